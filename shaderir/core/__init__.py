@@ -1,0 +1,1 @@
+"""What every stage shares: types, layout, constants, builtins, diagnostics and reflection."""

@@ -1,0 +1,81 @@
+"""Sizes, alignments and offsets, by the WGSL spec's section "Memory Layout"."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from shaderir.core.types import Array, Atomic, Matrix, Scalar, Struct, SubgroupMatrix, Type, Vector
+
+
+class StructLayout(NamedTuple):
+    offsets: tuple[int, ...]
+    size: int
+    align: int
+
+
+def round_up(size: int, align: int) -> int:
+    return -(-size // align) * align
+
+
+def size_of(type_: Type) -> int:
+    """In bytes. An array whose count is not a number counts as one element: the least that it can hold."""
+    match type_:
+        case Scalar(name):
+            return 2 if name == "f16" else 4
+        case Atomic():
+            return 4
+        case Vector(element, size):
+            return size * size_of(element)
+        case Matrix(columns=count) | Array(count=int(count)):
+            return count * stride_of(type_)
+        case Array():
+            return stride_of(type_)
+        case SubgroupMatrix(_, element, columns, rows):
+            return columns * rows * size_of(element)
+        case Struct():
+            return struct_layout(type_).size
+    raise TypeError(f"{type_} has no size")
+
+
+def align_of(type_: Type) -> int:
+    match type_:
+        case Vector(element, size):
+            return (2 if size == 2 else 4) * size_of(element)
+        case Matrix():
+            return align_of(type_.column)
+        case Array(element) | SubgroupMatrix(_, element):
+            return align_of(element)
+        case Struct():
+            return struct_layout(type_).align
+    return size_of(type_)
+
+
+def stride_of(type_: Type) -> int:
+    """The distance between an array's elements, a matrix's columns or a vector's components."""
+    match type_:
+        case Matrix():
+            return align_of(type_.column)
+        case Array(element) | Vector(element):
+            return round_up(size_of(element), align_of(element))
+    raise TypeError(f"{type_} has no stride")
+
+
+@lru_cache(maxsize=4096)
+def struct_layout(struct: Struct) -> StructLayout:
+    offsets = []
+    end, widest = 0, 1
+    for member in struct.members:
+        align = member.align or align_of(member.type)
+        offsets.append(round_up(end, align))
+        end = offsets[-1] + (member.size or size_of(member.type))
+        widest = max(widest, align)
+    return StructLayout(tuple(offsets), round_up(end, widest), widest)
+
+
+def runtime_array(type_: Type) -> tuple[int, Array] | None:
+    """The offset and type of the runtime-sized array that ends a buffer of this type, if one does."""
+    match type_:
+        case Array(count=None):
+            return 0, type_
+        case Struct(members=[*_, last]) if isinstance(last.type, Array) and last.type.count is None:
+            return struct_layout(type_).offsets[-1], last.type
+    return None
