@@ -1,0 +1,241 @@
+"""Makes instructions at an insertion point, and infers their types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias, TypeVar
+
+from shaderir.core.diagnostics import Span
+from shaderir.core.operators import Op
+from shaderir.core.types import (
+    U32,
+    VOID,
+    AccessMode,
+    Pointer,
+    Space,
+    Type,
+    Vector,
+    scalar_of,
+    with_scalar,
+)
+from shaderir.ir import instructions as ir
+from shaderir.ir import type_rules
+from shaderir.ir.intrinsics import INTRINSICS
+from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, Value
+
+Operand: TypeAlias = Value | float
+_I = TypeVar("_I", bound=Instruction)
+
+
+class Builder:
+    """Inserts before `anchor`, or at the end of `block`. What it makes gets the builder's `span`.
+
+    Where a method says so, a Python number stands for a constant of the other operands' type.
+    """
+
+    def __init__(self, block: Block, anchor: Instruction | None = None, span: Span | None = None) -> None:
+        self.block = block
+        self.anchor = anchor
+        self.span = span
+
+    @classmethod
+    def before(cls, inst: Instruction) -> Builder:
+        if inst.block is None:
+            raise IRError("the instruction is in no block", inst.span)
+        return cls(inst.block, inst, inst.span)
+
+    @classmethod
+    def after(cls, inst: Instruction) -> Builder:
+        return cls(cls.before(inst).block, inst.next, inst.span)
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[None]:
+        """Builds at the end of another block for a while."""
+        saved = self.block, self.anchor
+        self.block, self.anchor = block, None
+        try:
+            yield
+        finally:
+            self.block, self.anchor = saved
+
+    def insert(self, inst: _I) -> _I:
+        if inst.span is None:
+            inst.span = self.span
+        self.block.insert(inst, self.anchor)
+        return inst
+
+    def _checked(self, inst: _I) -> _I:
+        try:
+            type_rules.check(inst)
+        except IRError:
+            inst.erase()
+            raise
+        return self.insert(inst)
+
+    def constant(self, type: Type, value: float | Sequence[float]) -> Constant:
+        return Constant.of(type, value)
+
+    def binary(self, op: Op, lhs: Operand, rhs: Operand) -> ir.Binary:
+        """Either operand may be a number."""
+        if op in (Op.SHL, Op.SHR) and isinstance(lhs, Value) and not isinstance(rhs, Value):
+            rhs = Constant.of(with_scalar(lhs.type, U32), rhs)
+        operands = _values((lhs, rhs))
+        return self.insert(ir.Binary(type_rules.overload_type(op, operands), op, *operands))
+
+    def unary(self, op: Op, operand: Value) -> ir.Unary:
+        return self.insert(ir.Unary(type_rules.overload_type(op, [operand]), op, operand))
+
+    def access(self, base: Value, *indices: Value | int) -> ir.Access:
+        path = [index if isinstance(index, Value) else Constant.of(U32, index) for index in indices]
+        return self.insert(ir.Access(type_rules.access_type(base.type, path), [base, *path]))
+
+    def swizzle(self, base: Value, components: Sequence[int]) -> ir.Swizzle:
+        return self.insert(ir.Swizzle(type_rules.swizzle_type(base.type, components), base, components))
+
+    def construct(self, type: Type, arguments: Iterable[Value]) -> ir.Construct:
+        return self._checked(ir.Construct(type, arguments))
+
+    def splat(self, value: Value, like: Type) -> Value:
+        """A scalar repeated to the size of `like`, where that is a vector. Anything else stays as it is."""
+        if not isinstance(like, Vector) or (scalar := scalar_of(value.type)) is not value.type:
+            return value
+        assert scalar is not None
+        if isinstance(value, Constant):
+            return Constant.of(Vector(scalar, like.size), value.value)
+        return self.construct(Vector(scalar, like.size), [value] * like.size)
+
+    def convert(self, type: Type, operand: Value) -> Value:
+        return operand if operand.type is type else self._checked(ir.Convert(type, [operand]))
+
+    def bitcast(self, type: Type, operand: Value) -> Value:
+        return operand if operand.type is type else self._checked(ir.Bitcast(type, [operand]))
+
+    def let(self, name: str | None, operand: Value) -> ir.Let:
+        inst = self.insert(ir.Let(operand.type, [operand]))
+        inst.name = name
+        return inst
+
+    def mention(self, operand: Value) -> ir.Mention:
+        return self.insert(ir.Mention(VOID, [operand]))
+
+    def var(
+        self,
+        type: Type,
+        initializer: Value | None = None,
+        *,
+        name: str | None = None,
+        space: Space = Space.FUNCTION,
+        access: AccessMode | None = None,
+    ) -> ir.Var:
+        """`type` is what the variable stores. Outside the function space, build in the module's root."""
+        inst = self._checked(ir.Var(Pointer(space, type, access or space.default_access), initializer))
+        inst.name = name
+        return inst
+
+    def override(self, type: Type, name: str, default: Value | None = None) -> ir.Override:
+        return self._checked(ir.Override(type, name, default))
+
+    def load(self, pointer: Value) -> ir.Load:
+        return self.insert(ir.Load(type_rules.stored_type(pointer), [pointer]))
+
+    def store(self, pointer: Value, value: Operand) -> ir.Store:
+        """The value may be a number."""
+        if not isinstance(value, Value):
+            value = Constant.of(type_rules.stored_type(pointer), value)
+        return self._checked(ir.Store(VOID, [pointer, value]))
+
+    def call(self, callee: Function, *arguments: Value) -> ir.Call:
+        return self._checked(ir.Call(callee, arguments))
+
+    def builtin(self, name: str, *arguments: Operand, template: tuple[Type | str, ...] = ()) -> ir.Builtin:
+        """Numbers take the type of the first argument that is a value."""
+        values = _values(arguments)
+        return self.insert(
+            ir.Builtin(type_rules.overload_type(name, values, template), name, values, template)
+        )
+
+    def select(self, condition: Value, if_true: Operand, if_false: Operand) -> ir.Builtin:
+        """WGSL's `select`, with the operands in the order of an `if`. Either choice may be a number."""
+        return self.builtin("select", *_values((if_false, if_true)), condition)
+
+    def intrinsic(self, opcode: str, *arguments: Value, type: Type | None = None) -> ir.Intrinsic:
+        """Only conversions need `type`."""
+        if type is None:
+            type = type_rules.overload_type(INTRINSICS.get(opcode, opcode), arguments)
+        return self._checked(ir.Intrinsic(type, opcode, arguments))
+
+    def discard(self) -> ir.Discard:
+        return self.insert(ir.Discard())
+
+    def if_(self, condition: Value, result_types: Iterable[Type] = ()) -> ir.If:
+        """The blocks of this, of `switch` and of `loop` start empty: fill them with `inside`."""
+        return self._checked(ir.If(condition, result_types))
+
+    def switch(
+        self, selector: Value, cases: Sequence[Iterable[int | None]], result_types: Iterable[Type] = ()
+    ) -> ir.Switch:
+        return self._checked(ir.Switch(selector, cases, result_types))
+
+    def loop(self, initial: Sequence[Value] = (), result_types: Iterable[Type] = ()) -> ir.Loop:
+        return self.insert(ir.Loop(initial, result_types))
+
+    def yield_(self, *values: Value) -> ir.Yield:
+        return self.insert(ir.Yield(values))
+
+    def break_(self, *values: Value) -> ir.Break:
+        return self.insert(ir.Break(values))
+
+    def continue_(self, *values: Value) -> ir.Continue:
+        return self.insert(ir.Continue(values))
+
+    def next_(self, *values: Value) -> ir.Next:
+        return self.insert(ir.Next(values))
+
+    def break_if(
+        self, condition: Value, next_values: Iterable[Value] = (), exit_values: Iterable[Value] = ()
+    ) -> ir.BreakIf:
+        return self.insert(ir.BreakIf([condition, *next_values, *exit_values]))
+
+    def return_(self, value: Value | None = None) -> ir.Return:
+        return self.insert(ir.Return(() if value is None else (value,)))
+
+    def unreachable(self) -> ir.Unreachable:
+        return self.insert(ir.Unreachable())
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        """An `if` with no results and no else."""
+        branch = self.if_(condition)
+        with self.inside(branch.otherwise):
+            self.yield_()
+        with self.inside(branch.then):
+            yield
+            if not isinstance(branch.then.last, ir.Terminator):
+                self.yield_()
+
+    @contextmanager
+    def for_range(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
+        """A loop over a u32 counter, which it yields."""
+        loop = self.loop([start if isinstance(start, Value) else Constant.of(U32, start)])
+        counter = loop.body.parameters[0]
+        with self.inside(loop.continuing):
+            self.next_(self.binary(Op.ADD, counter, step))
+        with self.inside(loop.body):
+            with self.when(self.binary(Op.GE, counter, stop)):
+                self.break_()
+            yield counter
+            self.continue_()
+
+
+def _values(operands: Sequence[Operand]) -> list[Value]:
+    like = next((operand.type for operand in operands if isinstance(operand, Value)), None)
+    if operands and like is None:
+        raise IRError("one operand must be a value, to give the numbers a type")
+    values = []
+    for operand in operands:
+        if not isinstance(operand, Value):
+            assert like is not None
+            operand = Constant.of(like if isinstance(like, Vector) else scalar_of(like) or like, operand)
+        values.append(operand)
+    return values

@@ -1,0 +1,239 @@
+"""Prints a module as IR text; docs/ir.md describes the format."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from shaderir.core import constants
+from shaderir.core.constants import Data
+from shaderir.core.diagnostics import Span
+from shaderir.core.recursion import deep_recursion
+from shaderir.core.types import BOOL, VOID, Array, Pointer, Scalar, Struct, Type, element_type
+from shaderir.ir import instructions as ir
+from shaderir.ir.values import Block, Constant, Function, Instruction, Module, Parameter, Value
+
+FORMAT_VERSION = 1
+SUFFIXES = {"i32": "i", "u32": "u", "f32": "f", "f16": "h"}
+_MAX_INDENT = 64  # Deeper blocks are not indented further, so the text stays linear in the module.
+
+MNEMONICS: dict[type[Instruction], str] = {
+    ir.Access: "access",
+    ir.Swizzle: "swizzle",
+    ir.Construct: "construct",
+    ir.Convert: "convert",
+    ir.Bitcast: "bitcast",
+    ir.Let: "let",
+    ir.Mention: "mention",
+    ir.Var: "var",
+    ir.Override: "override",
+    ir.Load: "load",
+    ir.Store: "store",
+    ir.Call: "call",
+    ir.Builtin: "builtin",
+    ir.Intrinsic: "spirv",
+    ir.Discard: "discard",
+    ir.If: "if",
+    ir.Switch: "switch",
+    ir.Loop: "loop",
+    ir.Return: "return",
+    ir.Unreachable: "unreachable",
+    ir.Yield: "yield",
+    ir.Break: "break",
+    ir.Continue: "continue",
+    ir.Next: "next",
+    ir.BreakIf: "break_if",
+}
+
+
+def print_module(module: Module) -> str:
+    return "".join(f"{text}\n" for text, _ in print_lines(module))
+
+
+@deep_recursion()
+def print_lines(module: Module) -> list[tuple[str, Span | None]]:
+    """Each line of the text, with the source that it came from."""
+    return _Printer().module(module)
+
+
+class _Names:
+    """Unique spellings: `x`, then `x.1`; bare numbers for what has no name."""
+
+    def __init__(self, outer: "_Names | None" = None) -> None:
+        self.outer_counts = outer.counts if outer else {}
+        self.counts: dict[str | None, int] = {}
+
+    def fresh(self, name: str | None) -> str:
+        count = self.counts.get(name) or self.outer_counts.get(name, 0)
+        self.counts[name] = count + 1
+        if name is None:
+            return str(count + 1)
+        return f"{name}.{count}" if count else name
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.lines: list[tuple[str, Span | None]] = []
+        self.declarations: list[tuple[str, Span | None]] = []
+        self.names = _Names()
+        self.spellings: dict[Value | Function, str] = {}
+        self.struct_names = _Names()
+        self.types: dict[Type, str] = {}
+
+    def module(self, module: Module) -> list[tuple[str, Span | None]]:
+        if module.root.first:
+            self.line(0, "")
+            self.block(module.root, 0)
+        module_names, function_names = self.names, _Names()
+        self.spellings.update(
+            {function: function_names.fresh(function.name) for function in module.functions}
+        )
+        for function in module.functions:
+            self.names = _Names(module_names)
+            self.function(function)
+        header = [f"shaderir {FORMAT_VERSION}", *(f"relax {rule}" for rule in sorted(module.relaxed_rules))]
+        return [*((text, None) for text in header), *self.declarations, *self.lines]
+
+    def line(self, depth: int, text: str, span: Span | None = None) -> None:
+        self.lines.append(("  " * min(depth, _MAX_INDENT) + text, span))
+
+    def type(self, type_: Type) -> str:
+        if type_ not in self.types:
+            self.types[type_] = self.spell(type_)
+        return self.types[type_]
+
+    def spell(self, type_: Type) -> str:
+        match type_:
+            case Array(element, count, laid_out):
+                size = "" if count is None else f", {'%' * isinstance(count, str)}{count}"
+                return f"{'laid_out ' * laid_out}array<{self.type(element)}{size}>"
+            case Pointer(store=store):
+                return str(type_.to(VOID)).replace(str(VOID), self.type(store))
+            case Struct():
+                return self.declare(type_)
+        return str(type_)
+
+    def declare(self, struct: Struct) -> str:
+        members = []
+        for member in struct.members:
+            layout = [f"@{key}({n})" for key, n in (("align", member.align), ("size", member.size)) if n]
+            members.append(_spaced(f"  {member.name}:", self.type(member.type), *layout, *member.attributes))
+        name = "$" + self.struct_names.fresh(struct.name)
+        lines = ["", f"{'laid_out ' * struct.laid_out}struct {name} {{", *members, "}"]
+        self.declarations += [(text, None) for text in lines]
+        return name
+
+    def define(self, value: Value) -> str:
+        self.spellings[value] = "%" + self.names.fresh(value.name)
+        attributes = value.attributes if isinstance(value, Parameter) else ()
+        return _spaced(f"{self.spellings[value]}:", self.type(value.type), *attributes)
+
+    def value(self, value: Value) -> str:
+        if isinstance(value, Constant):
+            return self.constant(value.type, value.data)
+        return self.spellings.get(value) or f"%<undefined {value.name or 'value'}>"
+
+    def values(self, values: Iterable[Value]) -> str:
+        return ", ".join([self.value(value) for value in values])
+
+    def constant(self, type_: Type, data: Data) -> str:
+        if isinstance(type_, Scalar):
+            assert isinstance(data, np.ndarray)
+            return _scalar(type_, data)
+        if data is None or constants.is_zero(data):
+            return f"{self.type(type_)}()"
+        if isinstance(data, np.ndarray) and Constant(type_, data).value is not None:
+            return f"{type_}({_scalar(type_.element, data.flat[0])})"  # type: ignore[attr-defined]
+        parts = [
+            self.constant(element_type(type_, index), constants.element(type_, data, index))
+            for index in range(len(data))
+        ]
+        return f"{self.type(type_)}({', '.join(parts)})"
+
+    def function(self, function: Function) -> None:
+        self.line(0, "")
+        if function.stage:
+            sizes = ", ".join(f"%{n}" if isinstance(n, str) else str(n) for n in function.workgroup_size)
+            self.line(0, _spaced(f"@{function.stage}", sizes and f"@workgroup_size({sizes})"), function.span)
+        parameters = ", ".join([self.define(parameter) for parameter in function.parameters])
+        result = "" if function.return_type is VOID else f"-> {self.type(function.return_type)}"
+        head = f"fn {self.spellings[function]}({parameters})"
+        self.line(0, _spaced(head, result, *function.return_attributes, "{"), function.span)
+        self.block(function.body, 1)
+        self.line(0, "}")
+
+    def block(self, block: Block, depth: int) -> None:
+        for inst in block:
+            defined: Sequence[Value] = inst.results if inst.type is VOID else (inst,)
+            left = ", ".join([self.define(value) for value in defined])
+            self.line(depth, _spaced(left and f"{left} =", self.operation(inst)), inst.span)
+            if inst.blocks:
+                self.nested(inst, depth)
+
+    def operation(self, inst: Instruction) -> str:
+        operands = self.values(inst.operands)
+        if isinstance(inst, ir.Binary | ir.Unary):
+            return f"{inst.op.value} {operands}"
+        mnemonic = MNEMONICS[type(inst)]
+        match inst:
+            case ir.Swizzle(components=components):
+                return f"{mnemonic} {operands}, {''.join('xyzw'[index] for index in components)}"
+            case ir.Var() | ir.Override():
+                return _spaced(mnemonic, operands, *_declaration_attributes(inst))
+            case ir.Call(callee):
+                return f"{mnemonic} {self.spellings.get(callee, callee.name)}({operands})"
+            case ir.Builtin(name, template=template):
+                listed = ", ".join(item if isinstance(item, str) else self.type(item) for item in template)
+                return f"{mnemonic} {name}{listed and f'<{listed}>'}({operands})"
+            case ir.Intrinsic(opcode):
+                return f"{mnemonic} {opcode}({operands})"
+            case ir.Loop(initial, body):
+                pairs = zip(body.parameters, initial, strict=False)
+                listed = ", ".join([f"{self.define(name)} = {self.value(value)}" for name, value in pairs])
+                return _spaced(mnemonic, listed and f"({listed})", "{")
+            case ir.BreakIf(condition, next_values, exit_values):
+                lists = (("next", next_values), ("exit", exit_values))
+                listed = " ".join(f"{word}({self.values(values)})" for word, values in lists if values)
+                return _spaced(mnemonic, self.value(condition), listed)
+        return _spaced(mnemonic, operands, "{" * bool(inst.blocks))
+
+    def nested(self, inst: Instruction, depth: int) -> None:
+        if isinstance(inst, ir.Switch):
+            for case, block in zip(inst.cases, inst.blocks, strict=True):
+                selectors = ", ".join("default" if value is None else str(value) for value in case)
+                self.line(depth + 1, f"case {selectors} {{", inst.span)
+                self.block(block, depth + 2)
+                self.line(depth + 1, "}")
+        else:
+            first, second = inst.blocks
+            self.block(first, depth + 1)
+            idle = isinstance(second.first, ir.Yield | ir.Next) and not second.first.operands
+            if second.parameters or not idle:
+                listed = ", ".join([self.define(parameter) for parameter in second.parameters])
+                word = "else" if isinstance(inst, ir.If) else "continuing"
+                self.line(depth, _spaced("}", word, listed and f"({listed})", "{"), inst.span)
+                self.block(second, depth + 1)
+        self.line(depth, "}")
+
+
+def _declaration_attributes(inst: ir.Var | ir.Override) -> list[str]:
+    if isinstance(inst, ir.Override):
+        return ["@derived"] * inst.derived + [f"@id({inst.id})"] * (inst.id is not None)
+    named = (("group", inst.group), ("binding", inst.binding), ("builtin", inst.builtin))
+    return [f"@{name}({value})" for name, value in named if value is not None]
+
+
+def _scalar(type_: Scalar, data: np.ndarray | np.generic) -> str:  # type: ignore[type-arg]
+    number = data[()]
+    if type_ is BOOL:
+        return "true" if number else "false"
+    if not type_.is_float:
+        return f"{number}{SUFFIXES[type_.name]}"
+    if not np.isfinite(number):
+        return f"{type_}({int.from_bytes(number.tobytes(), 'little'):#x})"
+    ordinary = number == 0 or 1e-4 <= abs(float(number)) < 1e16
+    spell = np.format_float_positional if ordinary else np.format_float_scientific
+    return spell(number, trim="0") + SUFFIXES[type_.name]
+
+
+def _spaced(*parts: object) -> str:
+    return " ".join([str(part) for part in parts if part])

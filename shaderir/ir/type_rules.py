@@ -1,0 +1,227 @@
+"""The type rule of each instruction. The builder infers with these, and the verifier checks with them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from shaderir.core import builtins
+from shaderir.core.layout import size_of
+from shaderir.core.operators import Op
+from shaderir.core.types import (
+    BOOL,
+    F16,
+    F32,
+    I32,
+    U32,
+    VOID,
+    AccessMode,
+    Array,
+    Matrix,
+    Pointer,
+    Scalar,
+    Space,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    element_count,
+    element_type,
+    is_constructible,
+    scalar_of,
+    shape_of,
+)
+from shaderir.ir import instructions as ir
+from shaderir.ir.intrinsics import CONVERT, INTRINSICS
+from shaderir.ir.values import Constant, Instruction, IRError, Value
+
+
+def listed(types: Sequence[Type]) -> str:
+    return f"({', '.join(map(str, types))})"
+
+
+def expect(what: str, values: Sequence[Value], types: Sequence[Type]) -> None:
+    given = [value.type for value in values]
+    if given != list(types):
+        raise IRError(f"{what} takes {listed(types)}, not {listed(given)}")
+
+
+def overload_type(name: Op | str, arguments: Sequence[Value], template: tuple[Type | str, ...] = ()) -> Type:
+    types = tuple([argument.type for argument in arguments])
+    try:
+        overload = builtins.resolve(name, types, template)
+    except builtins.NoOverload:
+        overload = None
+    if overload is None or overload.parameters != types:
+        raise IRError(f"there is no '{name.value if isinstance(name, Op) else name}' for {listed(types)}")
+    return overload.result
+
+
+def access_type(base: Type, indices: Sequence[Value]) -> Type:
+    if not indices:
+        raise IRError("access needs an index")
+    current = base.store if isinstance(base, Pointer) else base
+    for index in indices:
+        if index.type is not U32 and index.type is not I32:
+            raise IRError(f"an index is an i32 or a u32, not {index.type}")
+        if not isinstance(current, Vector | Matrix | Array | Struct):
+            raise IRError(f"{current} cannot be indexed")
+        position = 0
+        if isinstance(current, Struct):
+            position = index.value if isinstance(index, Constant) else -1
+            if not 0 <= position < len(current.members):
+                raise IRError(f"an index into {current} is a constant below {len(current.members)}")
+        current = element_type(current, position)
+    return base.to(current) if isinstance(base, Pointer) else current
+
+
+def swizzle_type(base: Type, components: Sequence[int]) -> Type:
+    if not (isinstance(base, Vector) and 2 <= len(components) <= 4):
+        raise IRError(f"swizzle takes two to four components of a vector, not {len(components)} of {base}")
+    if not all(0 <= component < base.size for component in components):
+        raise IRError(f"{base} has only {base.size} components")
+    return Vector(base.element, len(components))
+
+
+def stored_type(pointer: Value) -> Type:
+    if not isinstance(pointer.type, Pointer):
+        raise IRError(f"expected a pointer, not {pointer.type}")
+    if not is_constructible(pointer.type.store):
+        raise IRError(f"{pointer.type.store} cannot be loaded or stored")
+    return pointer.type.store
+
+
+def _construct(inst: ir.Construct) -> Type:
+    made, given = inst.type, [operand.type for operand in inst.operands]
+    match made:
+        case Vector(element, size):
+            sizes = [part.size if isinstance(part, Vector) else 1 for part in given]
+            fits = all(
+                part is element or (isinstance(part, Vector) and part.element is element) for part in given
+            )
+            fits = fits and sum(sizes) in (1, size)
+        case Matrix(element, columns, rows):
+            fits = given in ([made.column] * columns, [element] * (columns * rows))
+        case SubgroupMatrix(element=element):
+            fits = given == [element]
+        case Array() | Struct():
+            fits = len(given) == element_count(made)
+            fits = fits and all(part is element_type(made, index) for index, part in enumerate(given))
+        case _:
+            fits = False
+    if not fits:
+        raise IRError(f"{made} cannot be constructed from {listed(given)}")
+    return made
+
+
+def _convert(inst: Instruction) -> Type:
+    source, made = inst.operands[0].type, inst.type
+    fits = isinstance(made, Scalar | Vector | Matrix) and type(source) is type(made)
+    if not fits or shape_of(source) != shape_of(made):
+        raise IRError(f"{source} cannot be converted to {made}")
+    return made
+
+
+def _bitcast(inst: ir.Bitcast) -> Type:
+    both = inst.operand.type, inst.type
+    fits = all(isinstance(side, Scalar | Vector) and scalar_of(side) is not BOOL for side in both)
+    if not fits or size_of(both[0]) != size_of(both[1]):
+        raise IRError(f"{both[0]} cannot be bitcast to {both[1]}")
+    return inst.type
+
+
+def _intrinsic(inst: ir.Intrinsic) -> Type:
+    if inst.opcode not in INTRINSICS:
+        raise IRError(f"unknown intrinsic '{inst.opcode}'")
+    meaning = INTRINSICS[inst.opcode]
+    if meaning != CONVERT:
+        return overload_type(meaning, inst.operands)
+    if len(inst.operands) != 1:
+        raise IRError(f"{inst.opcode} takes one operand")
+    return _convert(inst)
+
+
+def _var(inst: ir.Var) -> Type:
+    if not isinstance(inst.type, Pointer):
+        raise IRError(f"a variable's type is a pointer, not {inst.type}")
+    space = inst.type.space
+    if space in (Space.FUNCTION, Space.PRIVATE):
+        expect("the variable", inst.operands, [stored_type(inst)] * bool(inst.operands))
+    elif inst.operands:
+        raise IRError(f"a {space} variable takes no initializer")
+    return inst.type
+
+
+def _override(inst: ir.Override) -> Type:
+    if inst.type not in (BOOL, I32, U32, F32, F16):
+        raise IRError(f"an override is a scalar, not {inst.type}")
+    expect("the override", inst.operands, [inst.type] * bool(inst.operands or inst.derived))
+    return inst.type
+
+
+def _store(inst: ir.Store) -> Type:
+    expect(f"a store to {inst.pointer.type}", [inst.value], [stored_type(inst.pointer)])
+    if isinstance(inst.pointer.type, Pointer) and inst.pointer.type.access is not AccessMode.READ_WRITE:
+        raise IRError(f"{inst.pointer.type} is read-only")
+    return VOID
+
+
+def _call(inst: ir.Call) -> Type:
+    expect(f"'{inst.callee.name}'", inst.operands, [parameter.type for parameter in inst.callee.parameters])
+    return inst.callee.return_type
+
+
+def _if(inst: ir.If) -> Type:
+    expect("if", inst.operands, [BOOL])
+    return VOID
+
+
+def _switch(inst: ir.Switch) -> Type:
+    selector = inst.selector.type
+    if selector is not I32 and selector is not U32:
+        raise IRError(f"a switch's selector is an i32 or a u32, not {selector}")
+    values = [value for case in inst.cases for value in case]
+    if None not in values or len(set(values)) != len(values) or not all(inst.cases):
+        raise IRError("a switch needs one default, a selector for each case, and no selector twice")
+    low = -(2**31) if selector is I32 else 0
+    if not all(value is None or low <= value < low + 2**32 for value in values):
+        raise IRError(f"a case's selector is out of {selector}'s range")
+    return VOID
+
+
+def _loop(inst: ir.Loop) -> Type:
+    expect("the loop", inst.operands, [parameter.type for parameter in inst.body.parameters])
+    return VOID
+
+
+_RULES: dict[type[Instruction], tuple[int | None, Callable[[Any], Type]]] = {
+    ir.Binary: (2, lambda inst: overload_type(inst.op, inst.operands)),
+    ir.Unary: (1, lambda inst: overload_type(inst.op, inst.operands)),
+    ir.Access: (None, lambda inst: access_type(inst.base.type if inst.operands else VOID, inst.indices)),
+    ir.Swizzle: (1, lambda inst: swizzle_type(inst.base.type, inst.components)),
+    ir.Construct: (None, _construct),
+    ir.Convert: (1, _convert),
+    ir.Bitcast: (1, _bitcast),
+    ir.Let: (1, lambda inst: inst.operand.type),
+    ir.Mention: (1, lambda inst: VOID),
+    ir.Var: (None, _var),
+    ir.Override: (None, _override),
+    ir.Load: (1, lambda inst: stored_type(inst.pointer)),
+    ir.Store: (2, _store),
+    ir.Call: (None, _call),
+    ir.Builtin: (None, lambda inst: overload_type(inst.builtin, inst.operands, inst.template)),
+    ir.Intrinsic: (None, _intrinsic),
+    ir.Discard: (0, lambda inst: VOID),
+    ir.If: (1, _if),
+    ir.Switch: (1, _switch),
+    ir.Loop: (None, _loop),
+}
+
+
+def check(inst: Instruction) -> None:
+    """Raises IRError unless the type suits the operands. Terminators depend on their place: see `verify`."""
+    if isinstance(inst, ir.Terminator):
+        return
+    count, rule = _RULES[inst.__class__]
+    if count is not None and len(inst.operands) != count:
+        raise IRError(f"expected {count} operand{'s' * (count != 1)}, not {len(inst.operands)}")
+    if (expected := rule(inst)) is not inst.type:
+        raise IRError(f"the result is {expected}, not {inst.type}")

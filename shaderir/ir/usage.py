@@ -1,0 +1,58 @@
+"""What calls what, and what an entry point uses."""
+
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+
+from shaderir.core.types import Array, Type, parts_of
+from shaderir.ir.instructions import Call, Override
+from shaderir.ir.values import Function, Instruction, IRError, Module, Result, Value, walk
+
+
+def callees_first(roots: Iterable[Function]) -> list[Function]:
+    """The functions and all that they call, each after its callees."""
+    callees: dict[Function, list[Function]] = {}
+    pending = list(roots)
+    for function in pending:
+        if function not in callees:
+            callees[function] = [inst.callee for inst in function.walk() if isinstance(inst, Call)]
+            pending += callees[function]
+    try:
+        return list(TopologicalSorter(callees).static_order())
+    except CycleError as cycle:
+        function = cycle.args[1][0]
+        raise IRError(f"'{function.name}' calls itself", function.span) from None
+
+
+def root_values_used(module: Module, functions: Iterable[Function]) -> set[Instruction]:
+    """The root block's instructions that these functions depend on, by operand or by an override's name."""
+    overrides = {inst.name: inst for inst in module.root if isinstance(inst, Override)}
+    pending: list[Value] = []
+    for function in functions:
+        names = [*function.workgroup_size, *override_counts(p.type for p in function.parameters)]
+        pending += [overrides[name] for name in names if isinstance(name, str)]
+        pending += [operand for inst in function.walk() for operand in inst.operands]
+    used: set[Instruction] = set()
+    for value in pending:
+        inst = value.owner if isinstance(value, Result) else value
+        if isinstance(inst, Instruction) and inst.block is module.root and inst not in used:
+            used.add(inst)
+            pending += [operand for part in (inst, *walk(inst.blocks)) for operand in part.operands]
+            pending += [overrides[name] for name in override_counts([inst.type])]
+    return used
+
+
+def override_counts(types: Iterable[Type]) -> list[str]:
+    """The names of the overrides that size arrays in these types."""
+    parts = [part for type_ in types for part in parts_of(type_)]
+    return [part.count for part in parts if isinstance(part, Array) and isinstance(part.count, str)]
+
+
+def defined_values(module: Module) -> list[Value]:
+    """Every instruction, result and parameter."""
+    values: list[Value] = [parameter for function in module.functions for parameter in function.parameters]
+    for inst in module.walk():
+        values.append(inst)
+        if inst.blocks:
+            values += inst.results
+            values += [parameter for block in inst.blocks for parameter in block.parameters]
+    return values

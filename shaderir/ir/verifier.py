@@ -1,0 +1,226 @@
+"""Checks the invariants that `ir.values` states."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shaderir.core.recursion import deep_recursion
+from shaderir.core.types import BOOL, I32, U32, VOID, Pointer, Scalar, Space, Type, is_constructible, parts_of
+from shaderir.ir import instructions as ir
+from shaderir.ir import type_rules
+from shaderir.ir.usage import callees_first, override_counts
+from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, Module, Value
+
+_NOT_IN_ROOT = (ir.Load, ir.Store, ir.Call, ir.Discard, ir.Mention, ir.Loop, ir.Switch, ir.Return)
+
+
+@deep_recursion()
+def verify(module: Module) -> None:
+    """Raises IRError at the first broken rule: types, dominance, terminators, block arguments, use lists."""
+    _Verifier(module).run()
+
+
+class _Place(NamedTuple):
+    """Where the terminators of a block may go."""
+
+    function: Function | None
+    breaks: ir.Control | None = None
+    continues: ir.Loop | None = None
+    in_continuing: bool = False
+
+
+class _Verifier:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.functions = set(module.functions)
+        self.visible: dict[Value, None] = {}  # A stack: leaving a block pops what it defined.
+        self.use_counts: dict[Value, int] = {}
+        self.overrides: dict[str | None, ir.Override] = {}
+        self.interface: set[object] = set()
+        self.checked_types: set[Type] = set()
+        self.continued: set[ir.Loop] = set()
+
+    def run(self) -> None:
+        self.block(self.module.root, _Place(None))
+        outer = len(self.visible)
+        for function in self.module.functions:
+            try:
+                self.signature(function)
+                self.block(function.body, _Place(function))
+            except IRError as error:
+                raise IRError(f"in '{function.name}': {error.message}", error.span or function.span) from None
+            self.leave(outer)
+        callees_first(self.module.functions)
+        for value, count in self.use_counts.items():
+            if len(value.uses) != count:
+                span = value.span if isinstance(value, Instruction) else None
+                raise IRError(f"the use list of {_named(value)} has users that are not in the module", span)
+
+    def signature(self, function: Function) -> None:
+        if function.return_type is not VOID and not is_constructible(function.return_type):
+            raise IRError(f"a function cannot return {function.return_type}")
+        if function.stage not in (None, "compute", "vertex", "fragment"):
+            raise IRError(f"unknown stage '{function.stage}'")
+        if function.stage:
+            self.unique(f"the entry point '{function.name}'")
+        compute = function.stage == "compute"
+        if len(function.workgroup_size) != 3 * compute:
+            raise IRError("compute entry points, and only those, have a workgroup size of three numbers")
+        if compute and function.return_type is not VOID:
+            raise IRError("a compute entry point returns nothing")
+        for size in function.workgroup_size:
+            if isinstance(size, str):
+                self.sizing_override(size)
+            elif size < 1:
+                raise IRError("a workgroup size is at least 1")
+
+    def unique(self, what: str) -> None:
+        if what in self.interface:
+            raise IRError(f"{what} is declared twice")
+        self.interface.add(what)
+
+    def sizing_override(self, name: str) -> None:
+        if name not in self.overrides or self.overrides[name].type not in (I32, U32):
+            raise IRError(f"'{name}' is not an integer override declared before this")
+
+    def define(self, value: Value) -> None:
+        if value in self.use_counts:
+            raise IRError(f"{_named(value)} is defined twice")
+        self.visible[value] = None
+        self.use_counts[value] = 0
+        if value.type not in self.checked_types:
+            self.checked_types.add(value.type)
+            if any(isinstance(part, Scalar) and part.is_abstract for part in parts_of(value.type)):
+                raise IRError(f"{value.type} is abstract")
+            for name in override_counts([value.type]):
+                self.sizing_override(name)
+
+    def leave(self, depth: int) -> None:
+        while len(self.visible) > depth:
+            self.visible.popitem()
+
+    def block(self, block: Block, place: _Place) -> int:
+        """Leaves the block's values visible. Returns how many were when its loop was first continued."""
+        for parameter in block.parameters:
+            if parameter.block is not block:
+                raise IRError(f"{_named(parameter)} does not know its block")
+            passes_pointers = isinstance(block.owner, Function) and isinstance(parameter.type, Pointer)
+            if not (passes_pointers or is_constructible(parameter.type)):
+                raise IRError(f"a parameter here cannot be {parameter.type}")
+            self.define(parameter)
+        before_continue, previous = len(self.visible), None
+        for inst in block:
+            if block.owner not in self.continued:
+                before_continue = len(self.visible)
+            try:
+                if inst.block is not block or inst.previous is not previous:
+                    raise IRError("the instruction is not linked into its block")
+                self.instruction(inst, place)
+            except IRError as error:
+                raise IRError(error.message, error.span or inst.span) from None
+            previous = inst
+        if block is not self.module.root and not isinstance(previous, ir.Terminator):
+            raise IRError("a block does not end in a terminator", previous.span if previous else None)
+        return before_continue
+
+    def instruction(self, inst: Instruction, place: _Place) -> None:
+        for index, operand in enumerate(inst.operands):
+            if isinstance(operand, Constant):
+                continue
+            if operand not in self.visible:
+                raise IRError(f"{_named(operand)} is used where its definition is not visible")
+            if operand.type is VOID:
+                raise IRError("an instruction that gives no value is used as an operand")
+            if (inst, index) not in operand.uses:
+                raise IRError(f"the use list of {_named(operand)} lacks a use")
+            self.use_counts[operand] += 1
+        type_rules.check(inst)
+        self.placement(inst, place)
+        if isinstance(inst, ir.Terminator):
+            self.terminator(inst, place)
+        elif isinstance(inst, ir.Control):
+            self.control(inst, place)
+        self.define(inst)
+
+    def placement(self, inst: Instruction, place: _Place) -> None:
+        at_top = inst.block is self.module.root
+        if place.function is None and isinstance(inst, _NOT_IN_ROOT):
+            raise IRError("only declarations and override-expressions stand outside a function")
+        if isinstance(inst, ir.Override):
+            if not at_top or inst.name is None:
+                raise IRError("an override has a name, and stands in the root block")
+            self.unique(f"the override '{inst.name}'")
+            if inst.id is not None:
+                self.unique(f"the override id {inst.id}")
+            self.overrides[inst.name] = inst
+        elif isinstance(inst, ir.Var):
+            space = inst.type.space
+            if not (place.function if space is Space.FUNCTION else at_top):
+                raise IRError(f"a {space} variable cannot be declared here")
+            bound = space in (Space.STORAGE, Space.UNIFORM)
+            if (inst.group is not None, inst.binding is not None) != (bound, bound):
+                raise IRError("storage and uniform variables, and only those, have a group and a binding")
+            if (inst.builtin is not None) != (space is Space.INPUT):
+                raise IRError("input variables, and only those, name a builtin")
+            if space.host_shared:
+                if inst.name is None:
+                    raise IRError(f"a {space} variable needs a name")
+                self.unique(f"the binding '{inst.name}'")
+        elif isinstance(inst, ir.Call) and (inst.callee not in self.functions or inst.callee.stage):
+            raise IRError(f"'{inst.callee.name}' is an entry point, or is not in the module")
+
+    def control(self, inst: ir.Control, place: _Place) -> None:
+        outer = len(self.visible)
+        if any(block.owner is not inst for block in inst.blocks):
+            raise IRError("a block does not know its owner")
+        if isinstance(inst, ir.Loop):
+            self.leave(self.block(inst.body, place._replace(breaks=inst, continues=inst)))
+            self.block(inst.continuing, _Place(place.function, in_continuing=True))
+            self.leave(outer)
+        else:
+            for block in inst.blocks:
+                if block.parameters:
+                    raise IRError("only a loop's blocks have parameters")
+                self.block(block, place._replace(breaks=inst) if isinstance(inst, ir.Switch) else place)
+                self.leave(outer)
+        for result in inst.results:
+            if result.owner is not inst or not is_constructible(result.type):
+                raise IRError(f"{_named(result)} of type {result.type} cannot be a result here")
+            self.define(result)
+
+    def terminator(self, inst: ir.Terminator, place: _Place) -> None:
+        if inst.next is not None:
+            raise IRError("a terminator is followed by more instructions")
+        parent = inst.parent
+        ends_continuing = isinstance(parent, ir.Loop) and inst.block is parent.continuing
+        expected: Sequence[Type]
+        match inst:
+            case ir.Next() if isinstance(parent, ir.Loop) and ends_continuing:
+                expected = _types(parent.body.parameters)
+            case ir.BreakIf() if isinstance(parent, ir.Loop) and ends_continuing:
+                expected = [BOOL, *_types(parent.body.parameters), *_types(parent.results)]
+            case _ if ends_continuing:
+                raise IRError("a continuing block ends in next or break_if")
+            case ir.Yield() if isinstance(parent, ir.If):
+                expected = _types(parent.results)
+            case ir.Break() if place.breaks:
+                expected = _types(place.breaks.results)
+            case ir.Continue() if place.continues:
+                expected = _types(place.continues.continuing.parameters)
+                self.continued.add(place.continues)
+            case ir.Return() if place.function and not place.in_continuing:
+                expected = [] if place.function.return_type is VOID else [place.function.return_type]
+            case ir.Unreachable() if place.function:
+                expected = []
+            case _:
+                raise IRError(f"'{type(inst).__name__.lower()}' has nowhere to go from here")
+        type_rules.expect(f"this '{type(inst).__name__.lower()}'", inst.operands, expected)
+
+
+def _types(values: Sequence[Value]) -> list[Type]:
+    return [value.type for value in values]
+
+
+def _named(value: Value) -> str:
+    return f"%{value.name}" if value.name else f"a value of type {value.type}"
