@@ -1,0 +1,58 @@
+"""A WGSL compute compiler with a rewritable SSA IR, and a Vulkan runtime for NumPy arrays."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from shaderir.core.diagnostics import CompileError
+from shaderir.core.errors import ArgumentError, Error
+from shaderir.core.version import __version__
+
+if TYPE_CHECKING:
+    from shaderir import ir, ops, transforms
+    from shaderir.compiler import compile, parse
+    from shaderir.core.reflection import Binding, Shader
+    from shaderir.device import Device
+    from shaderir.interpreter import Interpreter
+    from shaderir.wgsl_emit import to_wgsl
+
+# Imported on first use, so that the compiler starts quickly and needs no Vulkan loader.
+_HOMES = {
+    "Binding": "core.reflection",
+    "Device": "device",
+    "Interpreter": "interpreter",
+    "Shader": "core.reflection",
+    "compile": "compiler",
+    "parse": "compiler",
+    "to_wgsl": "wgsl_emit",
+}
+_SUBPACKAGES = ("ir", "ops", "transforms")
+
+__all__ = [
+    "ArgumentError",
+    "Binding",
+    "CompileError",
+    "Device",
+    "Error",
+    "Interpreter",
+    "Shader",
+    "__version__",
+    "compile",
+    "ir",
+    "ops",
+    "parse",
+    "to_wgsl",
+    "transforms",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

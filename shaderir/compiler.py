@@ -1,0 +1,82 @@
+"""The way through: WGSL text to IR, and IR to a shader for Vulkan."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from shaderir import transforms
+from shaderir.core.diagnostics import Source
+from shaderir.core.errors import ArgumentError
+from shaderir.core.recursion import deep_recursion
+from shaderir.core.reflection import Interface, Shader
+from shaderir.core.target import DEFAULT_TARGET, find_target
+from shaderir.ir import Module, verify
+from shaderir.ir.interface import interface_of
+from shaderir.transforms.registry import Step
+
+Observer = Callable[[str, Module], None]
+
+
+@deep_recursion()
+def parse(source: str, path: str = "<source>") -> Module:
+    """Checks WGSL text and returns its IR, or raises CompileError. `path` names it in messages."""
+    from shaderir.lower import lower
+    from shaderir.parser import parse_wgsl
+    from shaderir.resolver import resolve
+
+    if not isinstance(source, str):
+        raise ArgumentError(f"a shader's source is WGSL text (a str), not {type(source).__name__}")
+    return lower(resolve(parse_wgsl(Source(source, str(path)))))
+
+
+def specialize(
+    source: str | Module,
+    entry_point: str | None = None,
+    overrides: Mapping[str, float] | None = None,
+    *,
+    path: str = "<source>",
+    verify_each: bool = False,
+    after_each: Observer | None = None,
+) -> tuple[Module, Interface]:
+    """A new module with one entry point and no overrides, and that entry point's interface."""
+    if isinstance(source, Module):
+        verify(source)
+        module = source.clone()
+    else:
+        module = parse(source, path)
+    declared = list(module.root)
+    steps: list[Step] = [
+        ("single-entry-point", {"entry_point": entry_point, "keep_overrides": True}),
+        ("substitute-overrides", {"overrides": overrides}),
+    ]
+    transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
+    return module, interface_of(module, declared)
+
+
+@deep_recursion()
+def compile(
+    source: str | Module,
+    entry_point: str | None = None,
+    overrides: Mapping[str, float] | None = None,
+    *,
+    path: str = "<source>",
+    target: str = DEFAULT_TARGET,
+    passes: Sequence[Step] = (),
+    bounds_checks: bool = True,
+    debug: bool = False,
+    verify_each: bool = False,
+    after_each: Observer | None = None,
+) -> Shader:
+    """Compiles one compute entry point of WGSL text, or of a module, which is left unchanged.
+
+    `passes`, such as `["optimize"]`, run once overrides are substituted and indices clamped.
+    `debug` adds names and source lines to the SPIR-V.
+    """
+    from shaderir.spirv_emit import emit_shader
+
+    found = find_target(target)
+    module, interface = specialize(
+        source, entry_point, overrides, path=path, verify_each=verify_each, after_each=after_each
+    )
+    chosen = [passes] if isinstance(passes, str) else passes
+    steps = [*["bounds-checks"] * bounds_checks, *chosen, "legalize"]
+    transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
+    return emit_shader(module, interface, found, debug=debug)

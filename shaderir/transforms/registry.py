@@ -1,0 +1,122 @@
+"""Passes and pipelines by name.
+
+Ours load on first use: the pass or pipeline `a-b` is defined in this package's `a_b.py`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from shaderir.core.errors import ArgumentError, did_you_mean
+
+ENTRY_POINT_GROUP = "shaderir.passes"
+_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+# "name", "name:option=value:other=value", or a name with its options.
+Step: TypeAlias = str | tuple[str, Mapping[str, Any]]
+
+
+class Pass(NamedTuple):
+    name: str
+    doc: str
+    apply: Callable[..., None]  # Takes the module, then the options by keyword.
+    options: Mapping[str, Any]  # Their defaults.
+
+
+class Pipeline(NamedTuple):
+    name: str
+    doc: str
+    steps: tuple[Step, ...]
+
+
+_registered: dict[str, Pass | Pipeline] = {}
+
+
+def transform(name: str) -> Callable[[_F], _F]:
+    """Registers `function(module, *, option=default, ...)`, which changes the module in place."""
+
+    def decorate(function: _F) -> _F:
+        register(describe(name, function, function))
+        return function
+
+    return decorate
+
+
+def pipeline(name: str, steps: Sequence[Step], doc: str = "") -> None:
+    """Registers a sequence of passes and pipelines under one name."""
+    register(Pipeline(name, doc, tuple(steps)))
+
+
+def describe(name: str, function: Callable[..., Any], apply: Callable[..., None]) -> Pass:
+    return Pass(name, function.__doc__ or "", apply, function.__kwdefaults__ or {})
+
+
+def register(entry: Pass | Pipeline) -> None:
+    """A user's entry replaces an earlier one of theirs, so that a notebook cell can be run again."""
+    if not isinstance(entry.name, str) or not _NAME.fullmatch(entry.name):
+        raise ArgumentError(
+            f"a pass needs a name in lower case with hyphens, as 'my-pass', not {entry.name!r}"
+        )
+    _import_ours(entry.name)
+    if entry.name in _registered and _is_ours(entry.name):
+        raise ArgumentError(f"'{entry.name}' is the name of a built-in pass; choose another")
+    _registered[entry.name] = entry
+
+
+def find(name: str) -> Pass | Pipeline:
+    if name not in _registered:
+        _import_ours(name)
+    if name not in _registered and name not in (known := available()):
+        hint = did_you_mean(name, known) or "; `shaderir passes` lists them"
+        raise ArgumentError(f"there is no pass or pipeline '{name}'{hint}")
+    return _registered[name]
+
+
+def available() -> dict[str, Pass | Pipeline]:
+    """Every pass and pipeline: ours, those loaded so far, and those that installed packages offer."""
+    from importlib.metadata import entry_points
+
+    for file in Path(__file__).parent.glob("[a-z]*.py"):
+        _import_ours(file.stem.replace("_", "-"))
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            entry_point.load()
+        except Exception as error:
+            raise ArgumentError(f"cannot load the passes of '{entry_point.value}': {error!r}") from error
+    return dict(sorted(_registered.items()))
+
+
+def load(path: str | Path) -> None:
+    """Runs a Python file, for the passes that it registers."""
+    import runpy
+
+    try:
+        runpy.run_path(str(path), run_name=Path(path).stem)
+    except OSError as error:
+        raise ArgumentError(f"cannot load {path}: {error.strerror}") from error
+    except Exception as error:
+        raise ArgumentError(f"cannot load {path}: {describe_failure(error)}") from error
+
+
+def describe_failure(error: Exception) -> str:
+    """What went wrong in a user's Python, and on which of their lines."""
+    import traceback
+
+    ours = str(Path(__file__).parent.parent)
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith((ours, "<"))]
+    place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {getattr(error, 'message', error)}{place}"
+
+
+def _is_ours(name: str) -> bool:
+    return bool(_NAME.fullmatch(name)) and Path(__file__).with_name(f"{name.replace('-', '_')}.py").exists()
+
+
+def _import_ours(name: str) -> None:
+    if _is_ours(name):
+        importlib.import_module(f"{__package__}.{name.replace('-', '_')}")

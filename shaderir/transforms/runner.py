@@ -1,0 +1,86 @@
+"""Runs passes and pipelines on a module."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from shaderir.core.diagnostics import CompileError
+from shaderir.core.errors import ArgumentError, Error, did_you_mean
+from shaderir.core.recursion import deep_recursion
+from shaderir.ir import IRError, Module, verify
+from shaderir.transforms.registry import Pass, Step, describe_failure, find
+
+_BOOLEANS = {"true": True, "false": False}
+verify_always = False  # The test suite turns this on, so that every pass it runs is checked.
+
+
+class PassError(Error):
+    """A pass failed, or left the module broken."""
+
+
+@deep_recursion()
+def run(
+    module: Module,
+    passes: Iterable[Step] | str,
+    *,
+    verify_each: bool = False,
+    after_each: Callable[[str, Module], None] | None = None,
+) -> None:
+    """Changes the module in place. A step is a name, `"name:option=value"`, or `(name, options)`.
+
+    `after_each` is called with each pass's name and the module.
+    """
+    if not isinstance(module, Module):
+        raise ArgumentError(f"passes run on a module from shaderir.parse, not on {type(module).__name__}")
+    for found, options in expand([passes] if isinstance(passes, str) else passes):
+        try:
+            found.apply(module, **options)
+        except (CompileError, ArgumentError, PassError):
+            raise
+        except Exception as error:
+            raise PassError(f"pass '{found.name}' failed: {describe_failure(error)}") from error
+        if verify_each or verify_always:
+            try:
+                verify(module)
+            except IRError as error:
+                raise PassError(f"pass '{found.name}' broke the module:\n{error}") from None
+        if after_each:
+            after_each(found.name, module)
+
+
+def expand(steps: Iterable[Step], within: tuple[str, ...] = ()) -> list[tuple[Pass, dict[str, Any]]]:
+    """The passes that the steps stand for. A pipeline hands an option to each of its passes that has it."""
+    passes: list[tuple[Pass, dict[str, Any]]] = []
+    for step in steps:
+        name, given = _split(step) if isinstance(step, str) else step
+        if name in within:
+            raise ArgumentError(f"the pipeline '{name}' contains itself")
+        found = find(name)
+        members = [(found, {})] if isinstance(found, Pass) else expand(found.steps, (*within, name))
+        known = {option for member, _ in members for option in member.options}
+        for option in given.keys() - known:
+            hint = did_you_mean(option, known) or f"; its options: {', '.join(sorted(known)) or 'none'}"
+            raise ArgumentError(f"'{name}' has no option '{option}'{hint}")
+        for member, options in members:
+            own = {key: _typed(member, key, value) for key, value in given.items() if key in member.options}
+            passes.append((member, options | own))
+    return passes
+
+
+def _split(step: str) -> tuple[str, Mapping[str, Any]]:
+    name, *settings = step.strip().split(":")
+    pairs = [setting.partition("=") for setting in settings]
+    return name, {key.replace("-", "_"): value if equals else "true" for key, equals, value in pairs}
+
+
+def _typed(found: Pass, option: str, value: Any) -> Any:
+    """Reads text as the type of the option's default."""
+    kind = type(found.options[option])
+    if not isinstance(value, str) or kind not in (bool, int, float):
+        return value
+    try:
+        return _BOOLEANS[value.lower()] if kind is bool else kind(value)
+    except (KeyError, ValueError):
+        wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+        raise ArgumentError(
+            f"the option '{option}' of '{found.name}' takes {wanted}, not {value!r}"
+        ) from None
