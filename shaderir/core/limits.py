@@ -1,0 +1,23 @@
+"""The sizes past which a shader is refused. Each is at or above the minimum that the WGSL spec asks for."""
+
+SOURCE_LENGTH = 4 << 20  # Characters.
+TOKENS = 1_000_000
+NAME_LENGTH = 1024
+
+BRACE_DEPTH = 255
+# Enclosing if, switch and loop statements, where each `else if` counts as one more. SPIR-V allows 1023,
+# and passes add a few levels.
+CONTROL_DEPTH = 1000
+BRACKET_DEPTH = 512  # Parentheses, square brackets and template lists.
+EXPRESSION_DEPTH = 10_000  # Levels of an expression's tree: a sum of n terms has n.
+TYPE_DEPTH = 255
+CALL_DEPTH = 1000
+
+STRUCT_MEMBERS = 16_383
+PARAMETERS = 255
+CASE_SELECTORS = 16_383
+CONSTRUCTOR_ELEMENTS = 32_767
+CONSTANT_ELEMENTS = 1 << 18  # Scalars, vectors and matrices in one constant that is not all zero.
+TYPE_SIZE = (1 << 32) - 1  # Bytes.
+
+ERRORS = 50  # Reported in one run.

@@ -1,0 +1,1 @@
+"""WGSL text to a syntax tree."""
