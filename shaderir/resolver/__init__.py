@@ -1,0 +1,1 @@
+"""Names, types, overloads and const-expressions: the AST to the typed tree."""
