@@ -55,6 +55,18 @@ def print_lines(module: Module) -> list[tuple[str, Span | None]]:
     return _Printer().module(module)
 
 
+def _quoted(name: str) -> str:
+    """A pass may give a value any name, so those that are not identifiers go in quotes."""
+    if name.isidentifier():
+        return name
+    printable = "".join([letter if letter.isprintable() else "\ufffd" for letter in name])
+    return '"' + printable.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _count(count: int | str) -> str:
+    return f"%{_quoted(count)}" if isinstance(count, str) else str(count)
+
+
 class _Names:
     """Unique spellings: `x`, then `x.1`; bare numbers for what has no name."""
 
@@ -63,6 +75,7 @@ class _Names:
         self.counts: dict[str | None, int] = {}
 
     def fresh(self, name: str | None) -> str:
+        name = _quoted(name) if name else None
         count = self.counts.get(name) or self.outer_counts.get(name, 0)
         self.counts[name] = count + 1
         if name is None:
@@ -90,7 +103,10 @@ class _Printer:
         for function in module.functions:
             self.names = _Names(module_names)
             self.function(function)
-        header = [f"shaderir {FORMAT_VERSION}", *(f"relax {rule}" for rule in sorted(module.relaxed_rules))]
+        header = [
+            f"shaderir {FORMAT_VERSION}",
+            *(f"relax {_quoted(rule)}" for rule in sorted(module.relaxed_rules)),
+        ]
         return [*((text, None) for text in header), *self.declarations, *self.lines]
 
     def line(self, depth: int, text: str, span: Span | None = None) -> None:
@@ -104,7 +120,7 @@ class _Printer:
     def spell(self, type_: Type) -> str:
         match type_:
             case Array(element, count, laid_out):
-                size = "" if count is None else f", {'%' * isinstance(count, str)}{count}"
+                size = "" if count is None else f", {_count(count)}"
                 return f"{'laid_out ' * laid_out}array<{self.type(element)}{size}>"
             case Pointer(store=store):
                 return str(type_.to(VOID)).replace(str(VOID), self.type(store))
@@ -116,7 +132,9 @@ class _Printer:
         members = []
         for member in struct.members:
             layout = [f"@{key}({n})" for key, n in (("align", member.align), ("size", member.size)) if n]
-            members.append(_spaced(f"  {member.name}:", self.type(member.type), *layout, *member.attributes))
+            members.append(
+                _spaced(f"  {_quoted(member.name)}:", self.type(member.type), *layout, *member.attributes)
+            )
         name = "$" + self.struct_names.fresh(struct.name)
         lines = ["", f"{'laid_out ' * struct.laid_out}struct {name} {{", *members, "}"]
         self.declarations += [(text, None) for text in lines]
@@ -138,11 +156,11 @@ class _Printer:
     def constant(self, type_: Type, data: Data) -> str:
         if isinstance(type_, Scalar):
             assert isinstance(data, np.ndarray)
-            return _scalar(type_, data)
+            return scalar_literal(type_, data)
         if data is None or constants.is_zero(data):
             return f"{self.type(type_)}()"
         if isinstance(data, np.ndarray) and Constant(type_, data).value is not None:
-            return f"{type_}({_scalar(type_.element, data.flat[0])})"  # type: ignore[attr-defined]
+            return f"{type_}({scalar_literal(type_.element, data.flat[0])})"  # type: ignore[attr-defined]
         parts = [
             self.constant(element_type(type_, index), constants.element(type_, data, index))
             for index in range(len(data))
@@ -152,7 +170,7 @@ class _Printer:
     def function(self, function: Function) -> None:
         self.line(0, "")
         if function.stage:
-            sizes = ", ".join(f"%{n}" if isinstance(n, str) else str(n) for n in function.workgroup_size)
+            sizes = ", ".join(map(_count, function.workgroup_size))
             self.line(0, _spaced(f"@{function.stage}", sizes and f"@workgroup_size({sizes})"), function.span)
         parameters = ", ".join([self.define(parameter) for parameter in function.parameters])
         result = "" if function.return_type is VOID else f"-> {self.type(function.return_type)}"
@@ -182,7 +200,7 @@ class _Printer:
             case ir.Call(callee):
                 return f"{mnemonic} {self.spellings.get(callee, callee.name)}({operands})"
             case ir.Builtin(name, template=template):
-                listed = ", ".join(item if isinstance(item, str) else self.type(item) for item in template)
+                listed = ", ".join([_quoted(t) if isinstance(t, str) else self.type(t) for t in template])
                 return f"{mnemonic} {name}{listed and f'<{listed}>'}({operands})"
             case ir.Intrinsic(opcode):
                 return f"{mnemonic} {opcode}({operands})"
@@ -222,7 +240,7 @@ def _declaration_attributes(inst: ir.Var | ir.Override) -> list[str]:
     return [f"@{name}({value})" for name, value in named if value is not None]
 
 
-def _scalar(type_: Scalar, data: np.ndarray | np.generic) -> str:  # type: ignore[type-arg]
+def scalar_literal(type_: Scalar, data: np.ndarray | np.generic) -> str:  # type: ignore[type-arg]
     number = data[()]
     if type_ is BOOL:
         return "true" if number else "false"
@@ -232,7 +250,9 @@ def _scalar(type_: Scalar, data: np.ndarray | np.generic) -> str:  # type: ignor
         return f"{type_}({int.from_bytes(number.tobytes(), 'little'):#x})"
     ordinary = number == 0 or 1e-4 <= abs(float(number)) < 1e16
     spell = np.format_float_positional if ordinary else np.format_float_scientific
-    return spell(number, trim="0") + SUFFIXES[type_.name]
+    text = spell(number, trim="0")
+    # Readers go by way of a double, and rounding twice takes a few shortest spellings to a neighbour.
+    return (text if type_.dtype.type(float(text)) == number else repr(float(number))) + SUFFIXES[type_.name]
 
 
 def _spaced(*parts: object) -> str:

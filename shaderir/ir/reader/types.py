@@ -1,0 +1,235 @@
+"""Reads types, struct declarations, attributes and constants."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from shaderir.core import constants
+from shaderir.core.diagnostics import Source
+from shaderir.core.errors import did_you_mean
+from shaderir.core.types import (
+    BOOL,
+    F16,
+    F32,
+    I32,
+    U32,
+    AccessMode,
+    Array,
+    Atomic,
+    Attribute,
+    Matrix,
+    Member,
+    Pointer,
+    Scalar,
+    Space,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    element_count,
+    element_type,
+    is_constructible,
+    scalar_of,
+)
+from shaderir.ir.reader.cursor import Cursor, quote
+from shaderir.ir.type_validity import check_type
+from shaderir.ir.values import Constant, IRError
+
+MAX_TYPE_DEPTH = 300
+U32_MAX = 2**32 - 1
+
+_SCALARS = {scalar.name: scalar for scalar in (BOOL, I32, U32, F32, F16)}
+_SUFFIXED = {"i": I32, "u": U32, "f": F32, "h": F16}
+_VECTORS = {f"vec{size}": size for size in (2, 3, 4)}
+_MATRICES = {f"mat{columns}x{rows}": (columns, rows) for columns in (2, 3, 4) for rows in (2, 3, 4)}
+_ROLES = {f"subgroup_matrix_{role}": role for role in ("left", "right", "result")}
+_SPACES = {space.value: space for space in Space}
+_ACCESS_MODES = {mode.value: mode for mode in AccessMode}
+_TYPE_WORDS = {*_SCALARS, *_VECTORS, *_MATRICES, *_ROLES, "array", "atomic", "ptr", "laid_out"}
+_NUMBER = re.compile(r"-?[0-9]{1,20}[iu]|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?[fh]")
+_BITS = re.compile(r"0x[0-9a-fA-F]{1,8}")
+
+
+class TypeReader(Cursor):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.structs: dict[str, Struct] = {}
+        self.depths: dict[Type, int] = {}  # Also the record of which types have been checked.
+        self.literals = {"true": Constant.of(BOOL, True), "false": Constant.of(BOOL, False)}
+
+    def choice(self, what: str, known: Mapping[str, Any]) -> Any:
+        if self.token not in known:
+            raise self.expected(what, did_you_mean(self.token, known))
+        return known[self.take()]
+
+    def at_type(self) -> bool:
+        return self.token in _TYPE_WORDS or self.token.startswith("$")
+
+    def type(self, depth: int = 0) -> Type:
+        if self.token in _SCALARS:
+            return _SCALARS[self.take()]
+        if self.token.startswith("$"):
+            struct: Struct = self.choice("a struct that is declared above", self.structs)
+            return struct
+        if self.token not in _TYPE_WORDS:
+            raise self.expected("a type", did_you_mean(self.token, _TYPE_WORDS))
+        if depth > MAX_TYPE_DEPTH:
+            raise self.error(f"types nest more than {MAX_TYPE_DEPTH} deep")
+        start = self.index
+        laid_out = self.accept("laid_out")
+        if laid_out and self.token != "array":
+            raise self.expected("'array'")
+        word = self.take()
+        self.expect("<")
+        made = self.instance(word, laid_out, depth + 1)
+        self.expect(">")
+        if made not in self.depths:
+            self.admit(made, start)
+        return made
+
+    def instance(self, word: str, laid_out: bool, depth: int) -> Type:
+        """What is between the angle brackets."""
+        if word == "array":
+            stored = self.type(depth)
+            return Array(stored, self.count() if self.accept(",") else None, laid_out)
+        if word == "ptr":
+            space: Space = self.choice("an address space", _SPACES)
+            self.expect(",")
+            stored = self.type(depth)
+            mode = self.choice("an access mode", _ACCESS_MODES) if self.accept(",") else space.default_access
+            return Pointer(space, stored, mode)
+        element: Scalar = self.choice("a scalar type", _SCALARS)
+        if word in _VECTORS:
+            return Vector(element, _VECTORS[word])
+        if word in _MATRICES:
+            return Matrix(element, *_MATRICES[word])
+        if word == "atomic":
+            return Atomic(element)
+        self.expect(",")
+        columns = self.integer(1, U32_MAX)
+        self.expect(",")
+        return SubgroupMatrix(_ROLES[word], element, columns, self.integer(1, U32_MAX))
+
+    def count(self) -> int | str:
+        """A positive number, or the override that gives it."""
+        return self.name("%") if self.token.startswith("%") else self.integer(1, U32_MAX)
+
+    def admit(self, made: Type, start: int) -> None:
+        inside = [member.type for member in made.members] if isinstance(made, Struct) else []
+        inside += [made.element] if isinstance(made, Array) else []
+        self.depths[made] = 1 + max([self.depths.get(part, 0) for part in inside], default=0)
+        if self.depths[made] > MAX_TYPE_DEPTH:
+            raise self.error(f"types nest more than {MAX_TYPE_DEPTH} deep", start)
+        try:
+            check_type(made)
+        except IRError as error:
+            raise self.error(error.message, start) from None
+
+    def struct(self) -> None:
+        laid_out = self.accept("laid_out")
+        self.expect("struct")
+        spelling = self.token
+        if spelling in self.structs:
+            raise self.error(f"{quote(spelling)} is declared twice")
+        name = self.name("$")
+        self.expect("{")
+        members = []
+        while self.next_line() and self.token != "}":
+            members.append(self.member())
+        self.structs[spelling] = Struct(name, tuple(members), laid_out)
+        self.expect("}")
+        self.admit(self.structs[spelling], 0)
+
+    def member(self) -> Member:
+        name = self.name()
+        self.expect(":")
+        type_, attributes = self.type(), self.attributes()
+        align, size = self.setting(attributes, "align", int), self.setting(attributes, "size", int)
+        return Member(name, type_, align, size, tuple(attributes.values()))
+
+    def attributes(self) -> dict[str, Attribute]:
+        found = {}
+        while self.accept("@"):
+            if self.token in found:
+                raise self.error(f"'@{self.token}' is given twice")
+            name = self.name()
+            found[name] = Attribute(name, tuple(self.enclosed(self.argument)) if self.token == "(" else ())
+        return found
+
+    def argument(self) -> int | str:
+        return self.integer(0, U32_MAX) if self.token[:1].isdigit() else self.name()
+
+    def setting(self, attributes: dict[str, Attribute], name: str, kind: Any) -> Any:
+        """Takes an attribute with one argument out of `attributes`."""
+        match attributes.pop(name, None):
+            case None:
+                return None
+            case Attribute(arguments=[only]) if isinstance(only, kind):
+                return only
+        raise self.error(f"'@{name}' takes one {'number' if kind is int else 'name'}", self.tokens.index("@"))
+
+    def constant(self, expected: Type | None = None) -> Constant:
+        start = self.index
+        if self.token in self.literals:
+            made = self.literals[self.take()]
+        elif self.at_type():
+            made = self.composite(expected)
+        else:
+            made = self.number()
+        if expected is not None and made.type is not expected:
+            raise self.error(f"expected a constant of type {expected}, found one of {made.type}", start)
+        return made
+
+    def number(self) -> Constant:
+        token = self.token
+        if not _NUMBER.fullmatch(token):
+            numeric = token.lstrip("-")[:1].isdigit()
+            raise self.expected("a value", "; a number ends in i, u, f or h, as 1u and 0.5f do" * numeric)
+        type_ = _SUFFIXED[token[-1]]
+        try:
+            with np.errstate(all="ignore"):
+                data = np.array(float(token[:-1]) if type_.is_float else int(token[:-1]), type_.dtype)
+            if not np.isfinite(data):
+                raise OverflowError
+        except OverflowError:
+            raise self.error(f"{quote(token)} is out of {type_}'s range") from None
+        self.literals[self.take()] = made = Constant(type_, data)
+        return made
+
+    def composite(self, expected: Type | None) -> Constant:
+        start = self.index
+        type_ = self.type()
+        if not is_constructible(type_):
+            raise self.error(f"there are no constants of type {type_}", start)
+        self.expect("(")
+        if self.token == ")" or (expected is not None and type_ is not expected):
+            self.accept(")")
+            return Constant.zero(type_)
+        scalar = scalar_of(type_)
+        if isinstance(type_, Scalar):
+            data = self.bits(type_)
+        elif isinstance(type_, Vector):
+            parts = [part.data for part in self.separated(lambda: self.constant(scalar))]
+            if len(parts) not in (1, type_.size):
+                raise self.error(f"{type_} takes 1 or {type_.size} components, not {len(parts)}", start)
+            data = constants.compose(type_, parts * (type_.size // len(parts)))
+        elif isinstance(type_, SubgroupMatrix) or (scalar and self.token not in _VECTORS):
+            data = constants.numeric(type_, np.asarray(self.constant(scalar).data))
+        else:
+            elements = []
+            for index in range(element_count(type_) or 0):
+                if index:
+                    self.expect(",")
+                elements.append(self.constant(element_type(type_, index)).data)
+            data = constants.compose(type_, elements)
+        self.expect(")")
+        return Constant(type_, data)
+
+    def bits(self, type_: Scalar) -> constants.Data:
+        """A float by its bits, which is how infinities and NaNs are written."""
+        width = type_.dtype.itemsize
+        if not (type_.is_float and _BITS.fullmatch(self.token) and int(self.token, 16) < 256**width):
+            raise self.expected("the bits of a float, as in f32(0x7f800000)")
+        return np.array(int(self.take(), 16), f"<u{width}").view(type_.dtype)
