@@ -1,0 +1,34 @@
+"""Every file under tests/golden/passes, and that no built-in pass is without one."""
+
+from pathlib import Path
+
+import pytest
+
+from shaderir import transforms
+from shaderir.testing import check_pass_file
+from shaderir.testing.pass_files import header_of
+from shaderir.transforms.registry import Pass
+
+FOLDER = Path(__file__).parents[1] / "golden" / "passes"
+FILES = sorted(path for path in FOLDER.rglob("*") if path.suffix in (".wgsl", ".ir"))
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.relative_to(FOLDER).as_posix())
+def test_golden(path):
+    check_pass_file(path)
+
+
+def test_every_built_in_pass_has_a_golden_file():
+    package = Path(transforms.__file__).parent
+    built_in = {
+        name
+        for name, entry in transforms.available().items()
+        if isinstance(entry, Pass) and (package / f"{name.replace('-', '_')}.py").exists()
+    }
+    tested = {step.split(":")[0] for path in FILES for step in header_of(path).get("passes", ())}
+    assert built_in
+    assert sorted(built_in - tested) == []
+
+
+def test_no_expected_file_has_lost_its_shader():
+    assert [path.name for path in FOLDER.rglob("*.expected") if not path.with_suffix("").exists()] == []
