@@ -1,0 +1,233 @@
+"""Signatures, and the overloads that each proposes for given argument types.
+
+A signature only proposes: whether the arguments convert to its parameters is for `resolve` to say.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from shaderir.core.builtins.ranks import concretize, conversion_rank, exchange_result, split_result
+from shaderir.core.layout import size_of, stride_of
+from shaderir.core.types import (
+    BOOL,
+    F32,
+    I32,
+    U32,
+    VOID,
+    AccessMode,
+    Array,
+    Atomic,
+    Matrix,
+    Pointer,
+    Scalar,
+    Space,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    is_constructible,
+    scalar_of,
+    shape_of,
+)
+
+Template = tuple[Type | str, ...]
+Run = Callable[..., Any]
+
+
+class Overload(NamedTuple):
+    parameters: tuple[Type, ...]
+    result: Type
+
+
+class Signature(NamedTuple):
+    text: str
+    propose: Callable[[tuple[Type, ...], Template], Iterator[Overload]]
+    run: Run | None = None
+
+
+class Pattern(NamedTuple):
+    """A signature as text, such as `(matCxR<T>, vecC<T>) -> vecR<T>`.
+
+    T ranges over `scalars`, I over `indices`, and other capitals over the sizes 2 to 4. A star, as in
+    `(T*, T*) -> bool*`, stands for two signatures: one of scalars and one of vectors.
+    """
+
+    text: str
+    scalars: tuple[Scalar, ...] = ()
+    run: Run | None = None
+    indices: tuple[Scalar, ...] = ()
+
+    def expand(self) -> list[Signature]:
+        texts = dict.fromkeys([self.text.replace("*", ""), re.sub(r"(\w+)\*", r"vecN<\1>", self.text)])
+        return [self._replace(text=text)._parse() for text in texts]
+
+    def _parse(self) -> Signature:
+        head, _, result = self.text.partition(" -> ")
+        parameters = [_TERM.findall(term)[0] for term in head[1:-1].split(", ") if term]
+        ranges = {name: scalars for name, scalars in (("T", self.scalars), ("I", self.indices)) if scalars}
+
+        def propose(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+            sizes = None if template else _bind_sizes(parameters, arguments)
+            if sizes is None:
+                return
+            for chosen in product(*ranges.values()):
+                scalars = _SCALARS | dict(zip(ranges, chosen, strict=True))
+                types = tuple(_instantiate(term, sizes, scalars) for term in parameters)
+                if result.startswith("__"):
+                    yield Overload(types, split_result(result.split("_")[2], types[0]))
+                else:
+                    yield Overload(
+                        types, _instantiate(_TERM.findall(result)[0], sizes, scalars) if result else VOID
+                    )
+
+        where = " and ".join(f"{name} is {_either(scalars)}" for name, scalars in ranges.items())
+        return Signature(f"{self.text} where {where}" if where else self.text, propose, self.run)
+
+
+_TERM = re.compile(r"(?:(?:vec|mat)(\w)x?(\w?)<)?(\w+)")
+_SCALARS = {scalar.name: scalar for scalar in (BOOL, I32, U32, F32)}
+_Term = tuple[str, str, str]  # Two sizes, which may be empty, and the scalar.
+
+
+def _either(scalars: Sequence[Scalar]) -> str:
+    return " or ".join(filter(None, [", ".join(map(str, scalars[:-1])), str(scalars[-1])]))
+
+
+def _bind_sizes(parameters: Sequence[_Term], arguments: Sequence[Type]) -> dict[str, int] | None:
+    if len(parameters) != len(arguments):
+        return None
+    sizes = {"2": 2, "3": 3, "4": 4}
+    for (first, second, _), argument in zip(parameters, arguments, strict=True):
+        names, shape = first + second, shape_of(argument)
+        if len(names) != len(shape):
+            return None
+        if any(sizes.setdefault(name, size) != size for name, size in zip(names, shape, strict=True)):
+            return None
+    return sizes
+
+
+def _instantiate(term: _Term, sizes: dict[str, int], scalars: dict[str, Scalar]) -> Type:
+    first, second, scalar = term
+    if second:
+        return Matrix(scalars[scalar], sizes[first], sizes[second])
+    return Vector(scalars[scalar], sizes[first]) if first else scalars[scalar]
+
+
+def _by_first(text: str, overload: Callable[[Any], Overload | None]) -> Signature:
+    """A signature with no template, whose first argument settles the rest."""
+
+    def propose(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+        if arguments and not template and (found := overload(arguments[0])):
+            yield found
+
+    return Signature(text, propose)
+
+
+def atomic(operands: int, result: str) -> Signature:
+    def overload(pointer: Type) -> Overload | None:
+        match pointer:
+            case Pointer(Space.STORAGE | Space.WORKGROUP, Atomic(scalar), AccessMode.READ_WRITE):
+                returned = {"": VOID, "T": scalar}.get(result) or exchange_result(scalar)
+                return Overload((pointer, *[scalar] * operands), returned)
+        return None
+
+    text = f"(ptr<S, atomic<T>, read_write>{', T' * operands}){result and ' -> '}{result}"
+    return _by_first(f"{text} where T is i32 or u32 and S is storage or workgroup", overload)
+
+
+def _array_length(pointer: Type) -> Overload | None:
+    match pointer:
+        case Pointer(Space.STORAGE, Array(count=None)):
+            return Overload((pointer,), U32)
+    return None
+
+
+def _uniform_load(pointer: Type) -> Overload | None:
+    match pointer:
+        case Pointer(Space.WORKGROUP, Atomic(scalar)):
+            return Overload((pointer,), scalar)
+        case Pointer(Space.WORKGROUP, store) if is_constructible(store):
+            return Overload((pointer,), store)
+    return None
+
+
+def _print(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+    if not template and all(isinstance(argument, Scalar | Vector | Matrix) for argument in arguments):
+        yield Overload(tuple(map(concretize, arguments)), VOID)
+
+
+def _holds(pointer: Type, matrix: SubgroupMatrix) -> bool:
+    """Whether a subgroup matrix can be loaded through the pointer."""
+    match pointer:
+        case Pointer(Space.STORAGE | Space.WORKGROUP, Array(Scalar() | Vector() as element) as array):
+            return scalar_of(element) is not BOOL and stride_of(array) >= size_of(matrix.element)
+    return False
+
+
+def _matrix_load(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+    match template, arguments:
+        case (SubgroupMatrix() as matrix, "row_major" | "col_major"), (pointer, _, _) if _holds(
+            pointer, matrix
+        ):
+            yield Overload((pointer, U32, U32), matrix)
+
+
+def _matrix_store(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+    match arguments:
+        case Pointer(access=AccessMode.READ_WRITE) as pointer, _, SubgroupMatrix() as matrix, _:
+            if template in (("row_major",), ("col_major",)) and _holds(pointer, matrix):
+                yield Overload((pointer, U32, matrix, U32), VOID)
+
+
+def _multiplies(left: Type, right: Type, result: Type | str) -> bool:
+    match left, right, result:
+        case SubgroupMatrix("left", a, k, m), SubgroupMatrix("right", b, n, rows), SubgroupMatrix(_, c):
+            return (
+                a is b
+                and k == rows
+                and a.is_float == c.is_float
+                and result is SubgroupMatrix("result", c, n, m)
+            )
+    return False
+
+
+def _matrix_multiply(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+    match template, arguments:
+        case (SubgroupMatrix() as result,), (left, right) if _multiplies(left, right, result):
+            yield Overload(arguments, result)
+
+
+def _matrix_accumulate(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+    if len(arguments) == 3 and template in ((), arguments[2:]) and _multiplies(*arguments):
+        yield Overload(arguments, arguments[2])
+
+
+def _matrix_scalar(matrix: Type) -> Overload | None:
+    return Overload((matrix, matrix.element), matrix) if isinstance(matrix, SubgroupMatrix) else None
+
+
+def ranks(overload: Overload, arguments: Sequence[Type]) -> list[int] | None:
+    """The conversion rank of each argument, or None if the overload cannot take them."""
+    found = [conversion_rank(*pair) for pair in zip(arguments, overload.parameters, strict=False)]
+    feasible = [rank for rank in found if rank is not None]
+    return feasible if len(feasible) == len(arguments) == len(overload.parameters) else None
+
+
+_MEMORY = (
+    " where M is a subgroup matrix, O is row_major or col_major, S is storage or workgroup"
+    " and E is a numeric scalar or vector no narrower than M's components"
+)
+_FACTORS = "subgroup_matrix_left<T, K, M>, subgroup_matrix_right<T, N, K>"
+_PRODUCT = " -> R where R is subgroup_matrix_result<U, N, M> and T and U are both floats or both integers"
+
+ARRAY_LENGTH = _by_first("(ptr<storage, array<T>, A>) -> u32", _array_length)
+UNIFORM_LOAD = _by_first(
+    "(ptr<workgroup, T>) -> T where T is constructible, or an atomic whose value is returned", _uniform_load
+)
+PRINT = Signature("(T...) where each T is a scalar, a vector or a matrix", _print)
+MATRIX_LOAD = Signature(f"<M, O>(ptr<S, array<E>, A>, u32, u32) -> M{_MEMORY}", _matrix_load)
+MATRIX_STORE = Signature(f"<O>(ptr<S, array<E>, read_write>, u32, M, u32){_MEMORY}", _matrix_store)
+MATRIX_MULTIPLY = Signature(f"<R>({_FACTORS}){_PRODUCT}", _matrix_multiply)
+MATRIX_ACCUMULATE = Signature(f"({_FACTORS}, R){_PRODUCT}", _matrix_accumulate)
+MATRIX_SCALAR = _by_first("(M, T) -> M where M is a subgroup matrix of T", _matrix_scalar)
