@@ -330,6 +330,7 @@ class Function:
         self.return_type: Type = VOID
         self.return_attributes: tuple[Attribute, ...] = ()
         self.stage: str | None = None  # "compute", "vertex" or "fragment"
+        self.must_use = False
         self.workgroup_size: tuple[int | str, ...] = ()  # Three entries for a compute entry point.
         # What its own text names, reachable or not, each with the first place that does.
         self.globals: dict[Variable | Override, Span] = {}

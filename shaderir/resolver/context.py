@@ -1,0 +1,149 @@
+"""The state that the resolver's parts share: names in scope, errors so far, and the place being checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeAlias
+
+from shaderir.core import limits
+from shaderir.core.constants import Data
+from shaderir.core.diagnostics import CompileError, Diagnostic, Span, note
+from shaderir.core.errors import did_you_mean
+from shaderir.core.types import Struct, Type
+from shaderir.parser import ast
+from shaderir.resolver import tree
+from shaderir.resolver.predeclared import PREDECLARED, Enumerant, Generator
+from shaderir.resolver.traits import Traits
+
+# None is a declaration with an error in it. Its uses fail without a further message.
+Symbol: TypeAlias = tree.Declaration | tree.Constant | tree.Function | Type | Generator | Enumerant | None
+Typed: TypeAlias = tree.Declaration | tree.Constant | tree.Function | tuple[Struct, int]
+
+_SUGGESTIONS_TRIED = 2000
+_ENABLE_NAMES = {"subgroup_matrix": "chromium_experimental_subgroup_matrix"}
+
+
+class Failure(Exception):
+    """Abandons a statement or declaration whose error has been reported."""
+
+
+class Recovery:
+    """`with recovery:` goes on after a Failure."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        return kind is Failure
+
+
+recovery = Recovery()
+
+
+class Context:
+    def __init__(self, module: ast.Module) -> None:
+        self.module = module
+        self.program = tree.Program()
+        self.errors: list[Diagnostic] = []
+        self.traits = Traits()
+
+        self.names: dict[str, Symbol] = dict(PREDECLARED)
+        self.scopes: list[dict[str, Span]] = [{}]
+        self._shadowed: list[dict[str, Symbol]] = [{}]
+        self.bypassed: dict[Symbol, Span] = {}  # Declarations that a `continue` may have skipped.
+
+        self.function: tree.Function | None = None  # Whose body is being checked.
+        self.filters: tree.Filters = {}
+        self.evaluating = True  # False to the right of `false &&` and `true ||`.
+        # For each function and stage, the first thing in the function's text that the stage cannot do.
+        self.forbidden: dict[tree.Function, dict[str, tuple[str, Span]]] = {}
+
+        self.override_ids: dict[int, tree.Override] = {}
+        self.derived: dict[str, Span] = {}  # Derived overrides' expressions.
+        self.derived_prefix = ""
+        self.fields: dict[Struct, list[ast.Field]] = {}
+        self.written: dict[Typed, ast.Ident | None] = {}  # The type that each declaration spells out.
+        self.spellings: dict[Type, str] = {}  # Whether the source last wrote `vec3f` or `vec3<f32>`.
+
+        # By the identity of constants' data, which each entry keeps alive. Constants share their parts.
+        self.weights: dict[int, tuple[Data, int]] = {}
+        self.conversions: dict[tuple[int, Type], tuple[Data, Data]] = {}
+
+    def error(self, span: Span, message: str, *notes: Diagnostic) -> Failure:
+        """Reports an error. Raise the result if checking cannot go on."""
+        self.errors.append(Diagnostic(message, span, "error", notes))
+        if len(self.errors) >= limits.ERRORS:
+            raise self.refusal(note(f"stopped after {limits.ERRORS} errors"))
+        return Failure()
+
+    def warn(self, span: Span, message: str) -> None:
+        if len(self.program.warnings) < limits.ERRORS:
+            self.program.warnings.append(Diagnostic(message, span, "warning"))
+
+    def unsupported(self, span: Span, message: str) -> CompileError:
+        """Ends the run, since every later use of the feature would only be an echo."""
+        self.error(span, message)
+        return self.refusal()
+
+    def refusal(self, *last: Diagnostic) -> CompileError:
+        ordered = sorted(self.errors, key=lambda error: error.span.start if error.span else 0)
+        return CompileError([*ordered, *self.program.warnings, *last])
+
+    def require(self, extension: str, span: Span, what: str) -> None:
+        """Reports a missing `enable`, once."""
+        if extension not in self.program.extensions:
+            self.program.extensions.add(extension)
+            self.error(span, f"{what} needs 'enable {_ENABLE_NAMES.get(extension, extension)};'")
+
+    def restrict(self, stages: Iterable[str], span: Span, what: str) -> None:
+        """Notes that the function being checked cannot be part of these stages."""
+        if self.function is not None:
+            for stage in stages:
+                self.forbidden[self.function].setdefault(stage, (what, span))
+
+    def enter_scope(self) -> None:
+        self.scopes.append({})
+        self._shadowed.append({})
+
+    def leave_scope(self) -> None:
+        for name in self.scopes.pop():
+            del self.names[name]
+        self.names.update(self._shadowed.pop())
+
+    def declare(self, name: ast.Name, symbol: Symbol) -> bool:
+        """False if the scope already has the name, whose uses then fail without a further message."""
+        text, scope = name.text, self.scopes[-1]
+        if text in scope:
+            self.error(name.span, f"'{text}' is already declared", note("first declared here", scope[text]))
+            self.names[text] = None
+            return False
+        if text in self.names:
+            self._shadowed[-1][text] = self.names[text]
+        scope[text] = name.span
+        self.names[text] = symbol
+        return True
+
+    def declared_at(self, name: str) -> tuple[Diagnostic, ...]:
+        """A note on the name's declaration, unless it is predeclared."""
+        for scope in reversed(self.scopes):
+            if name in scope:
+                return (note(f"'{name}' is declared here", scope[name]),)
+        return ()
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """`did_you_mean`, at a bounded cost, and with case counting for little."""
+    similar = (other for other in known if abs(len(other) - len(name)) <= max(2, len(name) // 2))
+    by_lower_case = {other.lower(): other for other in islice(similar, _SUGGESTIONS_TRIED)}
+    same = by_lower_case.get(name.lower())
+    return f"; did you mean '{same}'?" if same else did_you_mean(name, by_lower_case.values())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def alternatives(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} or {last}" if others else last

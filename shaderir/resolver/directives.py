@@ -1,0 +1,85 @@
+"""`enable`, `requires`, and diagnostic filters."""
+
+from collections.abc import Iterable
+
+from shaderir.core.diagnostics import note
+from shaderir.parser import ast
+from shaderir.resolver import tree
+from shaderir.resolver.context import Context, alternatives, suggestion
+
+_MATRICES = ("subgroup_matrix", "subgroups")
+EXTENSIONS = {
+    "f16": ("f16",),
+    "subgroups": ("subgroups",),
+    "chromium_experimental_subgroup_matrix": _MATRICES,
+    "subgroup_matrix": _MATRICES,
+    "shaderir_print": ("shaderir_print",),
+}
+LANGUAGE_FEATURES = (
+    "immediate_address_space",
+    "linear_indexing",
+    "packed_4x8_integer_dot_product",
+    "pointer_composite_access",
+    "subgroup_id",
+    "subgroup_uniformity",
+    "uniform_buffer_standard_layout",
+    "unrestricted_pointer_parameters",
+)
+_OTHERS_IN_THE_SPEC = (
+    "buffer_view clip_distances dual_source_blending fragment_depth primitive_index subgroup_size_control "
+    "readonly_and_readwrite_storage_textures texture_and_sampler_let texture_formats_tier1"
+)
+_SEVERITIES = ("error", "warning", "info", "off")
+_RULES = ("derivative_uniformity", "subgroup_uniformity", "subgroup_matrix_uniformity")
+
+
+def apply_directives(ctx: Context) -> None:
+    for directive in ctx.module.directives:
+        if isinstance(directive, ast.Enable):
+            for name in directive.extensions:
+                _check_known(ctx, name, "extension", EXTENSIONS)
+                ctx.program.extensions.update(EXTENSIONS[name.text])
+        elif isinstance(directive, ast.Requires):
+            for name in directive.features:
+                _check_known(ctx, name, "language feature", LANGUAGE_FEATURES)
+    filters = [
+        directive for directive in ctx.module.directives if isinstance(directive, ast.DiagnosticFilter)
+    ]
+    ctx.filters = with_filters(ctx, filters, repeats=True)
+
+
+def _check_known(ctx: Context, name: ast.Name, kind: str, known: Iterable[str]) -> None:
+    text = name.text
+    if text in known:
+        return
+    if text in EXTENSIONS or text in LANGUAGE_FEATURES:
+        directive = "enable" if text in EXTENSIONS else "requires"
+        raise ctx.unsupported(name.span, f"'{text}' goes in another directive: write '{directive} {text};'")
+    is_real = text in _OTHERS_IN_THE_SPEC.split() or text.startswith(("chromium_", "wgpu_"))
+    hint = "" if is_real else suggestion(text, known)
+    raise ctx.unsupported(name.span, f"the {kind} '{text}' is not supported{hint}")
+
+
+def with_filters(
+    ctx: Context, filters: Iterable[ast.DiagnosticFilter], repeats: bool = False
+) -> tree.Filters:
+    """The filters in force, with these on top. Directives may repeat one another; attributes may not."""
+    seen: dict[str, ast.DiagnosticFilter] = {}
+    changed = {}
+    for filter_ in filters:
+        rule, severity = filter_.rule.text, filter_.severity.text
+        earlier = seen.setdefault(rule, filter_)
+        if severity not in _SEVERITIES:
+            hint = suggestion(severity, _SEVERITIES) or f"; expected {alternatives(_SEVERITIES)}"
+            ctx.error(filter_.severity.span, f"unknown severity '{severity}'{hint}")
+        elif earlier is not filter_ and not (repeats and earlier.severity.text == severity):
+            ctx.error(
+                filter_.span, f"the rule '{rule}' already has a filter here", note("the first", earlier.span)
+            )
+        elif (rule := rule.removeprefix("chromium.") if rule.endswith(_RULES[-1]) else rule) in _RULES:
+            changed[rule] = severity
+            if severity != "error":
+                ctx.program.relaxed_rules.add(rule)
+        elif "." not in rule:
+            ctx.warn(filter_.rule.span, f"unknown diagnostic rule '{rule}'{suggestion(rule, _RULES)}")
+    return {**ctx.filters, **changed} if changed else ctx.filters

@@ -1,0 +1,271 @@
+"""Expressions: their types, their stages, and their values where they are constant."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from shaderir.core import constants
+from shaderir.core.diagnostics import Diagnostic
+from shaderir.core.operators import Op
+from shaderir.core.types import (
+    ABSTRACT_FLOAT,
+    ABSTRACT_INT,
+    BOOL,
+    F16,
+    F32,
+    I32,
+    U32,
+    VOID,
+    AccessMode,
+    Array,
+    Atomic,
+    Matrix,
+    Pointer,
+    Space,
+    Struct,
+    Type,
+    Vector,
+    element_count,
+    element_type,
+)
+from shaderir.parser import ast
+from shaderir.resolver import calls, names, operations, traits, tree
+from shaderir.resolver.context import Context, suggestion
+from shaderir.resolver.conversions import coerce, concrete, failed_evaluation, number, require_integer
+from shaderir.resolver.wording import kind_of, quote, spell_type_of
+
+_INTEGER_SUFFIXES = {"": ABSTRACT_INT, "i": I32, "u": U32}
+_FLOAT_SUFFIXES = {"": ABSTRACT_FLOAT, "f": F32, "h": F16}
+_SWIZZLE_LETTERS = ("xyzw", "rgba")
+
+_pointer_to = lru_cache(maxsize=4096)(Pointer.to)
+_vector = lru_cache(maxsize=None)(Vector)
+
+
+def expression(ctx: Context, node: ast.Expr) -> tree.Expression:
+    """A value or a reference."""
+    return _RULES[node.__class__](ctx, node)
+
+
+def value(ctx: Context, node: ast.Expr) -> tree.Expression:
+    """A value: a reference is loaded."""
+    found = _RULES[node.__class__](ctx, node)
+    return found if found.reference is None else load(ctx, found)
+
+
+def load(ctx: Context, reference: tree.Expression) -> tree.Expression:
+    type_, span = reference.type, reference.span
+    if ctx.traits[type_] & traits.NOT_CONSTRUCTIBLE:
+        obstacle = ctx.traits.obstacle(type_, traits.NOT_CONSTRUCTIBLE)
+        hint = "use atomicLoad, or pass its address" if isinstance(type_, Atomic) else "take its address"
+        raise ctx.error(span, f"'{quote(span.text)}' {obstacle}, so it has no value; {hint} with '&'")
+    return tree.Load(type_, span, reference)
+
+
+def declaration_of(ctx: Context, found: tree.Expression) -> tuple[str, tuple[Diagnostic, ...]]:
+    """What to call an expression that is not a reference, and where that is declared."""
+    while isinstance(found, tree.Index | tree.Member):
+        found = found.base
+    if isinstance(found, tree.Swizzle):
+        return "a swizzle of several components", ()
+    name = (
+        found.declaration.name
+        if isinstance(found, tree.Name)
+        else found.span.text.split(".")[0].split("[")[0]
+    )
+    symbol = ctx.names.get(name)
+    if isinstance(symbol, tree.Declaration | tree.Constant) and (
+        symbol.type is found.type or found.stage == tree.CONST
+    ):
+        return f"'{name}', which is {kind_of(symbol)}", ctx.declared_at(name)
+    return "a value that is not in a variable", ()
+
+
+def _bool_literal(ctx: Context, node: ast.BoolLiteral) -> tree.Expression:
+    return tree.Constant(BOOL, node.span, np.array(node.value))
+
+
+def _int_literal(ctx: Context, node: ast.IntLiteral) -> tree.Expression:
+    type_ = _INTEGER_SUFFIXES[node.suffix]
+    return tree.Constant(type_, node.span, np.array(node.value, type_.dtype))
+
+
+def _float_literal(ctx: Context, node: ast.FloatLiteral) -> tree.Expression:
+    type_ = _FLOAT_SUFFIXES[node.suffix]
+    if type_ is F16:
+        ctx.require("f16", node.span, "a literal with the suffix 'h'")
+    return tree.Constant(type_, node.span, np.array(node.value, type_.dtype))
+
+
+def _identifier(ctx: Context, node: ast.Ident) -> tree.Expression:
+    symbol = ctx.names.get(node.name)
+    if not isinstance(symbol, (tree.Declaration, tree.Constant)):
+        raise names.misuse(ctx, node, names.VALUE)
+    if node.template:
+        raise names.untemplated(ctx, node)
+    if symbol in ctx.bypassed:
+        names.report_bypass(ctx, node, symbol)
+    if isinstance(symbol, tree.Constant):
+        return tree.Constant(symbol.type, node.span, symbol.data)
+    found = tree.Name(node.span, symbol)
+    if found.stage == tree.OVERRIDE or (found.reference and found.reference.space is not Space.FUNCTION):
+        _use_global(ctx, found, symbol)
+    return found
+
+
+def _use_global(ctx: Context, use: tree.Name, declaration: tree.Declaration) -> None:
+    assert isinstance(declaration, tree.Variable | tree.Override)
+    if ctx.function is None or declaration in ctx.function.globals:
+        return
+    ctx.function.globals[declaration] = use.span
+    match use.reference:
+        case Pointer(Space.WORKGROUP):
+            ctx.restrict(("vertex", "fragment"), use.span, f"the workgroup variable '{declaration.name}'")
+        case Pointer(Space.STORAGE, _, AccessMode.READ_WRITE):
+            ctx.restrict(("vertex",), use.span, f"the read_write buffer '{declaration.name}'")
+
+
+def _call(ctx: Context, node: ast.Call) -> tree.Expression:
+    found = calls.call(ctx, node)
+    if found.type is VOID:
+        raise ctx.error(
+            node.span, f"'{node.callee.name}' returns no value", *ctx.declared_at(node.callee.name)
+        )
+    return found
+
+
+def _unary(ctx: Context, node: ast.Unary) -> tree.Expression:
+    return operations.unary(ctx, node.span, node.op, value(ctx, node.operand))
+
+
+def _binary(ctx: Context, node: ast.Binary) -> tree.Expression:
+    return operations.binary(ctx, node.span, node.op, value(ctx, node.lhs), value(ctx, node.rhs))
+
+
+def _logical(ctx: Context, node: ast.Logical) -> tree.Expression:
+    what = "an operand of '&&'" if node.op is Op.AND else "an operand of '||'"
+    lhs = coerce(ctx, value(ctx, node.lhs), BOOL, what)
+    decided = lhs.stage == tree.CONST and number(lhs) == (node.op is Op.OR)
+    evaluating, ctx.evaluating = ctx.evaluating, ctx.evaluating and not decided
+    try:
+        rhs = coerce(ctx, value(ctx, node.rhs), BOOL, what)
+    finally:
+        ctx.evaluating = evaluating
+    if isinstance(lhs, tree.Constant) and isinstance(rhs, tree.Constant):
+        return tree.Constant(BOOL, node.span, lhs.data if decided else rhs.data)
+    return tree.ShortCircuit(BOOL, node.span, node.op, lhs, rhs)
+
+
+def _address_of(ctx: Context, node: ast.AddressOf) -> tree.Expression:
+    operand = expression(ctx, node.operand)
+    if operand.reference is None:
+        what, notes = declaration_of(ctx, operand)
+        raise ctx.error(node.span, f"cannot take the address of {what}", *notes)
+    if isinstance(operand, tree.Index | tree.Member) and isinstance(operand.base.type, Vector):
+        raise ctx.error(node.span, "cannot take the address of a vector's component")
+    return tree.AddressOf(operand.reference, node.span, operand)
+
+
+def _deref(ctx: Context, node: ast.Deref) -> tree.Expression:
+    operand = expression(ctx, node.operand)
+    if not isinstance(operand.type, Pointer):
+        raise ctx.error(node.span, f"the operand of '*' must be a pointer, not {spell_type_of(ctx, operand)}")
+    found = _pointee(operand, operand.type)
+    found.span = node.span
+    return found
+
+
+def _pointee(pointer: tree.Expression, type_: Pointer) -> tree.Expression:
+    found = tree.Deref(type_.store, pointer.span, pointer)
+    found.reference = type_
+    return found
+
+
+def _composite(ctx: Context, node: ast.Expr) -> tree.Expression:
+    base = _RULES[node.__class__](ctx, node)
+    return _pointee(base, base.type) if isinstance(base.type, Pointer) else base
+
+
+def _part(found: tree.Index | tree.Member, position: int | None) -> tree.Expression:
+    """Makes a part of a reference a reference, and folds a known part of a constant."""
+    base = found.base
+    if base.reference is not None:
+        found.reference = _pointer_to(base.reference, found.type)
+    elif position is not None and isinstance(base, tree.Constant):
+        return tree.Constant(found.type, found.span, constants.element(base.type, base.data, position))
+    return found
+
+
+def _index(ctx: Context, node: ast.Index) -> tree.Expression:
+    base = _composite(ctx, node.base)
+    if not isinstance(base.type, (Array, Vector, Matrix)):
+        given = spell_type_of(ctx, base)
+        raise ctx.error(node.base.span, f"only arrays, vectors and matrices can be indexed, not {given}")
+    index = value(ctx, node.index)
+    require_integer(ctx, index, "an index")
+    if index.stage != tree.CONST:
+        base = concrete(ctx, base)
+        return _part(tree.Index(element_type(base.type), node.span, base, index), None)
+    index = concrete(ctx, index)
+    position, count = number(index), element_count(base.type)
+    if position < 0 or (count is not None and position >= count):
+        bounds = "" if count is None else f", whose indices are 0 to {count - 1}"
+        message = f"index {position} is out of bounds for {spell_type_of(ctx, base)}{bounds}"
+        index, position = failed_evaluation(ctx, index.type, index.span, message), 0
+    return _part(tree.Index(element_type(base.type), node.span, base, index), position)
+
+
+def _member(ctx: Context, node: ast.Member) -> tree.Expression:
+    base = _composite(ctx, node.base)
+    type_, name = base.type, node.member.text
+    if isinstance(type_, Vector):
+        return _swizzle(ctx, node, base, type_)
+    members = type_.indices if isinstance(type_, Struct) else {}
+    if name not in members:
+        hint = suggestion(name, members)
+        raise ctx.error(node.member.span, f"{spell_type_of(ctx, base)} has no member '{name}'{hint}")
+    position = members[name]
+    return _part(tree.Member(element_type(type_, position), node.span, base, position), position)
+
+
+def _swizzle(ctx: Context, node: ast.Member, base: tree.Expression, vector: Vector) -> tree.Expression:
+    name = node.member.text
+    letters = _SWIZZLE_LETTERS[name[0] in _SWIZZLE_LETTERS[1]][: vector.size]
+    components = tuple(map(letters.find, name))
+    if -1 in components or len(components) > 4:
+        raise ctx.error(node.member.span, _bad_swizzle(name, letters, spell_type_of(ctx, base)))
+    if len(components) == 1:
+        return _part(tree.Member(vector.element, node.span, base, components[0]), components[0])
+    type_: Type = _vector(vector.element, len(components))
+    if isinstance(base, tree.Constant) and isinstance(base.data, np.ndarray):
+        return tree.Constant(type_, node.span, base.data[list(components)])
+    return tree.Swizzle(type_, node.span, base if base.reference is None else load(ctx, base), components)
+
+
+def _bad_swizzle(name: str, letters: str, vector: str) -> str:
+    if not set(name) <= set("".join(_SWIZZLE_LETTERS)):
+        return f"{vector} has no member '{name}'; its components are {', '.join(letters)}"
+    if len(name) > 4:
+        return f"a swizzle has at most 4 components, not {len(name)}"
+    if all(set(name) & set(group) for group in _SWIZZLE_LETTERS):
+        return f"the swizzle '{name}' mixes xyzw with rgba"
+    missing = next(letter for letter in name if letter not in letters)
+    return f"{vector} has no component '{missing}'; its components are {', '.join(letters)}"
+
+
+_RULES: dict[type[ast.Expr], Callable[[Context, Any], tree.Expression]] = {
+    ast.BoolLiteral: _bool_literal,
+    ast.IntLiteral: _int_literal,
+    ast.FloatLiteral: _float_literal,
+    ast.Ident: _identifier,
+    ast.Call: _call,
+    ast.Unary: _unary,
+    ast.Binary: _binary,
+    ast.Logical: _logical,
+    ast.AddressOf: _address_of,
+    ast.Deref: _deref,
+    ast.Index: _index,
+    ast.Member: _member,
+}

@@ -1,0 +1,182 @@
+"""Types as the source spells them, and which types each address space can hold."""
+
+from collections.abc import Callable
+
+from shaderir.core import limits
+from shaderir.core.diagnostics import Span
+from shaderir.core.layout import size_of
+from shaderir.core.types import (
+    F16,
+    F32,
+    I32,
+    U32,
+    AccessMode,
+    Array,
+    Atomic,
+    Matrix,
+    Pointer,
+    Scalar,
+    Space,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    scalar_of,
+)
+from shaderir.parser import ast
+from shaderir.resolver import expressions, names, traits, tree
+from shaderir.resolver.context import Context, alternatives, counted
+from shaderir.resolver.conversions import const_integer, require_integer, require_stage
+from shaderir.resolver.predeclared import ACCESS_MODE, ADDRESS_SPACE, TYPES, Generator
+from shaderir.resolver.wording import spell
+
+SUBGROUP_MATRIX_SIDE = 1024
+
+_NEVER_SHARED = traits.POINTER | traits.SUBGROUP_MATRIX | traits.UNDERALIGNED
+_NOT_ON_HOST = _NEVER_SHARED | traits.BOOL | traits.OVERRIDE_ARRAY
+_UNSTORABLE = {
+    Space.FUNCTION: traits.NOT_CONSTRUCTIBLE,
+    Space.PRIVATE: traits.NOT_CONSTRUCTIBLE | traits.SUBGROUP_MATRIX,
+    Space.WORKGROUP: _NEVER_SHARED | traits.RUNTIME_ARRAY,
+    Space.UNIFORM: _NOT_ON_HOST | traits.NOT_CONSTRUCTIBLE,
+    Space.STORAGE: _NOT_ON_HOST,
+    Space.IMMEDIATE: _NOT_ON_HOST | traits.NOT_CONSTRUCTIBLE | traits.ARRAY,
+}
+
+
+def resolve_type(ctx: Context, node: ast.Expr) -> Type:
+    if not isinstance(node, ast.Ident):
+        raise ctx.error(node.span, "expected a type, not a value")
+    symbol = ctx.names.get(node.name)
+    if isinstance(symbol, Type):
+        if node.template:
+            raise names.untemplated(ctx, node)
+        if TYPES.get(node.name) is symbol:
+            ctx.spellings[symbol] = node.name
+            if scalar_of(symbol) is F16:
+                ctx.require("f16", node.span, f"the type {node.name}")
+        return symbol
+    if not isinstance(symbol, Generator):
+        raise names.misuse(ctx, node, names.TYPE)
+    counts, generate = _GENERATORS[symbol.kind]
+    if len(node.template) not in counts:
+        wanted = alternatives([*map(str, counts[:-1]), counted(counts[-1], "template argument")])
+        raise ctx.error(node.span, f"'{node.name}' takes {wanted}, as in {node.name}{symbol.form}")
+    evaluating, ctx.evaluating = ctx.evaluating, True  # A count is needed even where no value is.
+    try:
+        made = generate(ctx, symbol, node)
+    finally:
+        ctx.evaluating = evaluating
+    ctx.spellings.pop(made, None)
+    return made
+
+
+def _component(ctx: Context, node: ast.Ident, what: str, allowed: tuple[Scalar, ...] | None) -> Scalar:
+    element = resolve_type(ctx, node.template[0])
+    if not isinstance(element, Scalar) or (allowed and element not in allowed):
+        wanted = alternatives(map(str, allowed)) if allowed else "a scalar"
+        raise ctx.error(node.template[0].span, f"{what} must be {wanted}, not {spell(ctx, element)}")
+    return element
+
+
+def _vector(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    return Vector(_component(ctx, node, "a vector's component type", None), *generator.shape)
+
+
+def _matrix(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    return Matrix(_component(ctx, node, "a matrix's component type", (F32, F16)), *generator.shape)
+
+
+def _atomic(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    return Atomic(_component(ctx, node, "an atomic's type", (I32, U32)))
+
+
+def _subgroup_matrix(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    ctx.require("subgroup_matrix", node.span, f"the type {node.name}")
+    element = _component(ctx, node, "a subgroup matrix's component type", (F32, F16, I32, U32))
+    columns, rows = [
+        const_integer(ctx, expressions.value(ctx, side), "a subgroup matrix's size", 1)
+        for side in node.template[1:]
+    ]
+    if max(columns, rows) > SUBGROUP_MATRIX_SIDE:
+        raise ctx.error(node.span, f"a subgroup matrix has at most {SUBGROUP_MATRIX_SIDE} columns and rows")
+    return SubgroupMatrix(node.name.removeprefix("subgroup_matrix_"), element, columns, rows)
+
+
+def _array(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    element = resolve_type(ctx, node.template[0])
+    unsized = traits.POINTER | traits.RUNTIME_ARRAY | traits.OVERRIDE_ARRAY
+    refuse_traits(ctx, element, unsized, node.template[0].span, "an array's element")
+    count = None
+    if len(node.template) == 2:
+        count = pipeline_size(ctx, expressions.value(ctx, node.template[1]), "an array's count")
+    return within_limits(ctx, Array(element, count), node.span)
+
+
+def _pointer(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    space, access = space_and_access(ctx, node.template[0], node.template[2:])
+    return memory_view(ctx, space, resolve_type(ctx, node.template[1]), access, node.template[1].span)
+
+
+_GENERATORS: dict[str, tuple[tuple[int, ...], Callable[[Context, Generator, ast.Ident], Type]]] = {
+    "vector": ((1,), _vector),
+    "matrix": ((1,), _matrix),
+    "atomic": ((1,), _atomic),
+    "subgroup matrix": ((3,), _subgroup_matrix),
+    "array": ((1, 2), _array),
+    "pointer": ((2, 3), _pointer),
+}
+
+
+def pipeline_size(ctx: Context, size: tree.Expression, what: str) -> int | str:
+    """A positive number, or the name of the override that will give it."""
+    require_integer(ctx, size, what)
+    require_stage(ctx, size, tree.OVERRIDE, what)
+    if size.stage == tree.CONST:
+        return const_integer(ctx, size, what, 1)
+    if isinstance(size, tree.Name):
+        return size.declaration.name
+    if not ctx.derived_prefix:
+        ctx.derived_prefix = "derived_"
+        while ctx.derived_prefix in size.span.source.text:
+            ctx.derived_prefix += "size_"
+    derived = tree.Override(size.span, f"{ctx.derived_prefix}{len(ctx.derived) + 1}", size.type, size)
+    derived.derived = True
+    ctx.derived[derived.name] = size.span
+    ctx.program.globals.append(derived)
+    return derived.name
+
+
+def within_limits(ctx: Context, type_: Array | Struct, span: Span) -> Type:
+    if ctx.traits.depth(type_) > limits.TYPE_DEPTH:
+        raise ctx.error(span, f"types nest more than {limits.TYPE_DEPTH} deep, which is the limit")
+    if (size := size_of(type_)) > limits.TYPE_SIZE:
+        raise ctx.error(span, f"{spell(ctx, type_)} takes {size:,} bytes; the limit is {limits.TYPE_SIZE:,}")
+    return type_
+
+
+def refuse_traits(ctx: Context, type_: Type, unwanted: int, span: Span, what: str) -> None:
+    if obstacle := ctx.traits.obstacle(type_, unwanted):
+        raise ctx.error(span, f"{what} cannot be {spell(ctx, type_)}, which {obstacle}")
+
+
+def space_and_access(ctx: Context, node: ast.Expr, rest: tuple[ast.Expr, ...]) -> tuple[Space, AccessMode]:
+    """`rest` holds the access mode, if one is written."""
+    space = Space(names.enumerant(ctx, node, ADDRESS_SPACE))
+    if not rest:
+        return space, space.default_access
+    access = names.enumerant(ctx, rest[0], ACCESS_MODE)
+    if space is not Space.STORAGE:
+        raise ctx.error(rest[0].span, f"only the storage address space takes an access mode, not {space}")
+    if access == "write":
+        raise ctx.error(rest[0].span, "a storage buffer's access mode must be read or read_write, not write")
+    return space, AccessMode(access)
+
+
+def memory_view(ctx: Context, space: Space, store: Type, access: AccessMode, span: Span) -> Pointer:
+    """The type of a pointer to a variable, if such a variable can exist."""
+    if obstacle := ctx.traits.obstacle(store, _UNSTORABLE[space]):
+        raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}, which {obstacle}")
+    if access is AccessMode.READ and ctx.traits[store] & traits.ATOMIC:
+        raise ctx.error(span, "a storage buffer that holds atomics must be declared read_write")
+    return Pointer(space, store, access)
