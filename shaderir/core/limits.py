@@ -2,17 +2,18 @@
 
 SOURCE_LENGTH = 4 << 20  # Characters.
 TOKENS = 1_000_000
-NAME_LENGTH = 1024
+TOKEN_LENGTH = 1024  # Characters in a name or a number.
 
 BRACE_DEPTH = 255
 # Enclosing if, switch and loop statements, where each `else if` counts as one more. SPIR-V allows 1023,
 # and passes add a few levels.
 CONTROL_DEPTH = 1000
-BRACKET_DEPTH = 512  # Parentheses, square brackets and template lists.
 EXPRESSION_DEPTH = 10_000  # Levels of an expression's tree: a sum of n terms has n.
+BRACKET_LEVELS = 10  # How many of those levels a call, an index or a template list counts as.
 TYPE_DEPTH = 255
 CALL_DEPTH = 1000
 
+ATTRIBUTES = 255  # On one declaration or statement.
 STRUCT_MEMBERS = 16_383
 PARAMETERS = 255
 CASE_SELECTORS = 16_383

@@ -22,7 +22,8 @@ class Node:
 
 
 class Expr(Node):
-    __slots__ = ()
+    __slots__ = ("depth",)
+    depth: int  # As `limits.EXPRESSION_DEPTH` counts it.
 
 
 class Stmt(Node):
@@ -42,7 +43,7 @@ class BoolLiteral(Expr):
     __slots__ = __match_args__ = ("value",)
 
     def __init__(self, span: Span, value: bool) -> None:
-        self.span, self.value = span, value
+        self.span, self.value, self.depth = span, value, 1
 
 
 class IntLiteral(Expr):
@@ -51,7 +52,7 @@ class IntLiteral(Expr):
     __slots__ = __match_args__ = ("value", "suffix")
 
     def __init__(self, span: Span, value: int, suffix: str) -> None:
-        self.span, self.value, self.suffix = span, value, suffix
+        self.span, self.value, self.suffix, self.depth = span, value, suffix, 1
 
 
 class FloatLiteral(Expr):
@@ -60,7 +61,7 @@ class FloatLiteral(Expr):
     __slots__ = __match_args__ = ("value", "suffix")
 
     def __init__(self, span: Span, value: float, suffix: str) -> None:
-        self.span, self.value, self.suffix = span, value, suffix
+        self.span, self.value, self.suffix, self.depth = span, value, suffix, 1
 
 
 class Ident(Expr):
@@ -69,7 +70,7 @@ class Ident(Expr):
     __slots__ = __match_args__ = ("name", "template")
 
     def __init__(self, span: Span, name: str, template: tuple[Expr, ...]) -> None:
-        self.span, self.name, self.template = span, name, template
+        self.span, self.name, self.template, self.depth = span, name, template, 1
 
 
 class Call(Expr):

@@ -1,0 +1,5 @@
+"""The typed tree to SSA IR."""
+
+from shaderir.lower.module import lower
+
+__all__ = ["lower"]

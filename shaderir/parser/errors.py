@@ -1,0 +1,260 @@
+"""Puts a syntax error into words."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import NamedTuple
+
+from shaderir.core import limits
+from shaderir.core.diagnostics import LINE_BREAK, Diagnostic, Span, note
+from shaderir.core.errors import did_you_mean
+from shaderir.core.operators import BINARY_OPS
+from shaderir.parser.tables import END, Tables
+from shaderir.parser.tokens import (
+    FLOAT,
+    INT,
+    INVALID,
+    NAME,
+    RESERVED_WORDS,
+    TEMPLATE_END,
+    TEMPLATE_START,
+    Tokens,
+)
+
+_COMPARISONS = {"<", ">", "<=", ">=", "==", "!="}
+_SHIFTS = {"<<", ">>"}
+_BITWISE = {"&", "|", "^"}
+_LOGICAL = {"&&", "||"}
+_OPERATORS = {*BINARY_OPS, *_LOGICAL}
+_OPERAND_ENDS = {NAME, INT, FLOAT, "true", "false", ")", "]", TEMPLATE_END}
+_CLOSERS = {"(": ")", "[": "]", "{": "}", TEMPLATE_START: TEMPLATE_END}
+_MODULE_ONLY = {"fn", "struct", "alias", "override"}
+_DIRECTIVES = {"enable", "requires", "diagnostic"}
+_STARTS_STATEMENT = {
+    *_MODULE_ONLY,
+    *("var", "let", "const", "const_assert", "if", "for", "while", "loop", "switch", "continuing"),
+    *("return", "break", "continue", "discard", "}", END),
+}
+_WORDS = {NAME: "a name", TEMPLATE_START: "'<'", TEMPLATE_END: "'>'", END: "the end of the file"}
+_FOREIGN = {
+    "?": "WGSL has no '?:' operator; use select(if_false, if_true, condition)",
+    "#": "WGSL has no preprocessor; use 'const', 'override' or 'alias'",
+    '"': "WGSL has no strings",
+    "'": "WGSL has no strings or character literals",
+    "\ufeff": "a byte-order mark can only be the first character of a file",
+}
+
+
+def kinds_of(tables: Tables) -> list[str]:
+    return [*tables.fixed_tokens, NAME, INT, TEMPLATE_START, TEMPLATE_END]
+
+
+class Situation(NamedTuple):
+    """A token that cannot come next. `expected` maps each kind that can to the rules that may start there."""
+
+    tokens: Tokens
+    position: int
+    expected: Mapping[str, Container[str]]
+
+    @property
+    def kind(self) -> str:
+        return self.tokens.kinds[self.position]
+
+    @property
+    def text(self) -> str:
+        return self.tokens.texts[self.position]
+
+    @property
+    def span(self) -> Span:
+        return self.tokens.span(self.position)
+
+    def kind_at(self, offset: int) -> str:
+        index = self.position + offset
+        return self.tokens.kinds[index] if 0 <= index < len(self.tokens.kinds) else END
+
+    def starts(self, rule: str) -> bool:
+        return any(rule in rules for rules in self.expected.values())
+
+    @property
+    def lacks_semicolon(self) -> bool:
+        if ";" not in self.expected or self.starts("statement") or self.starts("declaration"):
+            return False
+        source, _, _, starts, ends = self.tokens
+        new_line = LINE_BREAK.search(source.text, ends[self.position - 1], starts[self.position])
+        begins = self.kind in _STARTS_STATEMENT or (new_line and self.kind in (NAME, "_", "@", *_DIRECTIVES))
+        return bool(begins) and self.kind_at(-1) not in ("(", ";") and self.opener("(") is None
+
+    def backwards(self) -> Iterator[int]:
+        """The tokens before this one, less those in brackets that are closed."""
+        depth = 0
+        for index in range(self.position - 1, -1, -1):
+            kind = self.tokens.kinds[index]
+            if depth and kind in _CLOSERS:
+                depth -= 1
+            elif not depth:
+                yield index
+            if kind in _CLOSERS.values():
+                depth += 1
+
+    def opener(self, kind: str) -> int | None:
+        """The innermost open bracket, if it is of this kind."""
+        kinds = self.tokens.kinds
+        index = next((index for index in self.backwards() if kinds[index] in _CLOSERS), None)
+        return index if index is not None and kinds[index] == kind else None
+
+
+def explain(at: Situation) -> Diagnostic:
+    if at.lacks_semicolon:
+        end = at.tokens.ends[at.position - 1]
+        return Diagnostic(f"expected ';' before {_found(at)}", Span(at.tokens.source, end, end))
+    for slip in _SLIPS:
+        if message := slip(at):
+            return Diagnostic(message, at.span)
+    wanted = _wanted(at)
+    message = f"expected {wanted}, found {_found(at)}"
+    if at.kind == NAME:
+        message += did_you_mean(at.text, [kind for kind in at.expected if kind.islower()])
+    elif at.kind == "=" and "==" in at.expected:
+        message += "; to compare, write '=='"
+    return Diagnostic(message, at.span, notes=tuple(_unclosed(at)))
+
+
+def _found(at: Situation) -> str:
+    return _WORDS[END] if at.kind == END else f"'{at.text}'"
+
+
+def _wanted(at: Situation) -> str:
+    if at.starts("statement"):
+        return "'}'" if at.kind == END else "a statement or '}'"
+    if at.starts("declaration"):
+        return "a declaration, such as 'fn', 'var', 'const' or 'struct'"
+    kinds = set(at.expected)
+    if INT in kinds:
+        return "an expression or ';'" if ";" in kinds else "an expression"
+    if "+=" in kinds:
+        return "an assignment or a call" if "(" in kinds else "an assignment"
+    if "." in kinds and "[" in kinds:  # What could only make a whole operand longer goes without saying.
+        kinds -= {*_OPERATORS, ".", "[", "("}
+    if len(kinds) > 1:
+        kinds -= {"@", TEMPLATE_START}
+    if len(kinds) > 1 and at.kind_at(-2) == "@":
+        kinds.discard("(")
+    names = _WORDS | ({NAME: "a type"} if "ident" in at.expected.get(NAME, ()) else {})
+    *others, last = sorted(names.get(kind, f"'{kind}'") for kind in kinds)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _unclosed(at: Situation) -> Iterator[Diagnostic]:
+    for opening, closing in _CLOSERS.items():
+        if closing not in at.expected or (opening == "{" and at.kind != END):
+            continue
+        if (index := at.opener(opening)) is not None:
+            yield note(f"this '{at.tokens.texts[index]}' is still open", at.tokens.span(index))
+
+
+def _invalid_token(at: Situation) -> str | None:
+    text = at.text
+    if at.kind != INVALID:
+        return None
+    if len(text) > limits.TOKEN_LENGTH:
+        return f"this name or number has {len(text):,} characters; the limit is {limits.TOKEN_LENGTH:,}"
+    if text in RESERVED_WORDS:
+        return f"'{text}' is a reserved word in WGSL, and cannot be used"
+    if text.isidentifier():
+        return f"'{text}' cannot be a name, as it starts with two underscores"
+    if re.fullmatch("0[0-9]+[iufh]?", text):
+        return f"'{text}' has a leading zero, which WGSL does not allow"
+    if re.match(r"\.?[0-9]", text):
+        return f"'{text}' is not a number; integers may end in 'i' or 'u', and floats in 'f' or 'h'"
+    bad = next((c for c in text if not f"a{c}".isidentifier()), text[0])
+    shown = f"'{bad}'" if bad.isascii() and bad.isprintable() else f"U+{ord(bad):04X}"
+    name = "" if bad.isascii() else f" ({unicodedata.name(bad, 'unnamed').lower()})"
+    return _FOREIGN.get(bad, f"the character {shown}{name} cannot be used here")
+
+
+def _keyword_as_name(at: Situation) -> str | None:
+    is_word = at.kind != NAME and at.text.isidentifier()
+    if is_word and at.starts("name") and at.kind_at(1) in (":", "=", "(", ";", ",", "{"):
+        return f"'{at.text}' {'alone' if at.text == '_' else 'is a keyword, and'} cannot be a name"
+    return None
+
+
+def _mixed_operators(at: Situation) -> str | None:
+    """Precedence is partial, so an operator may be refused right after a whole operand."""
+    kinds, second = at.tokens.kinds, at.kind
+    if second not in _OPERATORS or "." not in at.expected or "+=" in at.expected:
+        return None
+    for index in at.backwards():
+        first = kinds[index]
+        if first in (",", ";", "=") or first in _CLOSERS:
+            break
+        if first not in _OPERATORS or kinds[index - 1] not in _OPERAND_ENDS:
+            continue
+        pair = {first, second}
+        if pair <= _COMPARISONS:
+            return f"comparisons do not chain; join '{first}' and '{second}' with '&&', or use parentheses"
+        if pair <= _SHIFTS:
+            return "shifts do not chain; use parentheses"
+        if pair & _BITWISE or pair == _LOGICAL or (pair & _SHIFTS and not pair & (_COMPARISONS | _LOGICAL)):
+            return f"mixing '{first}' and '{second}' needs parentheses"
+    return None
+
+
+def _comparison_read_as_template(at: Situation) -> str | None:
+    after_list = at.kind_at(-1) == TEMPLATE_END and "." in at.expected and at.kind in (NAME, INT, FLOAT)
+    if after_list or (at.kind == TEMPLATE_START and at.kind_at(-2) == "."):
+        return (
+            "a '<' and a '>' here enclose a template list; if they are comparisons, put each in parentheses"
+        )
+    return None
+
+
+def _misplaced(at: Situation) -> str | None:
+    in_function, in_module = at.starts("statement"), at.starts("declaration")
+    if at.kind in _DIRECTIVES and (in_function or in_module):
+        return f"'{at.text}' directives must come before all declarations"
+    if at.kind in _MODULE_ONLY and in_function:
+        return f"'{at.text}' cannot be used inside a function; is a '}}' missing before it?"
+    if at.kind == "let" and in_module:
+        return "'let' can only be used inside a function; use 'const' or 'override' here"
+    if at.kind == "}" and in_module:
+        return "this '}' has no '{' to close"
+    if at.kind == "else" and in_function:
+        return "this 'else' does not follow the block of an 'if'"
+    if at.kind == "continuing" and in_function:
+        return "'continuing' can only be the last part of a 'loop'"
+    if at.kind == "if" and at.kind_at(-1) == "break":
+        return "'break if' can only be the last statement of a 'continuing' block"
+    if at.kind != END and list(at.expected) == ["}"]:
+        return f"'{'break if' if at.kind_at(-1) == ';' else 'continuing'}' must come last in its block"
+    return None
+
+
+def _habit_from_c(at: Situation) -> str | None:
+    if at.kind == NAME and at.kind_at(-1) in (NAME, TEMPLATE_END) and {"+=", ":"} & at.expected.keys():
+        previous = at.tokens.texts[at.position - 1]
+        if ":" not in at.expected:
+            keyword = did_you_mean(previous, ["let", "var", "const", "return"])
+            return f"'{previous}' does not start a statement{keyword or '; declare with: var name: type'}"
+        return f"expected ':', found '{at.text}'; a name comes before its type, as in 'x: f32'"
+    if at.kind == "++" or (at.kind == "--" and at.starts("statement")):
+        return f"'{at.text}' only follows a variable as a statement of its own, such as 'i{at.text};'"
+    if at.kind == ";" and {",", "}"} <= at.expected.keys():
+        return "a struct's members are separated by ',', not ';'"
+    if at.kind == "}" and at.kind_at(-1) == "{" and at.kind_at(-3) == "struct":
+        return "a struct needs at least one member"
+    if at.kind == "[" and at.kind_at(-2) == ":":
+        return "an array's type is written 'array<element, count>'"
+    return None
+
+
+_SLIPS: list[Callable[[Situation], str | None]] = [
+    _invalid_token,
+    _keyword_as_name,
+    _mixed_operators,
+    _comparison_read_as_template,
+    _misplaced,
+    _habit_from_c,
+]

@@ -1,0 +1,194 @@
+"""Text to tokens: comments, names, numbers, and the spec's discovery of template lists."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from shaderir.core import limits
+from shaderir.core.diagnostics import CompileError, Source, Span
+from shaderir.parser.tables import END, tables
+
+NAME, INT, FLOAT = "NAME", "INT", "FLOAT"
+TEMPLATE_START, TEMPLATE_END = "_TEMPLATE_START", "_TEMPLATE_END"
+INVALID = "INVALID"  # No rule takes it, so the parser reports it in its turn.
+
+RESERVED_WORDS = frozenset(
+    """NULL Self abstract active alignas alignof as asm asm_fragment async attribute auto await become cast
+    catch class co_await co_return co_yield coherent column_major common compile compile_fragment concept
+    const_cast consteval constexpr constinit crate debugger decltype delete demote demote_to_helper do
+    dynamic_cast enum explicit export extends extern external fallthrough filter final finally friend from
+    fxgroup get goto groupshared highp impl implements import inline instanceof interface layout lowp macro
+    macro_rules match mediump meta mod module move mut mutable namespace new nil noexcept noinline
+    nointerpolation non_coherent noncoherent noperspective null nullptr of operator package packoffset
+    partition pass patch pixelfragment precise precision premerge priv protected pub public readonly ref
+    regardless register reinterpret_cast require resource restrict self set shared sizeof smooth snorm static
+    static_assert static_cast std subroutine super target template this thread_local throw trait try type
+    typedef typeid typename typeof union unless unorm unsafe unsized use using varying virtual volatile wgsl
+    where with writeonly yield""".split()  # noqa: SIM905
+)
+
+_WIDE_BLANKS = "\x85\u200e\u200f\u2028\u2029"
+# Words and numbers are cut generously and judged afterwards, so that a bad one is reported whole.
+_TOKEN = re.compile(
+    r"""( [(),;:\[\]{}@]
+        | 0[xX][0-9a-fA-F.]*+(?:[pP][+-])?\w*+
+        | (?:[0-9]++\.?|\.[0-9])[0-9]*+(?:[eE][+-])?\w*+
+        | [^\x00-/:-@\[-^`{-\x7fWIDE]++
+        | <<=? | >>=? | && | \|\| | \+\+ | -- | -> | [-+*/%&|^<>=!]=?
+        | [^\t-\r\x20WIDE] )""".replace("WIDE", _WIDE_BLANKS),
+    re.VERBOSE | re.ASCII,
+)
+_COMMENT_START = re.compile("(?://[^\n-\r\x85\u2028\u2029]*[\n-\r]*[ \t]*)++|/\\*")
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+
+
+class Tokens(NamedTuple):
+    """Parallel lists, which end with a token of kind END."""
+
+    source: Source
+    kinds: list[str]
+    texts: list[str]
+    starts: list[int]
+    ends: list[int]
+
+    def span(self, index: int) -> Span:
+        return Span(self.source, self.starts[index], self.ends[index])
+
+
+def tokenize(source: Source) -> Tokens:
+    size = len(source.text)
+    if size > limits.SOURCE_LENGTH:
+        message = f"the shader has {size:,} characters; the limit is {limits.SOURCE_LENGTH:,}"
+        raise CompileError.at(Span(Source(source.text[:200], source.path), 0, 1), message)
+    if (null := source.text.find("\0")) >= 0:
+        message = "a shader cannot hold a null character; is the file UTF-16, or not text?"
+        raise CompileError.at(Span(source, null, null + 1), message)
+    parts = _TOKEN.split(_blank_comments(source), limits.TOKENS)
+    if beyond := _TOKEN.search(parts[-1]):
+        start = size - len(parts[-1]) + beyond.start()
+        message = f"the shader has more than {limits.TOKENS:,} tokens, which is the limit"
+        raise CompileError.at(Span(source, start, start + 1), message)
+    parts[-1:] = "", ""  # The end of the file is shown just after its last token.
+    offsets = list(accumulate(map(len, parts)))
+    texts = parts[1::2]
+    known = {text: _kind_of(text) for text in set(texts)}
+    return _find_templates(
+        Tokens(source, [known[text] for text in texts], texts, offsets[::2], offsets[1::2])
+    )
+
+
+def _blank_comments(source: Source) -> str:
+    """The text with a space for each character of a comment."""
+    text, pieces, done = source.text, [], 0
+    while opening := _COMMENT_START.search(text, done):
+        start, end = opening.span()
+        if opening[0] == "/*":
+            depth = 1
+            for edge in _COMMENT_EDGE.finditer(text, end):
+                depth += 1 if edge[0] == "/*" else -1
+                if not depth:
+                    break
+            else:
+                nests = "; block comments nest, so each '/*' needs its own" * ("*/" in text[end:])
+                raise CompileError.at(Span(source, start, end), f"this comment has no closing '*/'{nests}")
+            end = edge.end()
+        pieces += text[done:start], " " * (end - start)
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+@cache
+def _vocabulary() -> tuple[dict[str, str], re.Pattern[str]]:
+    numbers = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in tables().patterns.items())
+    fixed = {text: text for text in tables().fixed_tokens}
+    return fixed | dict.fromkeys(RESERVED_WORDS, INVALID) | {"": END}, re.compile(numbers)
+
+
+def _kind_of(text: str) -> str:
+    fixed, number = _vocabulary()
+    if text in fixed:
+        return fixed[text]
+    if len(text) > limits.TOKEN_LENGTH:
+        return INVALID
+    if text.isidentifier():
+        return INVALID if text.startswith("__") else NAME
+    found = number.fullmatch(text)
+    return found.lastgroup or INVALID if found else INVALID
+
+
+_OPEN, _CLOSE, _LESS, _GREATER, _LOGICAL, _RESET = range(1, 7)
+_ROLES = {
+    **dict.fromkeys(["(", "["], _OPEN),
+    **dict.fromkeys([")", "]"], _CLOSE),
+    "<": _LESS,
+    **dict.fromkeys([">", ">>", ">=", ">>="], _GREATER),
+    **dict.fromkeys(["&&", "||"], _LOGICAL),
+    **dict.fromkeys(["=", ";", ":", "{", "}"], _RESET),
+}
+
+
+def _find_templates(tokens: Tokens) -> Tokens:
+    """Marks the `<` and `>` that enclose template lists. Refuses deep braces on the way."""
+    kinds = tokens.kinds
+    pending: list[tuple[int, int]] = []  # Each `<` that may start a list, with its depth in brackets.
+    splits: dict[int, int] = {}  # How many lists a token such as `>>=` closes.
+    depth = braces = 0
+    for index, kind in enumerate(kinds):
+        if kind not in _ROLES:
+            continue
+        role = _ROLES[kind]
+        if role == _OPEN:
+            depth += 1
+        elif role == _RESET:
+            depth = 0
+            pending.clear()
+            braces += (kind == "{") - (kind == "}")
+            if braces > limits.BRACE_DEPTH:
+                message = f"braces nest more than {limits.BRACE_DEPTH} deep, which is the limit"
+                raise CompileError.at(tokens.span(index), message)
+        elif role == _LESS:
+            if kinds[index - 1] in (NAME, "var"):
+                pending.append((index, depth))
+        elif role == _GREATER:
+            closed = 0
+            while kind.startswith(">", closed) and pending and pending[-1][1] == depth:
+                kinds[pending.pop()[0]] = TEMPLATE_START
+                closed += 1
+            if closed and kind == ">":
+                kinds[index] = TEMPLATE_END
+            elif closed:
+                splits[index] = closed
+                if kind[closed:] == "=":
+                    pending.clear()
+        else:
+            while pending and pending[-1][1] >= depth:
+                pending.pop()
+            if role == _CLOSE and depth:
+                depth -= 1
+    return _split_closers(tokens, splits) if splits else tokens
+
+
+def _split_closers(tokens: Tokens, splits: dict[int, int]) -> Tokens:
+    made, done = Tokens(tokens.source, [], [], [], []), 0
+
+    def copy_until(stop: int) -> None:
+        made.kinds.extend(tokens.kinds[done:stop])
+        made.texts.extend(tokens.texts[done:stop])
+        made.starts.extend(tokens.starts[done:stop])
+        made.ends.extend(tokens.ends[done:stop])
+
+    for index, closed in splits.items():
+        copy_until(index)
+        done = index + 1
+        start, rest = tokens.starts[index], tokens.texts[index][closed:]
+        for kind, text in [(TEMPLATE_END, ">")] * closed + [(rest, rest)] * bool(rest):
+            made.kinds.append(kind)
+            made.texts.append(text)
+            made.starts.append(start)
+            start += len(text)
+            made.ends.append(start)
+    copy_until(len(tokens.kinds))
+    return made
