@@ -247,7 +247,14 @@ _MEMORY = [
         uniformity=Uniformity.UNIFORM_LOAD,
         uniform_arguments=(0,),
     ),
-    Entry("print", signatures.PRINT, must_use=False, enable="shaderir_print", effect=Effect.WRITES),
+    Entry(
+        "print",
+        signatures.PRINT,
+        must_use=False,
+        stages=COMPUTE,
+        enable="shaderir_print",
+        effect=Effect.WRITES,
+    ),
 ]
 
 _FROM_LANE = Pattern("(T*, I) -> T*", CONCRETE, indices=INT32)

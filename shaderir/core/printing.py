@@ -1,0 +1,116 @@
+"""The host's side of `print(...)`: the buffer that shaders write to, and the lines that come of it.
+
+The buffer is 32-bit words: a cursor, the number of lines dropped, and then records. A record is its own
+length, the source line, the global invocation id, and for each argument a `type_code` and a word for each
+component. A length of zero ends the records.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderir.core.errors import ArgumentError
+from shaderir.core.reflection import Binding
+from shaderir.core.types import BOOL, F16, F32, I32, U32, Type, scalar_of, shape_of
+
+BUFFER_NAME = "__print"  # No WGSL name starts with two underscores.
+RECORD_HEAD = 5
+_BUFFER_HEAD = 2
+_DEFAULT_BYTES, _LEAST_BYTES, _MOST_BYTES = 1 << 20, 16, 1 << 27
+_SCALARS = (BOOL, I32, U32, F32, F16)  # A bool travels as a u32, and an f16 as an f32.
+
+
+def type_code(type_: Type) -> int:
+    """One hexadecimal digit for the scalar type, and above it one for each size."""
+    return _SCALARS.index(scalar_of(type_)) + sum(size << 4 * i for i, size in enumerate(shape_of(type_), 1))
+
+
+class PrintedLine(NamedTuple):
+    """`values` are NumPy scalars and arrays, with matrices as (rows, columns)."""
+
+    path: str
+    line: int
+    invocation: tuple[int, int, int]  # global_invocation_id
+    values: tuple[Any, ...]
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.path}:{self.line} {self.invocation}:", *map(_spell, self.values)])
+
+
+def _spell(value: Any) -> str:
+    return f"[{', '.join(map(_spell, value))}]" if value.ndim else str(value).lower()
+
+
+class Printed:
+    """Each dispatch's lines are ordered by invocation, and within one as they were printed."""
+
+    def __init__(self) -> None:
+        self.lines: list[PrintedLine] = []
+        self.dropped = 0
+
+    def __str__(self) -> str:
+        lines = f"{self.dropped} more line{'s were' if self.dropped > 1 else ' was'}"
+        overflow = f"print: the buffer is full, and {lines} dropped"
+        return "\n".join([*map(str, self.lines), *[overflow] * bool(self.dropped)])
+
+
+_capture: ContextVar[tuple[Printed | None, int]] = ContextVar("capture", default=(None, _DEFAULT_BYTES))
+
+
+@contextmanager
+def capture_prints(buffer_bytes: int = _DEFAULT_BYTES) -> Iterator[Printed]:
+    """Collects what this thread's dispatches print, which otherwise goes to standard output."""
+    if not isinstance(buffer_bytes, int) or not _LEAST_BYTES <= buffer_bytes <= _MOST_BYTES:
+        raise ArgumentError(f"buffer_bytes is from {_LEAST_BYTES} to {_MOST_BYTES}, not {buffer_bytes!r}")
+    printed = Printed()
+    token = _capture.set((printed, buffer_bytes // 4 * 4))
+    try:
+        yield printed
+    finally:
+        _capture.reset(token)
+
+
+class PrintBuffer(NamedTuple):
+    """A runtime binds `nbytes` of zeros, and hands them to `report` when the dispatch has ended."""
+
+    binding: Binding
+    path: str
+
+    @property
+    def nbytes(self) -> int:
+        return _capture.get()[1]
+
+    def decode(self, data: bytes | NDArray[np.uint8]) -> Printed:
+        words, printed, start = np.frombuffer(bytes(data), "<u4"), Printed(), _BUFFER_HEAD
+        printed.dropped = int(words[1])
+        while start + RECORD_HEAD <= len(words) and words[start]:
+            length, line, x, y, z = words[start : start + RECORD_HEAD].tolist()
+            values = tuple(_values(words[start + RECORD_HEAD : start + length]))
+            printed.lines.append(PrintedLine(self.path, line, (x, y, z), values))
+            start += length
+        printed.lines.sort(key=lambda line: line.invocation[::-1])
+        return printed
+
+    def report(self, data: bytes | NDArray[np.uint8]) -> None:
+        printed, collected = self.decode(data), _capture.get()[0]
+        if collected is not None:
+            collected.lines += printed.lines
+            collected.dropped += printed.dropped
+        elif printed.lines or printed.dropped:
+            sys.stdout.write(f"{printed}\n")
+
+
+def _values(words: NDArray[np.uint32]) -> Iterator[Any]:
+    while len(words):
+        code = int(words[0])
+        scalar, shape = _SCALARS[code & 15], [size for size in (code >> 4 & 15, code >> 8) if size]
+        end = 1 + math.prod(shape)
+        components = words[1:end].view("<f4") if scalar.is_float else words[1:end]
+        yield components.astype(scalar.dtype).reshape(shape).T[()]
+        words = words[end:]

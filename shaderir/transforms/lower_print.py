@@ -1,0 +1,95 @@
+"""`print(...)` as writes to a storage buffer, in the format that `core.printing` reads."""
+
+from itertools import count
+
+from shaderir.core.printing import BUFFER_NAME, RECORD_HEAD, type_code
+from shaderir.core.types import (
+    F16,
+    F32,
+    U32,
+    AccessMode,
+    Array,
+    Atomic,
+    Attribute,
+    Member,
+    Space,
+    Struct,
+    Vector,
+    element_count,
+)
+from shaderir.ir import Builder, Builtin, Constant, Function, Module, Op, Parameter, Value, Var
+from shaderir.ir.usage import callees_first
+from shaderir.transforms.registry import transform
+
+_BUFFER = Struct(
+    "shaderir_PrintBuffer",
+    (Member("cursor", Atomic(U32)), Member("dropped", Atomic(U32)), Member("words", Array(U32))),
+)
+_GLOBAL_ID = Attribute("builtin", ("global_invocation_id",))
+
+
+@transform("lower-print")
+def lower_print(module: Module) -> None:
+    """Turns print(...) into writes to a hidden buffer, at the first free binding of group 0."""
+    calls = [inst for inst in module.walk() if isinstance(inst, Builtin) and inst.builtin == "print"]
+    if not calls:
+        return
+    root = Builder(module.root, span=calls[0].span)
+    variables = [inst for inst in module.root if isinstance(inst, Var)]
+    buffer = next((var for var in variables if var.name == BUFFER_NAME), None)
+    if buffer is None:
+        taken = {var.binding for var in variables if var.group == 0}
+        buffer = root.var(_BUFFER, name=BUFFER_NAME, space=Space.STORAGE, access=AccessMode.READ_WRITE)
+        buffer.group, buffer.binding = 0, next(number for number in count() if number not in taken)
+    invocation = root.var(Vector(U32, 3), name="print_invocation", space=Space.PRIVATE)
+    printers = {call.function for call in calls}
+    for entry in module.entry_points:
+        if printers.intersection(callees_first([entry])):
+            b = Builder(entry.body, entry.body.first, entry.span)
+            b.store(invocation, _global_id(b, entry))
+    for call in calls:
+        _write_record(Builder.before(call), call, buffer, invocation)
+        call.erase()
+
+
+def _global_id(b: Builder, entry: Function) -> Value:
+    """An entry point may name a builtin input only once."""
+    for parameter in entry.parameters:
+        if _GLOBAL_ID in parameter.attributes:
+            return parameter
+        for index, member in enumerate(parameter.type.members if isinstance(parameter.type, Struct) else ()):
+            if _GLOBAL_ID in member.attributes:
+                return b.access(parameter, index)
+    return entry.body.add_parameter(Parameter(Vector(U32, 3), "global_id", (_GLOBAL_ID,)))
+
+
+def _write_record(b: Builder, call: Builtin, buffer: Var, invocation: Var) -> None:
+    body = []
+    for argument in call.arguments:
+        body += [Constant.of(U32, type_code(argument.type)), *_words(b, argument)]
+    length = Constant.of(U32, RECORD_HEAD + len(body))
+    record = [
+        length,
+        Constant.of(U32, call.span.line if call.span else 0),
+        *_words(b, b.load(invocation)),
+        *body,
+    ]
+    cursor, words = b.access(buffer, 0), b.access(buffer, 2)
+    start, capacity = b.builtin("atomicAdd", cursor, length), b.builtin("arrayLength", words)
+    fits = b.if_(b.binary(Op.LE, b.binary(Op.ADD, start, length), capacity))
+    with b.inside(fits.then):
+        for index, word in enumerate(record):
+            b.store(b.access(words, b.binary(Op.ADD, start, index)), word)
+        b.yield_()
+    with b.inside(fits.otherwise):
+        b.builtin("atomicMin", cursor, capacity)  # So that it never wraps round to records that are kept.
+        b.builtin("atomicAdd", b.access(buffer, 1), Constant.of(U32, 1))
+        b.yield_()
+
+
+def _words(b: Builder, value: Value) -> list[Value]:
+    if size := element_count(value.type):
+        return [word for index in range(size) for word in _words(b, b.access(value, index))]
+    if value.type in (F16, F32):
+        return [b.bitcast(U32, b.convert(F32, value))]
+    return [b.convert(U32, value)]
