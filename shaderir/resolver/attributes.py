@@ -51,22 +51,19 @@ _UNSUPPORTED = {
 
 
 def collect(ctx: Context, attributes: ast.Attributes, place: str) -> Found:
-    """The attributes by name. Each faulty one is reported, and then the declaration fails."""
+    """The attributes by name. If one is faulty, the declaration fails."""
     found: Found = {}
-    failure = None
     for attribute in attributes:
         if isinstance(attribute, ast.DiagnosticFilter):
             if place not in (FUNCTION, STATEMENT):
-                failure = ctx.error(attribute.span, "@diagnostic belongs on a function or a statement")
+                raise ctx.error(attribute.span, "@diagnostic belongs on a function or a statement")
         elif attribute.name in found:
             first = note("first given here", found[attribute.name].span)
-            failure = ctx.error(attribute.span, f"@{attribute.name} is given twice", first)
+            raise ctx.error(attribute.span, f"@{attribute.name} is given twice", first)
         elif fault := _fault(ctx, attribute, place):
-            failure = ctx.error(attribute.span, fault)
+            raise ctx.error(attribute.span, fault)
         else:
             found[attribute.name] = attribute
-    if failure:
-        raise failure
     return found
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import islice
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count, islice
 from typing import TypeAlias
 
 from shaderir.core import limits
@@ -61,7 +62,7 @@ class Context:
 
         self.override_ids: dict[int, tree.Override] = {}
         self.derived: dict[str, Span] = {}  # Derived overrides' expressions.
-        self.derived_prefix = ""
+        self.fresh_names = _fresh_names(module.span.source.text)
         self.fields: dict[Struct, list[ast.Field]] = {}
         self.written: dict[Typed, ast.Ident | None] = {}  # The type that each declaration spells out.
         self.spellings: dict[Type, str] = {}  # Whether the source last wrote `vec3f` or `vec3<f32>`.
@@ -132,6 +133,11 @@ class Context:
         return ()
 
 
+def _fresh_names(text: str) -> Iterator[str]:
+    taken = set(re.findall("derived_[0-9]+", text))
+    yield from (name for number in count(1) if (name := f"derived_{number}") not in taken)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """`did_you_mean`, at a bounded cost, and with case counting for little."""
     similar = (other for other in known if abs(len(other) - len(name)) <= max(2, len(name) // 2))
@@ -140,8 +146,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean '{same}'?" if same else did_you_mean(name, by_lower_case.values())
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def alternatives(words: Iterable[str]) -> str:

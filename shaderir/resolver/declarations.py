@@ -148,7 +148,8 @@ def struct(ctx: Context, node: ast.Struct) -> Type:
     for field in node.members:
         with recovery:
             member = _member(ctx, field, is_last=field is node.members[-1])
-            for key in (member.name, *(found for found in member.attributes if found.name == "location")):
+            keys: list[str | Attribute] = [found for found in member.attributes if found.name == "location"]
+            for key in [member.name, *keys]:
                 if (first := seen.setdefault(key, field)) is not field:
                     what = f"a member '{key}'" if isinstance(key, str) else f"a member at {key}"
                     earlier = note("the first", first.name.span)

@@ -22,6 +22,7 @@ LANGUAGE_FEATURES = (
     "pointer_composite_access",
     "subgroup_id",
     "subgroup_uniformity",
+    "swizzle_assignment",
     "uniform_buffer_standard_layout",
     "unrestricted_pointer_parameters",
 )

@@ -66,9 +66,9 @@ def load(ctx: Context, reference: tree.Expression) -> tree.Expression:
 
 def declaration_of(ctx: Context, found: tree.Expression) -> tuple[str, tuple[Diagnostic, ...]]:
     """What to call an expression that is not a reference, and where that is declared."""
-    while isinstance(found, tree.Index | tree.Member):
+    while isinstance(found, tree.Index | tree.Member | tree.Swizzle):
         found = found.base
-    if isinstance(found, tree.Swizzle):
+    if isinstance(found, tree.Load):
         return "a swizzle of several components", ()
     name = (
         found.declaration.name
@@ -172,12 +172,12 @@ def _deref(ctx: Context, node: ast.Deref) -> tree.Expression:
     operand = expression(ctx, node.operand)
     if not isinstance(operand.type, Pointer):
         raise ctx.error(node.span, f"the operand of '*' must be a pointer, not {spell_type_of(ctx, operand)}")
-    found = _pointee(operand, operand.type)
+    found = pointee(operand, operand.type)
     found.span = node.span
     return found
 
 
-def _pointee(pointer: tree.Expression, type_: Pointer) -> tree.Expression:
+def pointee(pointer: tree.Expression, type_: Pointer) -> tree.Expression:
     found = tree.Deref(type_.store, pointer.span, pointer)
     found.reference = type_
     return found
@@ -185,10 +185,10 @@ def _pointee(pointer: tree.Expression, type_: Pointer) -> tree.Expression:
 
 def _composite(ctx: Context, node: ast.Expr) -> tree.Expression:
     base = _RULES[node.__class__](ctx, node)
-    return _pointee(base, base.type) if isinstance(base.type, Pointer) else base
+    return pointee(base, base.type) if isinstance(base.type, Pointer) else base
 
 
-def _part(found: tree.Index | tree.Member, position: int | None) -> tree.Expression:
+def part(found: tree.Index | tree.Member, position: int | None = None) -> tree.Expression:
     """Makes a part of a reference a reference, and folds a known part of a constant."""
     base = found.base
     if base.reference is not None:
@@ -207,14 +207,14 @@ def _index(ctx: Context, node: ast.Index) -> tree.Expression:
     require_integer(ctx, index, "an index")
     if index.stage != tree.CONST:
         base = concrete(ctx, base)
-        return _part(tree.Index(element_type(base.type), node.span, base, index), None)
+        return part(tree.Index(element_type(base.type), node.span, base, index))
     index = concrete(ctx, index)
     position, count = number(index), element_count(base.type)
     if position < 0 or (count is not None and position >= count):
         bounds = "" if count is None else f", whose indices are 0 to {count - 1}"
         message = f"index {position} is out of bounds for {spell_type_of(ctx, base)}{bounds}"
         index, position = failed_evaluation(ctx, index.type, index.span, message), 0
-    return _part(tree.Index(element_type(base.type), node.span, base, index), position)
+    return part(tree.Index(element_type(base.type), node.span, base, index), position)
 
 
 def _member(ctx: Context, node: ast.Member) -> tree.Expression:
@@ -227,7 +227,7 @@ def _member(ctx: Context, node: ast.Member) -> tree.Expression:
         hint = suggestion(name, members)
         raise ctx.error(node.member.span, f"{spell_type_of(ctx, base)} has no member '{name}'{hint}")
     position = members[name]
-    return _part(tree.Member(element_type(type_, position), node.span, base, position), position)
+    return part(tree.Member(element_type(type_, position), node.span, base, position), position)
 
 
 def _swizzle(ctx: Context, node: ast.Member, base: tree.Expression, vector: Vector) -> tree.Expression:
@@ -237,7 +237,7 @@ def _swizzle(ctx: Context, node: ast.Member, base: tree.Expression, vector: Vect
     if -1 in components or len(components) > 4:
         raise ctx.error(node.member.span, _bad_swizzle(name, letters, spell_type_of(ctx, base)))
     if len(components) == 1:
-        return _part(tree.Member(vector.element, node.span, base, components[0]), components[0])
+        return part(tree.Member(vector.element, node.span, base, components[0]), components[0])
     type_: Type = _vector(vector.element, len(components))
     if isinstance(base, tree.Constant) and isinstance(base.data, np.ndarray):
         return tree.Constant(type_, node.span, base.data[list(components)])

@@ -8,11 +8,13 @@ from shaderir.core.diagnostics import Span
 from shaderir.core.recursion import deep_recursion
 from shaderir.parser import ast
 from shaderir.resolver import declarations, tree
+from shaderir.resolver.alias import check_aliasing
 from shaderir.resolver.call_graph import check_call_graph
 from shaderir.resolver.context import Context, Symbol, recovery
 from shaderir.resolver.dependencies import identifiers, in_order
 from shaderir.resolver.directives import apply_directives
 from shaderir.resolver.functions import Definition
+from shaderir.resolver.uniformity import check_uniformity
 
 _Global = ast.Var | ast.Const | ast.Override | ast.Alias | ast.Struct
 
@@ -41,6 +43,9 @@ def resolve(module: ast.Module) -> tree.Program:
     calls = {definition.function: definition.function.callees for definition in definitions}
     ctx.program.functions = in_order(ctx, calls, attrgetter("name"), "functions cannot be recursive")
     check_call_graph(ctx)
+    if not ctx.errors:  # These two need a whole tree.
+        for found in [*check_aliasing(ctx.program), *check_uniformity(ctx.program)]:
+            (ctx.errors if found.severity == "error" else ctx.program.warnings).append(found)
     if ctx.errors:
         raise ctx.refusal()
     return ctx.program

@@ -1,5 +1,7 @@
 """Operators and builtin functions: choosing the overload, and evaluating it where it is constant."""
 
+import numpy as np
+
 from shaderir.core import builtins
 from shaderir.core.diagnostics import Span, note
 from shaderir.core.layout import size_of
@@ -120,23 +122,25 @@ def check_known_arguments(
 
 
 def bitcast(ctx: Context, span: Span, target: Type, operand: tree.Expression) -> tree.Expression:
-    given = spell_type_of(ctx, operand)
-    if (scalar_of(operand.type), scalar_of(target), shape_of(operand.type)) != (
-        ABSTRACT_INT,
-        U32,
-        shape_of(target),
-    ):
-        operand = concrete(ctx, operand)
-    source = operand.type
+    written = operand
+    is_unsigned = scalar_of(target) is U32 and shape_of(target) == shape_of(operand.type)
+    if is_unsigned and scalar_of(operand.type) is ABSTRACT_INT and isinstance(operand, tree.Constant):
+        # Shaders rely on Tint, which takes a negative number as an i32 here. The spec refuses it.
+        numbers = np.asarray(operand.data)
+        wrapped = np.where((numbers < 0) & (numbers >= -(2**31)), numbers & 0xFFFFFFFF, numbers)
+        return convert(ctx, tree.Constant(operand.type, span, wrapped), target)
+    operand = concrete(ctx, operand)
+    source, fault = operand.type, None
     if not all(
         isinstance(side, Scalar | Vector) and scalar_of(side) is not BOOL for side in (source, target)
     ):
+        fault = "both must be numbers or vectors of numbers"
+    elif size_of(source) != size_of(target):
+        fault = f"they have {8 * size_of(source)} and {8 * size_of(target)} bits"
+    if fault:
         raise ctx.error(
-            span, f"cannot bitcast {given} to {spell(ctx, target)}: both must be numbers or vectors of them"
+            span, f"cannot bitcast {spell_type_of(ctx, written)} to {spell(ctx, target)}: {fault}"
         )
-    if size_of(source) != size_of(target):
-        sizes = f"they have {8 * size_of(source)} and {8 * size_of(target)} bits"
-        raise ctx.error(span, f"cannot bitcast {given} to {spell(ctx, target)}: {sizes}")
     if not isinstance(operand, tree.Constant):
         return operand if source is target else tree.Bitcast(target, span, operand)
     try:

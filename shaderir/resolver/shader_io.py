@@ -61,8 +61,6 @@ def io_attributes(
     """Checks what holds of IO attributes whichever stage uses them."""
     made = []
     if "builtin" in found:
-        if "location" in found:
-            raise ctx.error(found["location"].span, "@location cannot go with @builtin")
         made.append(Attribute("builtin", (_builtin_value(ctx, found["builtin"], type_, written),)))
     if (location := attributes.integer(ctx, found, "location")) is not None:
         if not isinstance(type_, Scalar | Vector) or scalar_of(type_) is BOOL:
@@ -159,6 +157,8 @@ def _check_datum(ctx: Context, side: str, datum: _Datum) -> None:
         raise ctx.error(datum.span, f"{datum.what} is a {side}, so it needs {needed}")
     first, *others = datum.attributes
     if first.name == "builtin":
+        if any(other.name == "location" for other in others):
+            raise ctx.error(datum.span, f"{datum.what} cannot have both @builtin and @location")
         uses = _BUILTIN_VALUES[str(first.arguments[0])].uses
         if side not in uses:
             raise ctx.error(datum.span, f"{first} is a {alternatives(uses)}, not a {side}")

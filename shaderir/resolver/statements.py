@@ -5,13 +5,20 @@ from typing import Any
 
 from shaderir.core import builtins, constants
 from shaderir.core.diagnostics import Span, note
-from shaderir.core.types import BOOL, I32, U32, VOID, AccessMode, Atomic, Pointer, Space, Type
+from shaderir.core.types import BOOL, I32, VOID, Type
 from shaderir.parser import ast
-from shaderir.resolver import attributes, calls, declarations, expressions, operations, traits, tree
+from shaderir.resolver import (
+    assignments,
+    attributes,
+    calls,
+    declarations,
+    expressions,
+    tree,
+)
 from shaderir.resolver.context import Context, Failure, Symbol, recovery
 from shaderir.resolver.conversions import coerce, convert, number, require_integer, require_stage
 from shaderir.resolver.tree import BREAK, CONTINUE, NEXT, RETURN
-from shaderir.resolver.wording import quote, spell, spell_type_of
+from shaderir.resolver.wording import spell
 
 _LOOP, _SWITCH, _CONTINUING = "loop", "switch", "continuing"
 
@@ -83,47 +90,11 @@ class Body:
     def _const_assert(self, node: ast.ConstAssert) -> None:
         declarations.const_assert(self.ctx, node)
 
-    def _target(self, node: ast.Expr) -> tree.Expression:
-        ctx = self.ctx
-        target = expressions.expression(ctx, node)
-        pointer = target.reference
-        if pointer is None:
-            what, notes = expressions.declaration_of(ctx, target)
-            hint = "; write through a pointer with '*'" * isinstance(target.type, Pointer)
-            raise ctx.error(node.span, f"cannot assign to {what}{hint}", *notes)
-        if pointer.access is not AccessMode.READ_WRITE:
-            hint = "; declare it var<storage, read_write>" * (pointer.space is Space.STORAGE)
-            what = f"'{quote(node.span.text)}', which is in read-only {pointer.space} memory"
-            raise ctx.error(node.span, f"cannot assign to {what}{hint}")
-        if obstacle := ctx.traits.obstacle(target.type, traits.NOT_CONSTRUCTIBLE):
-            hint = "; use atomicStore or another atomic function" * isinstance(target.type, Atomic)
-            raise ctx.error(node.span, f"cannot assign to '{quote(node.span.text)}', which {obstacle}{hint}")
-        return target
-
     def _assign(self, node: ast.Assign) -> tree.Statement:
-        ctx = self.ctx
-        target, value = self._target(node.target), expressions.value(ctx, node.value)
-        if node.op is None:
-            if value.type is not target.type:
-                value = coerce(
-                    ctx, value, target.type, f"a value assigned to '{quote(target.span.text)}'", target
-                )
-            return tree.Assign(node.span, target, value)
-        overload, operands = operations.choose(ctx, node.span, node.op, [target, value])
-        if overload.result is not target.type:
-            result, wanted = spell(ctx, overload.result), spell_type_of(ctx, target)
-            raise ctx.error(
-                node.span, f"'{node.op.symbol}=' gives {result} here, which cannot be stored in {wanted}"
-            )
-        operations.check_known_arguments(ctx, node.span, node.op, overload, operands)
-        return tree.Assign(node.span, target, operands[1], node.op)
+        return assignments.assign(self.ctx, node)
 
     def _increment(self, node: ast.Increment) -> tree.Statement:
-        target = self._target(node.target)
-        if target.type is not I32 and target.type is not U32:
-            require_integer(self.ctx, target, f"the operand of '{node.op.symbol * 2}'")
-        one = tree.Constant(target.type, node.span, constants.numeric(target.type, 1))
-        return tree.Assign(node.span, target, one, node.op)
+        return assignments.increment(self.ctx, node)
 
     def _phony_assign(self, node: ast.PhonyAssign) -> tree.Statement | None:
         value = expressions.value(self.ctx, node.value)

@@ -3,7 +3,6 @@
 from typing import Final
 
 from shaderir.core import types
-from shaderir.core.layout import align_of
 from shaderir.core.types import Array, Atomic, Matrix, Pointer, Struct, SubgroupMatrix, Type, Vector
 
 BOOL: Final = 1
@@ -13,7 +12,6 @@ RUNTIME_ARRAY: Final = 8
 OVERRIDE_ARRAY: Final = 16
 POINTER: Final = 32
 SUBGROUP_MATRIX: Final = 64
-UNDERALIGNED: Final = 128
 
 NOT_CONSTRUCTIBLE: Final = ATOMIC | RUNTIME_ARRAY | OVERRIDE_ARRAY | POINTER
 
@@ -25,7 +23,6 @@ _NOUNS = {
     SUBGROUP_MATRIX: "a subgroup matrix",
     BOOL: "a bool",
     ARRAY: "an array",
-    UNDERALIGNED: "a member whose @align is less than its type's alignment",
 }
 
 
@@ -53,7 +50,7 @@ class Traits(dict[Type, int]):
         if not found:
             return None
         trait = next(trait for trait in _NOUNS if trait & found)
-        return f"{'is' if _own(type_) & trait & ~UNDERALIGNED else 'holds'} {_NOUNS[trait]}"
+        return f"{'is' if _own(type_) & trait else 'holds'} {_NOUNS[trait]}"
 
 
 def _parts(type_: Type) -> list[Type]:
@@ -72,6 +69,4 @@ def _own(type_: Type) -> int:
             return POINTER
         case SubgroupMatrix():
             return SUBGROUP_MATRIX
-        case Struct(members=members):
-            return UNDERALIGNED * any(m.align is not None and m.align < align_of(m.type) for m in members)
     return BOOL * (type_ is types.BOOL)

@@ -106,7 +106,7 @@ class Unary(_OneOperand):
 
 
 class Binary(Expression):
-    __slots__ = __match_args__ = ("op", "lhs", "rhs")  # noqa: RUF023
+    __slots__ = __match_args__ = ("op", "lhs", "rhs")
 
     def __init__(self, type: Type, span: Span, op: Op, lhs: Expression, rhs: Expression) -> None:
         self.type, self.span, self.stage, self.reference = type, span, max(lhs.stage, rhs.stage), None
@@ -250,7 +250,7 @@ class Block(Statement):
 class Assign(Statement):
     """`target = value`, or with an `op`, `target op= value`. The target is a reference."""
 
-    __slots__ = __match_args__ = ("target", "value", "op")  # noqa: RUF023
+    __slots__ = __match_args__ = ("target", "value", "op")
 
     def __init__(self, span: Span, target: Expression, value: Expression, op: Op | None = None) -> None:
         self.span, self.behaviors, self.target, self.value, self.op = span, NEXT, target, value, op
@@ -268,7 +268,7 @@ class Evaluate(Statement):
 class If(Statement):
     """For `else if`, `otherwise` is a block that holds one `If`. With no `else` it is an empty block."""
 
-    __slots__ = __match_args__ = ("condition", "then", "otherwise")  # noqa: RUF023
+    __slots__ = __match_args__ = ("condition", "then", "otherwise")
 
     def __init__(self, span: Span, condition: Expression, then: Block, otherwise: Block) -> None:
         super().__init__(span, then.behaviors | otherwise.behaviors)
@@ -278,7 +278,7 @@ class If(Statement):
 class Switch(Statement):
     """Each case is its selectors' values, with None for `default`, and its body."""
 
-    __slots__ = __match_args__ = ("selector", "cases")  # noqa: RUF023
+    __slots__ = __match_args__ = ("selector", "cases")
 
     def __init__(
         self, span: Span, behaviors: int, selector: Expression, cases: list[tuple[list[int | None], Block]]
@@ -289,7 +289,7 @@ class Switch(Statement):
 class Loop(Statement):
     """`loop { if !condition { break; } body continuing { continuing break if break_if; } }`.
 
-    Only `for` and `while` have a `condition`; a `for`'s initializer comes before it in a `Block` of their own.
+    Only `for` and `while` have a `condition`; a `for`'s initializer comes before it, both in one `Block`.
     `continuing`, which may be empty, and `break_if` see the declarations of `body`.
     """
 

@@ -6,6 +6,7 @@ from shaderir.core import limits
 from shaderir.core.diagnostics import Span
 from shaderir.core.layout import size_of
 from shaderir.core.types import (
+    BOOL,
     F16,
     F32,
     I32,
@@ -32,7 +33,7 @@ from shaderir.resolver.wording import spell
 
 SUBGROUP_MATRIX_SIDE = 1024
 
-_NEVER_SHARED = traits.POINTER | traits.SUBGROUP_MATRIX | traits.UNDERALIGNED
+_NEVER_SHARED = traits.POINTER | traits.SUBGROUP_MATRIX
 _NOT_ON_HOST = _NEVER_SHARED | traits.BOOL | traits.OVERRIDE_ARRAY
 _UNSTORABLE = {
     Space.FUNCTION: traits.NOT_CONSTRUCTIBLE,
@@ -136,11 +137,7 @@ def pipeline_size(ctx: Context, size: tree.Expression, what: str) -> int | str:
         return const_integer(ctx, size, what, 1)
     if isinstance(size, tree.Name):
         return size.declaration.name
-    if not ctx.derived_prefix:
-        ctx.derived_prefix = "derived_"
-        while ctx.derived_prefix in size.span.source.text:
-            ctx.derived_prefix += "size_"
-    derived = tree.Override(size.span, f"{ctx.derived_prefix}{len(ctx.derived) + 1}", size.type, size)
+    derived = tree.Override(size.span, next(ctx.fresh_names), size.type, size)
     derived.derived = True
     ctx.derived[derived.name] = size.span
     ctx.program.globals.append(derived)
@@ -175,6 +172,8 @@ def space_and_access(ctx: Context, node: ast.Expr, rest: tuple[ast.Expr, ...]) -
 
 def memory_view(ctx: Context, space: Space, store: Type, access: AccessMode, span: Span) -> Pointer:
     """The type of a pointer to a variable, if such a variable can exist."""
+    if space.host_shared and scalar_of(store) is BOOL:
+        raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}; use u32 for bool")
     if obstacle := ctx.traits.obstacle(store, _UNSTORABLE[space]):
         raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}, which {obstacle}")
     if access is AccessMode.READ and ctx.traits[store] & traits.ATOMIC:
