@@ -1,0 +1,252 @@
+"""A dispatch's arguments on the host: checked, packed in WGSL's layout, and unpacked again."""
+
+import itertools
+import numbers
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderir.core.errors import ArgumentError, did_you_mean
+from shaderir.core.host_layout import Leaf, Placement, innermost, place
+from shaderir.core.host_layout import binding_dtype as binding_dtype
+from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
+from shaderir.core.reflection import Binding, Interface
+from shaderir.core.types import Array, Scalar, Struct, Type
+
+Grid = tuple[int, int, int]
+Bytes = NDArray[np.uint8]
+_OVERLAP_EFFORT = 10_000  # Whether two strided arrays overlap is NP-hard; past this we assume that they do.
+
+
+class HostValue:
+    """What the caller gave for one binding, as arrays that each have their place in the buffer."""
+
+    __slots__ = ("binding", "nbytes", "parts", "plain")
+
+    def __init__(self, binding: Binding, value: object) -> None:
+        self.binding = binding
+        self.parts: list[tuple[int, Placement, NDArray[Any]]] = []
+        self.nbytes = self._add(binding.name, binding.type, value, 0, True)
+        _, placement, array = self.parts[0]
+        # The one array that is the buffer itself, once it is in C order.
+        self.plain = array if placement.direct and placement.nbytes == self.nbytes else None
+
+    def _add(self, name: str, type_: Type, value: object, offset: int, whole: bool = False) -> int:
+        """Returns the number of bytes that the value stands for."""
+        array = np.asarray(value) if isinstance(value, np.ndarray) else _as_array(name, value)
+        if array is None:
+            if not isinstance(scalar := innermost(type_), Scalar):
+                return self._add_parts(name, type_, value, offset)
+            if self.binding.writable:
+                raise ArgumentError(
+                    f"'{name}' is read_write, so it needs a NumPy array to hold the result, "
+                    f"not {type(value).__name__}"
+                )
+            array, whole = _from_numbers(name, type_, scalar, value), False
+        placement = place(name, type_, array.dtype, array.shape, whole)
+        if self.binding.writable and not array.flags.writeable:
+            raise ArgumentError(f"'{name}' is read_write, but the array is read-only; pass a writable copy")
+        self.parts.append((offset, placement, array))
+        return placement.nbytes
+
+    def _add_parts(self, name: str, type_: Type, value: object, offset: int) -> int:
+        if isinstance(type_, Array):
+            if not isinstance(value, list | tuple) or len(value) != (type_.count or len(value) or 1):
+                count = f"{type_.count} " if type_.count else "one or more "
+                raise ArgumentError(
+                    f"'{name}' is {type_} and needs a structured array or a list of {count}items"
+                )
+            stride = stride_of(type_)
+            for index, item in enumerate(value):
+                self._add(f"{name}[{index}]", type_.element, item, offset + index * stride)
+            return len(value) * stride
+        assert isinstance(type_, Struct)
+        values = _member_values(name, type_, value)
+        for member, start, item in zip(type_.members, struct_layout(type_).offsets, values, strict=True):
+            end = start + self._add(f"{name}.{member.name}", member.type, item, offset + start)
+        return end if runtime_array(type_) else size_of(type_)
+
+    def fill(self, data: Bytes) -> None:
+        """Writes the value into `nbytes` bytes."""
+        if (plain := self.plain) is not None:
+            np.ndarray(plain.shape, plain.dtype, data)[...] = plain
+            return
+        data[:] = 0
+        for offset, placement, array in self.parts:
+            for leaf in placement.leaves:
+                _view(data, offset, leaf)[...] = _field(array, leaf)
+
+    def pack(self) -> Bytes:
+        data = np.zeros(self.nbytes, np.uint8)
+        self.fill(data)
+        return data
+
+    def unpack(self, data: Bytes) -> None:
+        """Writes the buffer's contents into the caller's arrays."""
+        for offset, placement, array in self.parts:
+            for leaf in placement.leaves:
+                _field(array, leaf)[...] = _view(data, offset, leaf)
+
+    def overlaps(self, other: "HostValue") -> bool:
+        return any(_share_memory(a[2], b[2]) for a in self.parts for b in other.parts)
+
+
+def _view(data: Bytes, offset: int, leaf: Leaf) -> NDArray[Any]:
+    return np.ndarray(leaf.shape, leaf.dtype, data, offset + leaf.offset, leaf.strides)
+
+
+def _field(array: NDArray[Any], leaf: Leaf) -> NDArray[Any]:
+    for name in leaf.fields:
+        array = array[name]  # type: ignore[call-overload]
+    return array
+
+
+def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    try:
+        return np.shares_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _as_array(name: str, value: Any) -> NDArray[Any] | None:
+    """The memory of a value that has a dtype of its own. Numbers and containers of them have none."""
+    if isinstance(value, int | float | dict | list | tuple | np.number):
+        return None
+    if isinstance(value, bytes | bytearray):
+        return np.frombuffer(value, np.uint8)
+    if isinstance(value, np.void | memoryview):
+        return np.asarray(value)
+    if hasattr(value, "__dlpack__"):
+        return from_dlpack(value, f"'{name}'")
+    if hasattr(value, "__array__") and not isinstance(value, np.generic):
+        copy = np.asarray(value).view()
+        copy.flags.writeable = False  # Results written into it might never reach the caller.
+        return copy
+    return None
+
+
+def from_dlpack(value: Any, what: str) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"{what} must be in the CPU's memory, with a dtype that NumPy has: {error}"
+        ) from None
+
+
+def _from_numbers(name: str, type_: Type, scalar: Scalar, value: object) -> NDArray[Any]:
+    """Numbers have no dtype, so they are converted, provided that they fit."""
+    try:
+        given = np.asarray(value)
+    except ValueError:
+        raise ArgumentError(f"'{name}' is {type_}, but its rows are not all of one length") from None
+    if given.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in given.flat):
+        fits = False  # Integers too large for NumPy's own.
+    elif given.dtype.kind not in "biuf":
+        raise ArgumentError(
+            f"'{name}' is {type_} and needs numbers or a NumPy array, not {type(value).__name__}"
+        )
+    elif scalar.is_integer and given.dtype.kind == "f" and given.size:
+        raise ArgumentError(f"'{name}' is {type_} and needs whole numbers, but got a float")
+    else:
+        with np.errstate(over="ignore"):
+            array = given.astype(scalar.dtype)
+        same = array == given if scalar.is_integer else np.isinf(array) == np.isinf(given)
+        fits = bool(same.all() if same.ndim else same)
+    if not fits:
+        shown = "a value" if given.ndim else str(value)[:40]
+        raise ArgumentError(f"'{name}' is {type_}, but {shown} is out of the range of {scalar}")
+    return array
+
+
+def _member_values(name: str, struct: Struct, value: object) -> Sequence[object]:
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        if value.keys() != struct.indices.keys():
+            _check_keys(value.keys(), struct.indices, (), f"'{name}' ({struct})", "member")
+        return [value[member] for member in struct.indices]
+    if isinstance(value, list | tuple) and len(value) == len(struct.members):
+        return value
+    if isinstance(value, numbers.Number) and len(struct.members) == 1:
+        return [value]
+    raise ArgumentError(
+        f"'{name}' is the struct {struct} and needs a dict or a structured array "
+        f"with {', '.join(struct.indices)}, not {type(value).__name__}"
+    )
+
+
+def _check_keys(
+    given: Iterable[str], needed: Iterable[str], ignored: Iterable[str], owner: str, kind: str
+) -> None:
+    missing = [name for name in needed if name not in given]
+    for name in given:
+        if name not in needed and name not in ignored:
+            hint = did_you_mean(str(name), missing or needed) or f"; it has {', '.join(needed) or 'none'}"
+            raise ArgumentError(f"{owner} has no {kind} '{name}'{hint}")
+    if missing:
+        names = ", ".join(f"'{name}'" for name in missing)
+        raise ArgumentError(f"{owner} needs a value for the {kind}{'s' * (len(missing) > 1)} {names}")
+
+
+def check_names(interface: Interface, arguments: Mapping[str, object]) -> None:
+    needed = dict.fromkeys(binding.name for binding in interface.bindings)
+    _check_keys(arguments, needed, interface.unused_bindings, f"'{interface.entry_point}'", "binding")
+
+
+def aliasing_error(first: Binding, second: Binding) -> ArgumentError:
+    return ArgumentError(
+        f"'{first.name}' and '{second.name}' are both read_write, but their arrays share memory; "
+        "give each its own"
+    )
+
+
+def check_aliasing(values: Iterable[HostValue]) -> None:
+    for first, second in itertools.combinations([value for value in values if value.binding.writable], 2):
+        if first.overlaps(second):
+            raise aliasing_error(first.binding, second.binding)
+
+
+def host_arguments(interface: Interface, arguments: Mapping[str, object]) -> dict[str, HostValue]:
+    """A value for each binding, or an ArgumentError that names the one at fault."""
+    check_names(interface, arguments)
+    values = {binding.name: HostValue(binding, arguments[binding.name]) for binding in interface.bindings}
+    check_aliasing(values.values())
+    return values
+
+
+def zeros_for(binding: Binding, count: int | None = None) -> NDArray[Any]:
+    """An array that fits the binding. `count` is the length of its runtime-sized array, if it has one."""
+    type_ = binding.type
+    if runtime_array(type_) and (count is None or count < 1):
+        raise ArgumentError(f"'{binding.name}' is {type_}, so it needs a number of elements, 1 or more")
+    length = (type_.count or count,) if isinstance(type_, Array) else ()
+    try:
+        return np.zeros(length, binding_dtype(type_, count or 1))  # type: ignore[arg-type]
+    except (MemoryError, ValueError) as error:
+        raise ArgumentError(f"cannot make an array for '{binding.name}': {error}") from None
+
+
+def grid_of(counts: Any, what: str = "workgroups") -> Grid:
+    """Three counts, from one number or from a sequence of one to three."""
+    try:
+        if hasattr(counts, "__len__") and getattr(counts, "ndim", 1):
+            grid = tuple(map(operator.index, counts))
+        else:
+            grid = (operator.index(counts),)
+    except TypeError:
+        grid = ()
+    if not 1 <= len(grid) <= 3 or min(grid) < 0 or max(grid) >> 32:
+        raise ArgumentError(
+            f"{what} are counted by one to three whole numbers below 2**32, not by {counts!r}"
+        )
+    return (*grid, 1, 1)[:3]  # type: ignore[return-value]
+
+
+def grid_for_threads(threads: Any, workgroup_size: Grid) -> Grid:
+    """The fewest workgroups that hold so many threads."""
+    x, y, z = grid_of(threads, "threads")
+    return -(-x // workgroup_size[0]), -(-y // workgroup_size[1]), -(-z // workgroup_size[2])

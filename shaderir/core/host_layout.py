@@ -1,0 +1,240 @@
+"""Where the elements of a NumPy array go in a buffer that WGSL lays out.
+
+On the host nothing is padded: a `vec3` has shape (3,), and a matrix (rows, columns).
+"""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shaderir.core.errors import ArgumentError, did_you_mean
+from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
+from shaderir.core.types import Array, Atomic, Matrix, Scalar, Struct, Type, Vector, parts_of
+
+Shape = tuple[int, ...]
+BYTE = np.dtype(np.uint8)
+
+
+class Leaf(NamedTuple):
+    """One field of an array, or all of a plain one, as a strided view of the buffer."""
+
+    fields: tuple[str, ...]
+    dtype: np.dtype[Any]
+    shape: Shape
+    offset: int
+    strides: Shape
+    host_offset: int  # Within one element of the host's array.
+    host_strides: Shape  # Of the axes that the field adds to those of the host's array.
+
+
+class Placement(NamedTuple):
+    nbytes: int
+    leaves: tuple[Leaf, ...]
+    direct: bool  # In C order, the array's bytes are the buffer's.
+
+
+def c_strides(shape: Shape, itemsize: int) -> Shape:
+    strides = []
+    for size in reversed(shape):
+        strides.append(itemsize)
+        itemsize *= size or 1
+    return tuple(reversed(strides))
+
+
+def binding_dtype(type_: Type, count: int = 1) -> np.dtype[Any]:
+    """Of one element for an array, else of the whole, with `count` elements in a runtime-sized member."""
+    try:
+        return _dtype(type_.element if isinstance(type_, Array) else type_, count)
+    except (ValueError, OverflowError) as error:
+        raise ArgumentError(f"NumPy cannot describe {type_}: {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _dtype(type_: Type, count: int) -> np.dtype[Any]:
+    if not isinstance(inner := innermost(type_), Struct):
+        return np.dtype((inner.dtype, host_shape(type_, count)))
+    layout = {
+        "names": [member.name for member in inner.members],
+        "formats": [_dtype(member.type, count) for member in inner.members],
+        "offsets": list(struct_layout(inner).offsets),
+        "itemsize": size_for(inner, count),
+    }
+    return np.dtype((np.dtype(layout), host_shape(type_, count)))  # type: ignore[call-overload,no-any-return]
+
+
+def innermost(type_: Type) -> Scalar | Struct:
+    while isinstance(type_, Array | Matrix | Vector | Atomic):
+        type_ = type_.element
+    assert isinstance(type_, Scalar | Struct)
+    return type_
+
+
+def host_shape(type_: Type, count: int = 1) -> Shape:
+    return tuple(size or count for size, _ in _axes(type_))
+
+
+def _axes(type_: Type) -> list[tuple[int | None, int]]:
+    """The size and stride of each axis above the type's scalars or structs. No size: any."""
+    axes: list[tuple[int | None, int]] = []
+    while isinstance(type_, Array):
+        axes.append((type_.count if isinstance(type_.count, int) else None, stride_of(type_)))
+        type_ = type_.element
+    if isinstance(type_, Matrix):
+        return [*axes, (type_.rows, size_of(type_.element)), (type_.columns, stride_of(type_))]
+    return [*axes, (type_.size, stride_of(type_))] if isinstance(type_, Vector) else axes
+
+
+def size_for(type_: Type, count: int) -> int:
+    """The bytes of a buffer whose runtime-sized array, if it has one, has `count` elements."""
+    tail = runtime_array(type_)
+    return tail[0] + count * stride_of(tail[1]) if tail else size_of(type_)
+
+
+@lru_cache(maxsize=4096)
+def place(name: str, type_: Type, dtype: np.dtype[Any], shape: Shape, whole: bool = True) -> Placement:
+    """Raises ArgumentError where the array does not fit. `whole` is false for a member of a binding."""
+    if dtype.hasobject:
+        raise ArgumentError(f"'{name}' is {type_}, but the array holds Python objects")
+    if whole and dtype == BYTE:
+        return _flat(name, type_, dtype, shape, size_of(type_))
+    if dtype.names is None and (scalar := _flat_scalar(type_, shape)):
+        _check_dtype(name, type_, scalar, dtype)
+        _check_whole_elements(name, type_, scalar, shape)
+        if not (whole or runtime_array(type_)) and math.prod(shape) * dtype.itemsize > size_of(type_):
+            raise _wrong_shape(name, type_, shape)
+        return _flat(name, type_, dtype, shape, size_for(type_, 1), scalar.dtype)
+
+    # The leading axes of the host's array all count elements, however many of them there are.
+    element = type_.element if isinstance(type_, Array) else type_
+    leading = shape[: max(0, len(shape) - len(_axes(element)))]
+    stride = stride_of(type_) if isinstance(type_, Array) else 0
+    walk = _Walk()
+    walk.visit(name, element, Leaf((), dtype, shape, 0, c_strides(leading, stride), 0, ()))
+    count = math.prod(leading)
+    least = (type_.count or 1) if isinstance(type_, Array) else 1
+    assert isinstance(least, int)
+    if count < least:
+        raise ArgumentError(f"'{name}' is {type_} and needs at least {least:,} elements, but got {count:,}")
+    if count > least and not (isinstance(type_, Array) and (whole or type_.count is None)):
+        raise _wrong_shape(name, type_, shape)
+    nbytes = count * stride or size_for(type_, walk.tail_count)
+    outer = c_strides(shape, dtype.itemsize)
+    direct = nbytes == math.prod(shape) * dtype.itemsize and walk.native
+    return Placement(nbytes, tuple(walk.leaves), direct and all(_in_place(x, outer) for x in walk.leaves))
+
+
+def _in_place(leaf: Leaf, outer: Shape) -> bool:
+    axes = zip(leaf.shape, leaf.strides, outer + leaf.host_strides, strict=True)
+    return leaf.offset == leaf.host_offset and all(size == 1 or a == b for size, a, b in axes)
+
+
+class _Walk:
+    """Goes down a type and a dtype together."""
+
+    def __init__(self) -> None:
+        self.leaves: list[Leaf] = []
+        self.native = True
+        self.tail_count = 1
+
+    def visit(self, name: str, type_: Type, at: Leaf) -> None:
+        inner, axes, shape = innermost(type_), _axes(type_), at.shape[len(at.strides) :]
+        if isinstance(inner, Scalar):
+            _check_dtype(name, type_, inner, at.dtype)
+        elif at.dtype.names is None:
+            raise ArgumentError(
+                f"'{name}' holds the struct {inner}, but the array is plain {at.dtype}; give a structured "
+                f"array with the fields {', '.join(inner.indices)} (the binding's .dtype), or uint8 bytes"
+            )
+        if len(shape) != len(axes) or any(
+            n != (size or n or 1) for n, (size, _) in zip(shape, axes, strict=True)
+        ):
+            raise _wrong_shape(name, type_, shape)
+        if axes and axes[0][0] is None:
+            self.tail_count = shape[0]
+        at = at._replace(strides=at.strides + tuple(stride for _, stride in axes))
+        if isinstance(inner, Scalar):
+            self.native &= at.dtype == inner.dtype
+            self.leaves.append(at._replace(dtype=inner.dtype))
+            return
+        fields = at.dtype.fields or {}
+        for member, offset in zip(inner.members, struct_layout(inner).offsets, strict=True):
+            if member.name not in fields:
+                spare = did_you_mean(member.name, fields.keys() - inner.indices).replace(
+                    "did you mean", "it has"
+                )
+                raise ArgumentError(f"the array for '{name}' has no field '{member.name}'{spare.rstrip('?')}")
+            field, host_offset = fields[member.name][:2]
+            more: Shape = ()
+            while field.subdtype:
+                field, more = field.subdtype[0], more + field.shape
+            below = Leaf(
+                (*at.fields, member.name),
+                field,
+                at.shape + more,
+                at.offset + offset,
+                at.strides,
+                at.host_offset + host_offset,
+                at.host_strides + c_strides(more, field.itemsize),
+            )
+            self.visit(f"{name}.{member.name}", member.type, below)
+
+
+def _flat_scalar(type_: Type, shape: Shape) -> Scalar | None:
+    """The scalar, where an array of this shape is simply the buffer's scalars in order."""
+    match type_:
+        case Array(Vector(element, 3)) if len(shape) > 1 and shape[-1] == 4:
+            return element  # Padded by the caller.
+    parts = parts_of(type_)
+    scalars = [part for part in parts if isinstance(part, Scalar)]
+    if len(scalars) > 1 or any(isinstance(part, Matrix) or _has_padding(part) for part in parts):
+        return None
+    return scalars[0]
+
+
+def _has_padding(type_: Type) -> bool:
+    if isinstance(type_, Struct):
+        return size_for(type_, 1) != sum(size_of(member.type) for member in type_.members)
+    return isinstance(type_, Array) and stride_of(type_) != size_of(type_.element)
+
+
+def _flat(
+    name: str, type_: Type, dtype: np.dtype[Any], shape: Shape, least: int, wanted: np.dtype[Any] = BYTE
+) -> Placement:
+    count = math.prod(shape)
+    if count * dtype.itemsize < least:
+        unit = "bytes" if dtype == BYTE else f"{wanted} values"
+        raise ArgumentError(
+            f"'{name}' is {type_} and needs at least {least // dtype.itemsize:,} {unit}, but got {count:,}"
+        )
+    leaf = Leaf((), wanted, shape, 0, c_strides(shape, dtype.itemsize), 0, ())
+    return Placement(count * dtype.itemsize, (leaf,), dtype == wanted)
+
+
+def _check_whole_elements(name: str, type_: Type, scalar: Scalar, shape: Shape) -> None:
+    if not (tail := runtime_array(type_)):
+        return
+    header, width = tail[0] // size_of(scalar), stride_of(tail[1]) // size_of(scalar)
+    vectors = isinstance(type_, Array) and isinstance(type_.element, Vector)
+    if vectors and len(shape) > 1 and shape[-1] % width:
+        raise _wrong_shape(name, type_, shape)
+    if (count := math.prod(shape)) > header and (count - header) % width:
+        raise ArgumentError(
+            f"'{name}' is {type_}, whose elements hold {width} values each, "
+            f"but {count - header:,} values leave {(count - header) % width} over"
+        )
+
+
+def _check_dtype(name: str, type_: Type, scalar: Scalar, dtype: np.dtype[Any]) -> None:
+    wanted = scalar.dtype
+    if (dtype.kind, dtype.itemsize) != (wanted.kind, wanted.itemsize):
+        fix = f"; convert it with .astype(np.{wanted})" if dtype.kind in "biuf" else ""
+        raise ArgumentError(f"'{name}' is {type_} and needs {wanted}, but the array is {dtype}{fix}")
+
+
+def _wrong_shape(name: str, type_: Type, shape: Shape) -> ArgumentError:
+    sizes = [str(size or "n") for size, _ in _axes(type_)]
+    wanted = f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+    order = " (rows, then columns)" * any(isinstance(part, Matrix) for part in parts_of(type_))
+    return ArgumentError(f"'{name}' is {type_} and needs the shape {wanted}{order}, but got {shape}")

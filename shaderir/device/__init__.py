@@ -1,0 +1,36 @@
+"""Joins the compiler and the Vulkan runtime: devices, kernels, arrays and batches. See docs/runtime.md."""
+
+from shaderir.device.array import DeviceArray
+from shaderir.device.batch import Batch, Timing
+from shaderir.device.cache import cache_dir
+from shaderir.device.device import Device, default_device, list_devices
+from shaderir.device.kernel import Kernel
+from shaderir.vk_runtime.errors import (
+    DeviceError,
+    DeviceLostError,
+    DeviceTimeoutError,
+    NoDeviceError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig, choose_device
+
+__all__ = [
+    "Batch",
+    "Device",
+    "DeviceArray",
+    "DeviceError",
+    "DeviceInfo",
+    "DeviceLostError",
+    "DeviceTimeoutError",
+    "Kernel",
+    "MatrixConfig",
+    "NoDeviceError",
+    "OutOfMemoryError",
+    "Timing",
+    "UnsupportedError",
+    "cache_dir",
+    "choose_device",
+    "default_device",
+    "list_devices",
+]

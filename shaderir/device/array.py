@@ -1,0 +1,266 @@
+"""Arrays that stay on a device."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from shaderir.core.errors import ArgumentError
+from shaderir.core.host import Bytes, from_dlpack
+from shaderir.core.host_layout import BYTE, Shape, c_strides
+from shaderir.device import strides as views
+from shaderir.vk_runtime.commands import Copy, Region, overlap
+
+if TYPE_CHECKING:
+    from shaderir.device.device import Device
+    from shaderir.vk_runtime.memory import Allocation
+
+
+def device_dtype(given: DTypeLike) -> np.dtype[Any]:
+    try:
+        dtype = np.dtype(given)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"{given!r} is not a dtype") from None
+    if dtype.hasobject or not dtype.itemsize or dtype.base.kind not in "biufcV":
+        raise ArgumentError(f"a device array holds numbers or structs of them, not {dtype}")
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def host_array(data: Any, dtype: DTypeLike | None) -> NDArray[Any]:
+    if not isinstance(data, np.ndarray) and hasattr(data, "__dlpack__"):
+        data = from_dlpack(data, "a DLPack array")
+    try:
+        return np.asarray(data, dtype)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise ArgumentError(f"cannot make an array of this {type(data).__name__}: {error}") from None
+
+
+def copier(source: NDArray[Any], dtype: np.dtype[Any]) -> Callable[[Bytes], None]:
+    def fill(data: Bytes) -> None:
+        np.ndarray(source.shape, dtype, data)[...] = source
+
+    return fill
+
+
+def _operation(name: str) -> Callable[..., DeviceArray]:
+    """Operators are built on arrays, so arrays find them late."""
+    found: Callable[..., DeviceArray] = getattr(importlib.import_module("shaderir.ops"), name)
+    return found
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[DeviceArray, Any], DeviceArray]:
+    def apply(self: DeviceArray, other: Any) -> DeviceArray:
+        return _operation(name)(other, self) if reflected else _operation(name)(self, other)
+
+    return apply
+
+
+class DeviceArray:
+    """A view of device memory. `strides` and `offset` are in bytes. A device makes these."""
+
+    __slots__ = (
+        "__weakref__",
+        "_memory",
+        "device",
+        "dtype",
+        "is_contiguous",
+        "nbytes",
+        "offset",
+        "shape",
+        "strides",
+    )
+    __array_ufunc__ = None  # So that `ndarray + DeviceArray` stays on the device.
+
+    def __init__(
+        self,
+        device: Device,
+        memory: Allocation,
+        shape: Shape,
+        dtype: np.dtype[Any],
+        strides: Shape,
+        offset: int,
+        contiguous: bool = False,
+    ) -> None:
+        self.device, self._memory = device, memory
+        self.shape, self.dtype, self.strides, self.offset = shape, dtype, strides, offset
+        self.nbytes = math.prod(shape) * dtype.itemsize
+        self.is_contiguous = contiguous or views.is_contiguous(shape, strides, dtype.itemsize)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-D array has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __repr__(self) -> str:
+        return f"<DeviceArray {self.shape} {self.dtype} on {self.device.info.name}>"
+
+    @property
+    def _region(self) -> Region:
+        size = (
+            self.nbytes if self.is_contiguous else views.extent(self.shape, self.strides, self.dtype.itemsize)
+        )
+        return self._memory.slot, self.offset, size
+
+    def overlaps(self, other: DeviceArray) -> bool:
+        """Whether the two spans of memory meet, as `numpy.may_share_memory` answers."""
+        return overlap(self._region, other._region)
+
+    def numpy(self, copy: bool = True) -> NDArray[Any]:
+        """Waits for the work on this array. `copy=False` gives its own memory if `device.host_visible`."""
+        region = self._region
+        if batch := self.device._capture.batch:
+            batch._check_not_pending(region, writing=False)
+        data = self.device._context.read(self._memory, self.offset, region[2])
+        if not self.nbytes:
+            return np.empty(self.shape, self.dtype)
+        shown: NDArray[Any] = np.ndarray(self.shape, self.dtype, data, 0, self.strides)
+        if self._memory.read_only:
+            shown.flags.writeable = False
+        return shown.copy() if copy or not self.device.host_visible else shown
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ArgumentError("reading a device array makes a copy; see DeviceArray.numpy(copy=False)")
+        return np.asarray(self.numpy(), dtype)
+
+    def write(self, data: ArrayLike | DeviceArray) -> None:
+        """Replaces the contents, after the work submitted so far. An array must have this one's dtype."""
+        numbers = isinstance(data, int | float | list | tuple)
+        source = data if isinstance(data, DeviceArray) else host_array(data, self.dtype if numbers else None)
+        if source.dtype != self.dtype and device_dtype(source.dtype) != self.dtype:
+            raise ArgumentError(f"cannot write {source.dtype} into an array of {self.dtype}; use .astype")
+        if self._memory.read_only:
+            raise ArgumentError("cannot write into this array: it borrows read-only memory")
+        if source.shape != self.shape:
+            source = _broadcast(source, self.shape)
+        if not self.is_contiguous:
+            _operation("assign")(
+                self, source if isinstance(source, DeviceArray) else self.device.array(source)
+            )
+        elif isinstance(source, DeviceArray):
+            self._copy_from(source)
+        else:
+            if batch := self.device._capture.batch:
+                batch._check_not_pending(self._region, writing=True)
+            self.device._context.write(self._region, copier(source, self.dtype))
+
+    def _copy_from(self, source: DeviceArray) -> None:
+        if source.device is not self.device:
+            raise ArgumentError("cannot write another device's array; pass its .numpy()")
+        if not source.is_contiguous or source.overlaps(self):
+            source = source.copy()
+        if self.nbytes:
+            self.device._run([Copy(source._region, self._region)], [source._memory, self._memory])
+
+    def __setitem__(self, index: Any, data: ArrayLike | DeviceArray) -> None:
+        self[index].write(data)
+
+    def copy(self) -> DeviceArray:
+        """A new array in C order."""
+        if not self.is_contiguous:
+            return _operation("contiguous")(self)
+        made = self.device.empty(self.shape, self.dtype)
+        made._copy_from(self)
+        return made
+
+    def contiguous(self) -> DeviceArray:
+        return self if self.is_contiguous else self.copy()
+
+    def _with(self, shape: Shape, strides: Shape, offset: int = 0) -> DeviceArray:
+        return DeviceArray(self.device, self._memory, shape, self.dtype, strides, self.offset + offset)
+
+    def _flat(self, offset: int, nbytes: int) -> DeviceArray:
+        width = self.dtype.itemsize
+        return DeviceArray(self.device, self._memory, (nbytes // width,), self.dtype, (width,), offset, True)
+
+    @property
+    def base(self) -> DeviceArray:
+        """All the memory that this array is a view of, in one dimension."""
+        return self._flat(0, self._memory.size)
+
+    def span(self) -> DeviceArray:
+        """The memory from this array's first element to its last, in one dimension."""
+        return self._flat(self.offset, self._region[2])
+
+    def __getitem__(self, index: Any) -> DeviceArray:
+        return self._with(*views.indexed(self.shape, self.strides, index))
+
+    def transpose(self, *axes: int | Sequence[int]) -> DeviceArray:
+        given = views.whole_numbers(axes[0] if len(axes) == 1 else axes, "an order of axes")
+        order = [axis + self.ndim * (axis < 0) for axis in given] if axes else range(self.ndim)[::-1]
+        if sorted(order) != list(range(self.ndim)):
+            raise ArgumentError(f"{given} is not an order of the axes of an array of shape {self.shape}")
+        return self._with(tuple(self.shape[i] for i in order), tuple(self.strides[i] for i in order))
+
+    @property
+    def T(self) -> DeviceArray:
+        return self._with(self.shape[::-1], self.strides[::-1])
+
+    @property
+    def mT(self) -> DeviceArray:
+        """With the last two axes swapped."""
+        return self.transpose(*range(self.ndim - 2), -1, -2)
+
+    def reshape(self, *shape: int | Sequence[int]) -> DeviceArray:
+        """A view where NumPy would give one, else a copy."""
+        new = views.resolved(
+            self.shape, views.whole_numbers(shape[0] if len(shape) == 1 else shape, "a shape")
+        )
+        if self.is_contiguous:
+            strides = c_strides(new, self.dtype.itemsize)
+            return DeviceArray(self.device, self._memory, new, self.dtype, strides, self.offset, True)
+        found = views.reshaped(self.shape, self.strides, new, self.dtype.itemsize)
+        return self.copy().reshape(new) if found is None else self._with(new, found)
+
+    def broadcast_to(self, shape: int | Sequence[int]) -> DeviceArray:
+        new = views.shape_of(shape)
+        added = len(new) - self.ndim
+        if added < 0 or any(size not in (1, to) for size, to in zip(self.shape, new[added:], strict=True)):
+            raise ArgumentError(f"cannot broadcast the shape {self.shape} to {new}")
+        kept = (stride * (size != 1) for size, stride in zip(self.shape, self.strides, strict=True))
+        return self._with(new, (0,) * added + tuple(kept))
+
+    def view(self, dtype: DTypeLike) -> DeviceArray:
+        """The same bytes as another dtype. If its size differs, so does the last axis."""
+        new = BYTE if dtype is np.uint8 else device_dtype(dtype)
+        shape, strides, width = self.shape, self.strides, self.dtype.itemsize
+        if new.itemsize != width or new.subdtype:
+            packed = shape and (shape[-1] <= 1 or strides[-1] == width)
+            if not packed or shape[-1] * width % new.itemsize or new.subdtype:
+                raise ArgumentError(f"the last axis of {self!r} cannot be seen as whole values of {new}")
+            shape, strides = (*shape[:-1], shape[-1] * width // new.itemsize), (*strides[:-1], new.itemsize)
+        return DeviceArray(self.device, self._memory, shape, new, strides, self.offset, self.is_contiguous)
+
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
+    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", True)
+
+    def __neg__(self) -> DeviceArray:
+        return _operation("negative")(self)
+
+
+def _broadcast(source: DeviceArray | NDArray[Any], shape: Shape) -> DeviceArray | NDArray[Any]:
+    if isinstance(source, DeviceArray):
+        return source.broadcast_to(shape)
+    try:
+        return np.broadcast_to(source, shape)
+    except ValueError:
+        raise ArgumentError(f"cannot broadcast the shape {source.shape} to {shape}") from None

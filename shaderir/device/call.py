@@ -1,0 +1,158 @@
+"""One dispatch's arguments: checked first, and then given places in device memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from shaderir.core.errors import ArgumentError
+from shaderir.core.host import HostValue, aliasing_error, check_aliasing
+from shaderir.core.host_layout import Placement, place
+from shaderir.core.layout import round_up, runtime_array
+from shaderir.core.reflection import Binding
+from shaderir.core.types import Space
+from shaderir.device.array import DeviceArray
+from shaderir.device.repack import repack
+from shaderir.vk_runtime.commands import Command, Copy, Region, overlap
+from shaderir.vk_runtime.errors import UnsupportedError
+from shaderir.vk_runtime.info import DeviceInfo
+from shaderir.vk_runtime.requirements import RANGE_LIMITS
+
+if TYPE_CHECKING:
+    from shaderir.device.device import Device
+    from shaderir.vk_runtime.memory import Allocation
+
+
+class Port:
+    """A buffer binding, with what each dispatch must know of it worked out."""
+
+    __slots__ = ("alignment", "binding", "fixed_size", "largest", "name", "type", "uniform", "writable")
+
+    def __init__(self, binding: Binding, device: DeviceInfo) -> None:
+        self.binding, self.name, self.type = binding, binding.name, binding.type
+        self.writable = binding.writable
+        self.uniform = binding.space is Space.UNIFORM
+        self.fixed_size = 0 if runtime_array(binding.type) else binding.min_size
+        self.largest: int = device.limits[RANGE_LIMITS[binding.space]]
+        self.alignment: int = device.limits[f"min{binding.space.title()}BufferOffsetAlignment"]
+
+    def too_large(self, nbytes: int) -> UnsupportedError:
+        return UnsupportedError(
+            f"'{self.name}' is given {nbytes:,} bytes, but the device binds at most {self.largest:,} "
+            f"({RANGE_LIMITS[self.binding.space]}); bind a slice at a time"
+        )
+
+
+def immediate_bytes(binding: Binding, size: int, value: object) -> bytes:
+    if type(value) is not bytes or len(value) < size:
+        if isinstance(value, DeviceArray):
+            raise ArgumentError(f"'{binding.name}' is an immediate, so it takes a value from the host")
+        value = HostValue(binding, value).pack().tobytes()
+    return value[:size].ljust(round_up(size, 4), b"\0")
+
+
+class Call:
+    """Making one raises for any mistake, and touches nothing."""
+
+    __slots__ = ("_arrays", "_hosts", "_results", "after", "before", "device", "used")
+
+    def __init__(self, device: Device, ports: Sequence[Port], arguments: Mapping[str, object]) -> None:
+        self.device = device
+        self._arrays: list[tuple[Port, DeviceArray, Placement, Region]] = []
+        self._hosts: list[tuple[Port, HostValue]] = []
+        for port in ports:
+            value = arguments[port.name]
+            if isinstance(value, DeviceArray):
+                placement = place(port.name, port.type, value.dtype, value.shape)
+                self._check_array(port, value)
+                self._arrays.append((port, value, placement, value._region))
+                nbytes = placement.nbytes
+            else:
+                if port.writable and device.recording:
+                    raise ArgumentError(
+                        f"'{port.name}' is read_write, so in a batch it needs a device array: "
+                        "make one with device.array, and read it afterwards with .numpy()"
+                    )
+                self._hosts.append((port, host := HostValue(port.binding, value)))
+                nbytes = host.nbytes
+            if nbytes > port.largest and not port.fixed_size:
+                raise port.too_large(nbytes)
+        if len(self._hosts) > 1:
+            check_aliasing(host for _, host in self._hosts)
+        self._results: list[tuple[HostValue, Allocation]] = []
+        self.used: list[Allocation] = []
+        self.before: list[Command] = []
+        self.after: list[Command] = []
+
+    def _check_array(self, port: Port, array: DeviceArray) -> None:
+        if array.device is not self.device:
+            state = "a closed" if array.device._queue.fault else "another"
+            raise ArgumentError(f"'{port.name}' is an array of {state} device, not of this kernel's")
+        if not port.writable:
+            return
+        if array._memory.read_only:
+            raise ArgumentError(f"'{port.name}' is read_write, but the array borrows read-only memory")
+        if not array.is_contiguous and any(
+            n > 1 and not s for n, s in zip(array.shape, array.strides, strict=True)
+        ):
+            raise ArgumentError(f"'{port.name}' is read_write, but the array is broadcast; pass a .copy()")
+        for other, _, _, region in self._arrays:
+            if other.writable and overlap(region, array._region):
+                raise aliasing_error(other.binding, port.binding)
+
+    def bind(self) -> dict[Port, Region]:
+        """Uploads host values, and fills `before` and `after` with the copies that device arrays need."""
+        regions = {}
+        written = [region for port, _, _, region in self._arrays if port.writable]
+        for port, array, placement, region in self._arrays:
+            self.used.append(array._memory)
+            slot, offset, _ = region
+            same_layout = placement.direct and array.is_contiguous
+            usable = same_layout and not (slot.offset + offset) % port.alignment
+            if usable and not port.writable:  # What is read must not change under the shader.
+                for other in written:
+                    usable = usable and not overlap(region, other)
+            if not usable:
+                slot, offset, _ = self._stand_in(port, array, placement, same_layout)
+            regions[port] = slot, offset, port.fixed_size or placement.nbytes
+        for port, host in self._hosts:
+            memory = self._upload(port, host)
+            self.used.append(memory)
+            if port.writable:
+                self._results.append((host, memory))
+            regions[port] = memory.slot, 0, port.fixed_size or host.nbytes
+        return regions
+
+    def _stand_in(self, port: Port, array: DeviceArray, placement: Placement, same_layout: bool) -> Region:
+        packed = self.device.empty(placement.nbytes, "u1")
+        self.used.append(packed._memory)
+        for inwards in (True, False)[: 1 + port.writable]:
+            commands = self.before if inwards else self.after
+            if same_layout:
+                ends = array._region, packed._region
+                commands.append(Copy(*ends) if inwards else Copy(*reversed(ends)))
+            else:
+                copies = repack(port.name, array, placement, packed, inwards)
+                commands += copies._commands
+                self.used += copies._used
+        return packed._region
+
+    def _upload(self, port: Port, host: HostValue) -> Allocation:
+        context = self.device._context
+        if port.uniform:
+            return context.in_host_memory(host.nbytes, host.fill)
+        # Only an awaited dispatch may use the memory of its caller, and only where nothing aliases it.
+        if host.plain is not None and context.can_borrow(host.plain):
+            outputs = [other for p, other in self._hosts if p.writable]
+            alone = not self._arrays and not any(
+                other is not host and other.overlaps(host) for other in outputs
+            )
+            if outputs and alone and (memory := context.borrow(host.plain)):
+                return memory
+        return context.upload(host.nbytes, host.fill)
+
+    def read_back(self) -> None:
+        for host, memory in self._results:
+            data = self.device._context.read(memory, 0, host.nbytes)
+            if not memory.borrowed:
+                host.unpack(data)

@@ -1,0 +1,236 @@
+"""A Vulkan device, which makes kernels, arrays and batches."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import threading
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from shaderir.core.errors import ArgumentError
+from shaderir.core.host_layout import c_strides
+from shaderir.core.layout import round_up
+from shaderir.core.reflection import Shader
+from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
+from shaderir.device.batch import Batch
+from shaderir.device.cache import DiskCache, cache_dir
+from shaderir.device.kernel import Kernel
+from shaderir.device.recipe import Recipe
+from shaderir.device.strides import shape_of
+from shaderir.vk_runtime.commands import Clear, Command
+from shaderir.vk_runtime.info import DeviceInfo
+
+if TYPE_CHECKING:
+    from shaderir.ir import Module
+    from shaderir.transforms.registry import Step
+    from shaderir.vk_runtime.memory import Allocation
+
+_KEPT_KERNELS = 256
+_log = logging.getLogger("shaderir")
+
+
+class _Capture(threading.local):
+    batch: Batch | None = None
+
+
+class Device:
+    """The best device, or the one that `selector` or SHADERIR_DEVICE names. Threads may share it.
+
+    `staging` copies data in and out as on a discrete GPU, and `validation` turns the Khronos layer on; they
+    default to SHADERIR_STAGING and SHADERIR_VALIDATION. `timeout` bounds every wait, in seconds.
+    `cache=False` compiles every kernel anew.
+    """
+
+    def __init__(
+        self,
+        selector: int | str | None = None,
+        *,
+        staging: bool | None = None,
+        validation: bool | None = None,
+        timeout: float | None = None,
+        cache: bool = True,
+    ) -> None:
+        from shaderir.vk_runtime.context import Context
+
+        self._context = Context(
+            selector,
+            staging=_switch(staging, "SHADERIR_STAGING"),
+            validation=_switch(validation, "SHADERIR_VALIDATION"),
+            timeout=_seconds(timeout),
+        )
+        self._close = weakref.finalize(self, self._context.close)
+        self._queue = self._context.queue
+        self._capture = _Capture()
+        self._disk = DiskCache(cache_dir() / "compiled") if cache else None
+        self._kernels: dict[object, Kernel] = {}
+        self.info: DeviceInfo = self._context.info
+        self.host_visible: bool = self._context.host_visible
+        self.memo: dict[Any, Any] = {}  # For what libraries keep per device. Closing empties it.
+        _give_notices(self.info, self._context.devices)
+
+    def kernel(
+        self,
+        source: str | Module | Shader,
+        entry_point: str | None = None,
+        overrides: Mapping[str, float] | None = None,
+        *,
+        path: str = "<source>",
+        passes: Sequence[Step] = (),
+        bounds_checks: bool = True,
+        subgroup_size: int | None = None,
+    ) -> Kernel:
+        """Compiles WGSL text or a module as `shaderir.compile` does, or takes a compiled shader."""
+        self._queue.check_usable()
+        if isinstance(source, Shader):
+            if overrides or passes or not bounds_checks or entry_point not in (None, source.entry_point):
+                raise ArgumentError("this shader is already compiled; give its options to shaderir.compile")
+            return Kernel(self, source, None, subgroup_size)
+        recipe = Recipe(
+            source.clone() if hasattr(source, "clone") else source,
+            entry_point,
+            dict(overrides) if isinstance(overrides, Mapping) else overrides,
+            str(path),
+            (passes,) if isinstance(passes, str) else tuple(passes),
+            bounds_checks,
+        )
+        if self._disk is None or (key := recipe.key) is None:
+            return Kernel(self, recipe.compile(None), recipe, subgroup_size)
+        kernel = self._kernels.get((key, subgroup_size))
+        kernel = kernel or Kernel(self, recipe.compile(self._disk), recipe, subgroup_size)
+        with self._queue.lock:
+            self._kernels.pop((key, subgroup_size), None)
+            self._kernels[key, subgroup_size] = kernel
+            if len(self._kernels) > _KEPT_KERNELS:
+                del self._kernels[next(iter(self._kernels))]
+        return kernel
+
+    def array(self, data: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
+        """A copy, on the device, of anything that NumPy or DLPack can read from the CPU."""
+        source = host_array(data, dtype)
+        stored = device_dtype(source.dtype)
+        return self._wrap(self._context.upload(source.nbytes, copier(source, stored)), source.shape, stored)
+
+    def borrow(self, data: ArrayLike) -> DeviceArray:
+        """As `array`, but a CPU driver may share the memory: leave `data` alone until the work is done."""
+        source = host_array(data, None)
+        if source.dtype.isnative and (memory := self._context.borrow(source)):
+            return self._wrap(memory, source.shape, device_dtype(source.dtype))
+        return self.array(source)
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
+        """An array whose contents are whatever the memory last held."""
+        stored = device_dtype(dtype)
+        sizes = shape_of(shape)
+        while stored.subdtype:
+            stored, sizes = stored.subdtype[0], sizes + stored.shape
+        return self._wrap(self._context.pool.allocate(math.prod(sizes) * stored.itemsize), sizes, stored)
+
+    def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
+        array = self.empty(shape, dtype)
+        if array.nbytes:
+            self._run([Clear((array._memory.slot, 0, round_up(array.nbytes, 4)))], [array._memory])
+        return array
+
+    def batch(self, *, run: bool = True, timed: bool = False) -> Batch:
+        """In a `with` block, gathers this thread's work into one submission, sent at the end if `run`."""
+        return Batch(self, run, timed)
+
+    @property
+    def recording(self) -> bool:
+        """Whether this thread is inside a batch."""
+        return self._capture.batch is not None
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Returns when all the work submitted so far is done."""
+        self._queue.wait(self._queue.submitted, timeout if timeout is None else _seconds(timeout))
+
+    def close(self) -> None:
+        """Waits for the work in flight and frees everything. This also happens at exit."""
+        self.memo.clear()
+        self._kernels.clear()
+        self._close()
+        if self._disk:
+            self._disk.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Device {self.info.index}: {self.info.summary}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError(
+            "a device and its kernels and arrays belong to one process, and cannot be pickled; "
+            "send shaderir.compile's shader and NumPy arrays, and open a device there"
+        )
+
+    def _wrap(self, memory: Allocation, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
+        return DeviceArray(self, memory, shape, dtype, c_strides(shape, dtype.itemsize), 0, True)
+
+    def _run(self, commands: Sequence[Command], used: Iterable[Allocation]) -> None:
+        """Submits the commands, or adds them to this thread's batch."""
+        if (batch := self._capture.batch) is None:
+            self._context.run(tuple(commands))
+        else:
+            batch._add(commands, used)
+
+
+def _switch(given: bool | None, variable: str) -> bool:
+    return (
+        os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
+        if given is None
+        else given
+    )
+
+
+def _seconds(timeout: float | None) -> float | None:
+    if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+        raise ArgumentError(f"a timeout is a number of seconds, 0 or more, not {timeout!r}")
+    return timeout
+
+
+def _give_notices(chosen: DeviceInfo, devices: Sequence[DeviceInfo]) -> None:
+    if all(device.is_cpu for device in devices):
+        _say_once("shaderir: found no GPU, so kernels run on a CPU driver, which is far slower")
+    if chosen.loop_limit:
+        _say_once(
+            f"shaderir: warning: {chosen.driver} ({chosen.driver_version}) may silently end a shader's loops "
+            f"after {chosen.loop_limit:,} iterations; Mesa 26.2 does not"
+        )
+
+
+@cache
+def _say_once(message: str) -> None:
+    _log.warning(message)
+
+
+def list_devices() -> list[DeviceInfo]:
+    """Every usable device, none of them opened."""
+    from shaderir.vk_runtime.context import describe_devices
+
+    return describe_devices()
+
+
+_defaults: dict[int, Device] = {}  # By process, so that a forked child opens its own.
+_opening: dict[int, threading.Lock] = {}
+
+
+def default_device() -> Device:
+    """What operators use for NumPy arrays. It is opened on first use, and again once closed or lost."""
+    process = os.getpid()
+    device = _defaults.get(process)
+    if device is None or device._queue.fault:
+        with _opening.setdefault(process, threading.Lock()):
+            if _defaults.get(process) is device:
+                _defaults[process] = Device()
+    return _defaults[process]

@@ -1,0 +1,140 @@
+"""A shader on a device, ready to dispatch."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shaderir.core.host import Grid, HostValue, check_names, grid_for_threads, grid_of
+from shaderir.core.reflection import Binding, Shader
+from shaderir.core.types import U32, AccessMode, Array, Space, Vector
+from shaderir.device.call import Call, Port, immediate_bytes
+from shaderir.device.recipe import Recipe
+from shaderir.vk_runtime.commands import Dispatch, Region
+from shaderir.vk_runtime.errors import UnsupportedError
+from shaderir.vk_runtime.requirements import check_requirements
+
+if TYPE_CHECKING:
+    from shaderir.device.device import Device
+    from shaderir.vk_runtime.pipeline import Pipeline
+
+_MOST_PARTS = 1 << 16
+
+
+class Kernel:
+    """Made by `Device.kernel`. The driver builds its pipeline when it is first dispatched."""
+
+    def __init__(
+        self,
+        device: Device,
+        shader: Shader,
+        recipe: Recipe | None,
+        subgroup_size: int | None,
+        added: Sequence[Binding] = (),
+    ) -> None:
+        self.device, self.shader = device, shader
+        self.bindings, self.workgroup_size = shader.bindings, shader.workgroup_size
+        self._recipe, self._subgroup_size = recipe, subgroup_size
+        self._all_bindings = (*shader.bindings, *added)
+        check_requirements(shader, self._all_bindings, device.info, subgroup_size)
+        self._names = {binding.name for binding in shader.bindings}
+        self._ports = [Port(b, device.info) for b in shader.bindings if b.space is not Space.IMMEDIATE]
+        self._immediate = next(((b, b.min_size) for b in shader.bindings if b.space is Space.IMMEDIATE), None)
+        self._most: Grid = device.info.limits["maxComputeWorkGroupCount"]
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.shader.entry_point} on {self.device.info.name}>"
+
+    def dispatch(self, workgroups: int | Sequence[int], /, **arguments: Any) -> None:
+        """Runs so many workgroups. It waits only if a NumPy array is to receive results."""
+        self._dispatch(grid_of(workgroups), arguments)
+
+    def launch(self, threads: int | Sequence[int], /, **arguments: Any) -> None:
+        """Runs at least so many threads: whole workgroups, so the shader must ignore the surplus."""
+        self._dispatch(grid_for_threads(threads, self.workgroup_size), arguments)
+
+    def statistics(self) -> dict[str, int | float]:
+        """The driver's figures for this kernel, such as registers and spills; empty where it gives none."""
+        if "pipelineExecutableInfo" not in self.device.info.features:
+            return {}
+        return self._build(statistics=True).statistics()
+
+    def _dispatch(self, grid: Grid, arguments: dict[str, Any]) -> None:
+        device = self.device
+        if fault := device._queue.fault:
+            names = ", ".join(f"'{name}'" for name in arguments)
+            raise fault[0](f"cannot run '{self.shader.entry_point}'{names and ' on ' + names}: {fault[1]}")
+        if arguments.keys() != self._names:
+            check_names(self.shader, arguments)
+        call = Call(device, self._ports, arguments)
+        immediates = b""
+        if self._immediate:
+            immediates = immediate_bytes(*self._immediate, arguments[self._immediate[0].name])
+        if 0 in grid:
+            return
+        most = self._most
+        parts = self._parts(grid) if grid[0] > most[0] or grid[1] > most[1] or grid[2] > most[2] else None
+        pipeline = (self._split if parts else self)._pipeline
+        regions = tuple(map(call.bind().__getitem__, self._ports))
+        if parts:
+            work = list(self._in_parts(call, Dispatch(pipeline, regions, immediates, grid), parts))
+        else:
+            work = [Dispatch(pipeline, regions, immediates, grid)]
+        device._run([*call.before, *work, *call.after], call.used)
+        call.read_back()
+
+    def _build(self, **options: Any) -> Pipeline:
+        from shaderir.vk_runtime.pipeline import Pipeline
+
+        return Pipeline(self.device._queue, self.shader, self._all_bindings, self._subgroup_size, **options)
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        disk = self.device._disk
+        key = self.device.info.key, self.shader.spirv, self._subgroup_size
+        stored = disk.get(key) if disk else None
+        pipeline = self._build(compiled=stored or b"")
+        if disk and pipeline.compiled and not stored:
+            disk.put(key, pipeline.compiled)
+        return pipeline
+
+    def _parts(self, grid: Grid) -> list[range]:
+        """Where each part of a grid that is past the device's limit starts, along each axis."""
+        starts = [range(0, count, most) for count, most in zip(grid, self._most, strict=True)]
+        if self._recipe is None:
+            obstacle = "a shader that is already compiled cannot be split, so give device.kernel the source"
+        elif any(count * size > 1 << 32 for count, size in zip(grid, self.workgroup_size, strict=True)):
+            obstacle = "their invocation ids would not fit in a u32"
+        elif math.prod(map(len, starts)) > _MOST_PARTS:
+            obstacle = f"they would take more than {_MOST_PARTS:,} parts"
+        else:
+            return starts
+        raise UnsupportedError(
+            f"{grid} workgroups are past the device's {self._most} (maxComputeWorkGroupCount), and {obstacle}"
+        )
+
+    @cached_property
+    def _split(self) -> Kernel:
+        """The twin of this kernel that runs one part of a grid, told which by one more uniform."""
+        assert self._recipe is not None
+        taken = {binding.binding for binding in self._all_bindings if binding.group == 0}
+        number = next(n for n in itertools.count() if n not in taken)
+        part = Binding("grid part", 0, number, Space.UNIFORM, AccessMode.READ, Array(Vector(U32, 4), 2))
+        recipe = self._recipe._replace(passes=(("split-grid", {"binding": number}), *self._recipe.passes))
+        return Kernel(self.device, recipe.compile(self.device._disk), None, self._subgroup_size, [part])
+
+    def _in_parts(self, call: Call, whole: Dispatch, starts: list[range]) -> Iterator[Dispatch]:
+        for first in itertools.product(*starts):
+            value = HostValue(
+                self._split._all_bindings[-1], np.array([[*first, 0], [*whole.grid, 0]], np.uint32)
+            )
+            memory = self.device._context.in_host_memory(value.nbytes, value.fill)
+            call.used.append(memory)
+            part: Region = memory.slot, 0, value.nbytes
+            x, y, z = (min(most, n - at) for most, n, at in zip(self._most, whole.grid, first, strict=True))
+            yield whole._replace(regions=(*whole.regions, part), grid=(x, y, z), continued=any(first))

@@ -1,0 +1,176 @@
+"""An open device: its queue, its memory, and the way data gets in and out."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderir.vk_runtime.api import check, ffi, holding, struct, vk
+from shaderir.vk_runtime.commands import Command, Copy, Region
+from shaderir.vk_runtime.info import DeviceInfo, choose_device
+from shaderir.vk_runtime.instance import Instance
+from shaderir.vk_runtime.memory import CACHED, COHERENT, LOCAL, VISIBLE, Allocation, Pool, borrow, rank_types
+from shaderir.vk_runtime.queue import Queue
+from shaderir.vk_runtime.recording import Recorder, Recording
+
+Fill = Callable[[NDArray[np.uint8]], None]
+_SMALLEST_BORROWED = 512 << 10  # Less is copied sooner than it is imported.
+
+
+def describe_devices() -> list[DeviceInfo]:
+    instance = Instance()
+    try:
+        return [adapter.info for adapter in instance.adapters()]
+    finally:
+        instance.destroy()
+
+
+class Context:
+    """Arrays are mapped where the host and the device share fast memory. Elsewhere data is staged."""
+
+    def __init__(
+        self, selector: int | str | None, *, staging: bool, validation: bool, timeout: float | None
+    ) -> None:
+        self._instance = Instance(validation)
+        try:
+            adapters = self._instance.adapters()
+            self.devices = [adapter.info for adapter in adapters]
+            self.info = choose_device(self.devices, selector)
+            self.queue = Queue(adapters[self.info.index], timeout)
+        except BaseException:
+            self._instance.destroy()
+            raise
+        types = self.queue.adapter.memory_types
+        shared = rank_types(types, LOCAL | VISIBLE | COHERENT | CACHED, 0, 0)
+        self.host_visible = bool(shared) and not staging and self.info.kind != "discrete"
+        if self.host_visible:
+            self.pool = self.host_pool = Pool(self.queue, shared, mapped=True)
+        else:
+            self.pool = Pool(self.queue, rank_types(types, LOCAL, 0, VISIBLE), mapped=False)
+            self.host_pool = Pool(self.queue, rank_types(types, VISIBLE, CACHED, LOCAL), mapped=True)
+        self.recorder = Recorder(self.queue)
+        _open.add(self)
+
+    def close(self) -> None:
+        _open.discard(self)
+        try:
+            self.queue.close(self._instance.destroy)
+        finally:
+            for chunk in self.host_pool.chunks:
+                chunk.host = None
+
+    def run(self, commands: tuple[Command, ...]) -> None:
+        queue = self.queue
+        with queue.lock:
+            queue.check_usable()
+            recording = self.recorder.find(commands)
+            serial = queue.submitted + 1
+            for slot in recording.slots:
+                slot.last_use = serial
+            queue.submit(recording.handle)
+        queue.throttle()
+
+    def record(self, commands: tuple[Command, ...], timed: bool) -> Recording:
+        """For `replay`. The caller keeps the allocations that the commands use."""
+        with self.queue.lock:
+            self.queue.check_usable()
+            recording = self.recorder.record(commands, timed) if timed else self.recorder.find(commands)
+            for slot in recording.slots:
+                slot.replayed = True
+            return recording
+
+    def replay(self, recording: Recording) -> int:
+        queue = self.queue
+        with queue.lock:
+            queue.check_usable()
+            serial = queue.last_replay = queue.submitted + 1
+            queue.submit(recording.handle)
+        queue.throttle()
+        return serial
+
+    def seconds(self, recording: Recording) -> list[float]:
+        with self.queue.lock:
+            self.queue.check_usable()
+            return self.recorder.seconds(recording)
+
+    def can_borrow(self, array: NDArray[Any]) -> bool:
+        """Whether the device is the host, and using the array's own memory would save time."""
+        large = array.nbytes >= _SMALLEST_BORROWED
+        return large and self.host_visible and self.info.is_cpu and array.flags.c_contiguous
+
+    def borrow(self, array: NDArray[Any]) -> Allocation | None:
+        if not self.can_borrow(array):
+            return None
+        with self.queue.lock:
+            self.queue.check_usable()
+            self.queue.collect()
+            return borrow(self.queue, array)
+
+    def in_host_memory(self, size: int, fill: Fill) -> Allocation:
+        """New memory that the device can read, though on a discrete GPU only across the bus."""
+        allocation = self.host_pool.allocate(size, for_host=True)
+        fill(allocation.slot.host(0, size))
+        if not self.host_visible:
+            self._synchronize(vk.vkFlushMappedMemoryRanges, allocation)
+        return allocation
+
+    def upload(self, size: int, fill: Fill) -> Allocation:
+        if self.host_visible:
+            return self.in_host_memory(size, fill)
+        allocation = self.pool.allocate(size)
+        self.write((allocation.slot, 0, size), fill)
+        return allocation
+
+    def write(self, region: Region, fill: Fill) -> None:
+        """Takes effect after the work submitted so far."""
+        slot, offset, size = region
+        if self.host_visible:
+            self.queue.wait(slot.ready_at(self.queue))
+            fill(slot.host(offset, size))
+        elif size:
+            staged = self.in_host_memory(size, fill)
+            self.run((Copy((staged.slot, 0, size), region),))
+
+    def read(self, allocation: Allocation, offset: int, size: int) -> NDArray[np.uint8]:
+        """The bytes once the work on them is done. The result keeps the memory that it shows."""
+        if size and not self.host_visible:
+            staged = self.host_pool.allocate(size)
+            self.run((Copy((allocation.slot, offset, size), (staged.slot, 0, size)),))
+            self.queue.wait(staged.slot.last_use)
+            self._synchronize(vk.vkInvalidateMappedMemoryRanges, staged)
+            allocation, offset = staged, 0
+        else:
+            self.queue.wait(allocation.slot.ready_at(self.queue))
+        if not size:
+            return np.empty(0, np.uint8)
+        data = allocation.slot.host(offset, size)
+        return np.frombuffer(ffi.buffer(holding(ffi.from_buffer(data), allocation), size), np.uint8)
+
+    def _synchronize(self, function: Callable[..., int], staged: Allocation) -> None:
+        """Only memory that is not coherent needs this, but all allows it: so there is one path to test."""
+        slot = staged.slot
+        whole = struct("VkMappedMemoryRange", memory=slot.chunk.memory, offset=slot.offset, size=slot.size)
+        with self.queue.lock:
+            self.queue.check_usable()
+            check(function(self.queue.device, 1, whole), "synchronize mapped memory")
+
+
+_open: weakref.WeakSet[Context] = weakref.WeakSet()
+
+
+def _disown_after_fork() -> None:
+    """The driver's threads did not come along, so nothing may be run, awaited or destroyed."""
+    for context in _open:
+        context.queue.lock = threading.RLock()
+        context.queue.disown(
+            "this device was opened before the process forked; open a Device in the child, "
+            "or start processes with multiprocessing's 'spawn'"
+        )
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_after_fork)

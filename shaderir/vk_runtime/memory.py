@@ -1,0 +1,272 @@
+"""Pooled device memory: a few large chunks, each one buffer, cut into slots of one size."""
+
+from __future__ import annotations
+
+import itertools
+import mmap
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderir.core.layout import round_up
+from shaderir.vk_runtime.adapter import MemoryType
+from shaderir.vk_runtime.api import NULL, Handle, check, device_function, ffi, holding, struct, vk
+from shaderir.vk_runtime.errors import DeviceError, OutOfMemoryError
+from shaderir.vk_runtime.queue import Queue
+
+ALIGNMENT = 256  # Vulkan lets no device ask for more, for a binding's offset or for a flush.
+_SMALLEST_CHUNK, _LARGEST_SHARED_CHUNK = 256 << 10, 64 << 20
+_MOST_IDLE_BYTES = 256 << 20  # Past this, unused chunks go back to the driver.
+_MOST_BUSY_BYTES = 64 << 20  # Past this, an upload waits for a slot in place of taking a new one.
+
+LOCAL: int = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+VISIBLE: int = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT
+COHERENT: int = vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+CACHED: int = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
+_USAGE = (
+    vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
+    | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+)
+_HOST_POINTER = vk.VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
+_unmapped_addresses = itertools.count(1 << 64, 1 << 64)
+
+
+def rank_types(types: Sequence[MemoryType], required: int, preferred: int, avoided: int) -> list[MemoryType]:
+    """The ordinary memory types that have the required flags, the best first."""
+    ordinary = LOCAL | VISIBLE | COHERENT | CACHED
+    fitting = [t for t in types if t.flags & required == required and not t.flags & ~ordinary]
+    return sorted(fitting, key=lambda t: (bool(t.flags & avoided), bool(~t.flags & preferred), -t.heap_size))
+
+
+def size_class(size: int) -> int:
+    """Eight sizes to each doubling, so that at most an eighth is wasted."""
+    return round_up(size or 1, max(ALIGNMENT, 1 << size.bit_length() >> 4))
+
+
+class Chunk:
+    """One allocation of the driver's, with one buffer over all of it."""
+
+    def __init__(
+        self, queue: Queue, size: int, types: Sequence[MemoryType], mapped: bool, pointer: Handle = None
+    ) -> None:
+        """With `pointer`, the memory is the host's own."""
+        self.size = size
+        self.used = 0  # Slots.
+        self.host: NDArray[np.uint8] | None = None
+        self.address = next(_unmapped_addresses)
+        external = imported = NULL
+        if pointer:
+            external = struct("VkExternalMemoryBufferCreateInfo", handleTypes=_HOST_POINTER)
+            imported = struct(
+                "VkImportMemoryHostPointerInfoEXT", handleType=_HOST_POINTER, pHostPointer=pointer
+            )
+        self.buffer = queue.create("Buffer", pNext=external, size=size, usage=_USAGE)
+        self.handles = [self.buffer]
+        try:
+            self.memory = self._allocate(queue, types, imported)
+            self.handles.append(self.memory)
+            check(vk.vkBindBufferMemory(queue.device, self.buffer, self.memory, 0), "bind memory")
+            if mapped:
+                found = ffi.new("void**")
+                check(vk.vkMapMemory(queue.device, self.memory, 0, size, 0, found), "map memory")
+                pointer = holding(found[0], queue.lease)
+        except DeviceError:
+            queue.destroy(*self.handles)
+            raise
+        if pointer:
+            self.host = np.frombuffer(ffi.buffer(pointer, size), np.uint8)
+            self.address = self.host.ctypes.data
+
+    def _allocate(self, queue: Queue, types: Sequence[MemoryType], imported: Handle) -> Handle:
+        needs = ffi.new("VkMemoryRequirements*")
+        vk.vkGetBufferMemoryRequirements(queue.device, self.buffer, needs)
+        made = ffi.new("VkDeviceMemory*")
+        result = vk.VK_ERROR_OUT_OF_DEVICE_MEMORY
+        for kind in types:
+            allowed = needs.memoryTypeBits >> kind.number & 1 and needs.size <= kind.heap_size
+            if allowed and not (imported and needs.size > self.size):
+                info = struct(
+                    "VkMemoryAllocateInfo",
+                    pNext=imported,
+                    allocationSize=needs.size,
+                    memoryTypeIndex=kind.number,
+                )
+                if not (result := vk.vkAllocateMemory(queue.device, info, NULL, made)):
+                    break
+        check(result, f"allocate {self.size:,} bytes")
+        return queue.own(made[0], vk.vkFreeMemory)
+
+
+class Slot:
+    """A part of a chunk. It outlives the arrays that pass through it, and recordings refer to it."""
+
+    __slots__ = ("address", "chunk", "last_use", "offset", "replayed", "size")
+
+    def __init__(self, chunk: Chunk, offset: int, size: int) -> None:
+        self.chunk, self.offset, self.size = chunk, offset, size
+        self.address = chunk.address + offset  # Equal exactly where memory is shared.
+        self.last_use = 0
+        self.replayed = False  # A batch uses it, so any replay may be its last use.
+
+    def ready_at(self, queue: Queue) -> int:
+        return max(self.last_use, queue.last_replay) if self.replayed else self.last_use
+
+    def host(self, offset: int, size: int) -> NDArray[np.uint8]:
+        mapped = self.chunk.host
+        if mapped is None:
+            raise DeviceError("the device is closed")
+        return mapped[self.offset + offset : self.offset + offset + size]
+
+
+class Allocation:
+    """The right to use a slot, given back when the last reference goes."""
+
+    __slots__ = ("_returned", "size", "slot")
+    borrowed = read_only = False
+
+    def __init__(self, slot: Slot, size: int, returned: deque[Slot]) -> None:
+        self.slot, self.size, self._returned = slot, size, returned
+
+    def __del__(self) -> None:
+        self._returned.append(self.slot)
+
+
+class Pool:
+    """A returned slot serves the device again at once, as work runs in order. The host must wait."""
+
+    def __init__(self, queue: Queue, types: Sequence[MemoryType], mapped: bool) -> None:
+        self._queue, self._types, self._mapped = queue, types, mapped
+        limits = queue.adapter.info.limits
+        largest = min(limits["maxMemoryAllocationSize"], limits.get("maxBufferSize", 1 << 63))
+        self._largest = min(largest, max(kind.heap_size for kind in types)) // ALIGNMENT * ALIGNMENT
+        self._free: defaultdict[int, deque[Slot]] = defaultdict(deque)  # By size, the oldest first.
+        self._held: defaultdict[int, int] = defaultdict(int)  # Bytes in chunks, by slot size.
+        self._returned: deque[Slot] = deque()  # Filled by `__del__`, which must not take the lock.
+        self._idle: dict[Chunk, int] = {}  # Chunks with no slot in use and their slot size, the oldest first.
+        self._idle_bytes = 0
+        self.chunks: set[Chunk] = set()
+
+    def allocate(self, size: int, for_host: bool = False) -> Allocation:
+        """`for_host` gives memory that no work in flight uses."""
+        if size > self._largest:
+            raise OutOfMemoryError(
+                f"cannot allocate {size:,} bytes: the device allows {self._largest:,} in one array"
+            )
+        queue, rounded = self._queue, min(size_class(size), self._largest)
+        try:
+            slot = self._take(rounded, for_host)
+        except OutOfMemoryError:
+            import gc
+
+            gc.collect()
+            with queue.lock:
+                self._sort_returned()
+                self._trim(0)
+            queue.wait(queue.submitted)
+            with queue.lock:
+                queue.collect()
+            slot = self._take(rounded, False)
+        allocation = Allocation(slot, size, self._returned)
+        if for_host and slot.last_use > queue.completed:
+            queue.wait(slot.last_use)
+        return allocation
+
+    def _take(self, size: int, for_host: bool) -> Slot:
+        queue = self._queue
+        with queue.lock:
+            queue.check_usable()
+            if self._returned:
+                self._sort_returned()
+            free = self._free[size]
+            if free and (not for_host or free[-1].last_use <= queue.completed):
+                slot = free.pop()  # The newest is warm in the caches, and its recordings are still kept.
+            elif free and (queue.is_done(free[0].last_use) or len(free) * size >= _MOST_BUSY_BYTES):
+                slot = free.popleft()
+            else:
+                self._grow(size)
+                slot = free.popleft()
+            slot.chunk.used += 1
+            if self._idle.pop(slot.chunk, None):
+                self._idle_bytes -= slot.chunk.size
+            if self._idle_bytes > _MOST_IDLE_BYTES:
+                self._trim(_MOST_IDLE_BYTES)
+            return slot
+
+    def _grow(self, size: int) -> None:
+        """Doubles what is held in slots of this size."""
+        count = max(1, min(max(self._held[size], _SMALLEST_CHUNK), _LARGEST_SHARED_CHUNK) // size)
+        chunk = Chunk(self._queue, count * size, self._types, self._mapped)
+        self.chunks.add(chunk)
+        self._held[size] += chunk.size
+        self._free[size].extendleft(Slot(chunk, index * size, size) for index in range(count))
+
+    def _sort_returned(self) -> None:
+        while self._returned:
+            slot = self._returned.popleft()
+            slot.last_use, slot.replayed = slot.ready_at(self._queue), False
+            self._free[slot.size].append(slot)
+            slot.chunk.used -= 1
+            if not slot.chunk.used:
+                self._idle[slot.chunk] = slot.size
+                self._idle_bytes += slot.chunk.size
+
+    def _trim(self, most: int) -> None:
+        while self._idle_bytes > most:
+            chunk, size = next(iter(self._idle.items()))
+            del self._idle[chunk]
+            self._idle_bytes -= chunk.size
+            self._held[size] -= chunk.size
+            others = [slot for slot in self._free[size] if slot.chunk is not chunk]
+            self._free[size].clear()
+            self._free[size].extend(others)
+            self.chunks.remove(chunk)
+            chunk.host = None
+            self._queue.retire(partial(self._queue.destroy, *chunk.handles))
+        self._queue.collect()
+
+
+class Borrowed(Allocation):
+    """A NumPy array's own memory, imported as the whole pages around it."""
+
+    __slots__ = ("_array", "_queue", "read_only")
+    borrowed = True
+
+    def __init__(self, queue: Queue, slot: Slot, array: NDArray[Any]) -> None:
+        self.slot, self.size, self._queue, self._array = slot, array.nbytes, queue, array
+        self.read_only = not array.flags.writeable
+
+    def __del__(self) -> None:
+        self.slot.chunk.host = None
+        self._queue.retire(partial(_give_back, self._queue, self.slot.chunk, self._array))
+
+
+def _give_back(queue: Queue, chunk: Chunk, kept: NDArray[Any]) -> None:
+    queue.destroy(*chunk.handles)
+
+
+def borrow(queue: Queue, array: NDArray[Any]) -> Borrowed | None:
+    """Nothing, where the driver cannot use this memory. The caller holds the lock."""
+    limits = queue.adapter.info.limits
+    page = limits.get("minImportedHostPointerAlignment")
+    address = array.ctypes.data
+    if not page or page > mmap.PAGESIZE or address % limits["minStorageBufferOffsetAlignment"]:
+        return None
+    offset = address % page
+    size = round_up(offset + array.nbytes, page)
+    pointer = ffi.cast("void*", address - offset)
+    found = struct("VkMemoryHostPointerPropertiesEXT")
+    query = device_function(queue.device, "vkGetMemoryHostPointerPropertiesEXT")
+    if size > limits["maxMemoryAllocationSize"] or query(queue.device, _HOST_POINTER, pointer, found):
+        return None
+    types = rank_types(queue.adapter.memory_types, VISIBLE | COHERENT, 0, 0)
+    try:
+        chunk = Chunk(queue, size, [t for t in types if found.memoryTypeBits >> t.number & 1], False, pointer)
+    except DeviceError:
+        return None
+    return Borrowed(queue, Slot(chunk, offset, array.nbytes), array)

@@ -1,0 +1,158 @@
+"""A shader made ready for one device."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from shaderir.core.layout import round_up
+from shaderir.core.reflection import Binding, Shader
+from shaderir.core.types import Space
+from shaderir.vk_runtime.api import (
+    NULL,
+    Handle,
+    array,
+    c_string,
+    check,
+    device_function,
+    ffi,
+    listed,
+    struct,
+    structure_type,
+    text_of,
+    vk,
+)
+from shaderir.vk_runtime.queue import Queue
+from shaderir.vk_runtime.requirements import can_fix_subgroup_size
+
+COMPUTE: int = vk.VK_SHADER_STAGE_COMPUTE_BIT
+DESCRIPTOR_TYPES = {
+    Space.STORAGE: vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+    Space.UNIFORM: vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+}
+_CACHE_HEADER_BYTES = 32
+_STATISTIC_MEMBERS = ("b32", "i64", "u64", "f64")  # In the order of VkPipelineExecutableStatisticFormatKHR.
+
+
+class Pipeline:
+    """Building takes no lock, as it may take long. `compiled` is then the driver's code, if it gives any."""
+
+    def __init__(
+        self,
+        queue: Queue,
+        shader: Shader,
+        bindings: Sequence[Binding],
+        subgroup_size: int | None,
+        *,
+        compiled: bytes = b"",
+        statistics: bool = False,
+    ) -> None:
+        self._queue = queue
+        self._handles: list[Handle] = []
+        _lease = queue.lease
+        queue.check_usable()
+        self.name = shader.entry_point
+        self.buffers = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
+        self.writable = tuple(binding.writable for binding in self.buffers)
+        self._lay_out(sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE))
+        self._prepare_writes()
+
+        code = ffi.from_buffer("uint32_t[]", shader.spirv)
+        module = queue.create("ShaderModule", codeSize=len(shader.spirv), pCode=code)
+        cache = queue.create(
+            "PipelineCache", initialDataSize=len(compiled), pInitialData=ffi.from_buffer(compiled)
+        )
+        try:
+            stage = {
+                "sType": structure_type("VkPipelineShaderStageCreateInfo"),
+                "stage": COMPUTE,
+                "module": module,
+                "pName": c_string(shader.entry_point),
+                **self._subgroup_control(shader, subgroup_size),
+            }
+            flags = vk.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR * statistics
+            info = struct("VkComputePipelineCreateInfo", flags=flags, stage=stage, layout=self.layout)
+            made = ffi.new("VkPipeline*")
+            result = vk.vkCreateComputePipelines(queue.device, cache, 1, info, NULL, made)
+            check(result, f"build the pipeline of '{self.name}'")
+            self.handle = queue.own(made[0], vk.vkDestroyPipeline)
+            self._handles.append(self.handle)
+            self.compiled = compiled or self._contents(cache)
+        finally:
+            queue.destroy(module, cache)
+
+    def __del__(self) -> None:
+        self._queue.retire(partial(self._queue.destroy, *reversed(self._handles)))
+
+    def _create(self, kind: str, **fields: object) -> Handle:
+        self._handles.append(self._queue.create(kind, **fields))
+        return self._handles[-1]
+
+    def _lay_out(self, immediate_bytes: int) -> None:
+        self.set_count = max((binding.group or 0 for binding in self.buffers), default=-1) + 1
+        sets = []
+        for group in range(self.set_count):
+            entries = [
+                (b.binding, DESCRIPTOR_TYPES[b.space], 1, COMPUTE) for b in self.buffers if b.group == group
+            ]
+            bindings = array("VkDescriptorSetLayoutBinding", entries)
+            sets.append(self._create("DescriptorSetLayout", bindingCount=len(entries), pBindings=bindings))
+        self.set_layouts = array("VkDescriptorSetLayout", sets)
+        ranges = [(COMPUTE, 0, immediate_bytes)] if immediate_bytes else []
+        self.layout = self._create(
+            "PipelineLayout",
+            setLayoutCount=len(sets),
+            pSetLayouts=self.set_layouts,
+            pushConstantRangeCount=len(ranges),
+            pPushConstantRanges=array("VkPushConstantRange", ranges),
+        )
+
+    def _prepare_writes(self) -> None:
+        """Recording fills in only each write's set and its buffer."""
+        self.buffer_infos = ffi.new("VkDescriptorBufferInfo[]", len(self.buffers))
+        writes = [
+            {
+                "sType": structure_type("VkWriteDescriptorSet"),
+                "dstBinding": binding.binding,
+                "descriptorCount": 1,
+                "descriptorType": DESCRIPTOR_TYPES[binding.space],
+                "pBufferInfo": self.buffer_infos + index,
+            }
+            for index, binding in enumerate(self.buffers)
+        ]
+        self.writes = array("VkWriteDescriptorSet", writes)
+
+    def _subgroup_control(self, shader: Shader, asked: int | None) -> dict[str, object]:
+        """Left alone, some drivers run narrower subgroups than the `subgroup_size` that they report."""
+        device = self._queue.adapter.info
+        if not (asked or shader.subgroup_matrices or any(f.startswith("subgroup") for f in shader.features)):
+            return {}
+        size = asked or device.subgroup_size
+        control: dict[str, object] = {}
+        if can_fix_subgroup_size(shader, device, size):
+            name = "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo"
+            control["pNext"] = struct(name, requiredSubgroupSize=size)
+        if "computeFullSubgroups" in device.features and shader.workgroup_size[0] % size == 0:
+            control["flags"] = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+        return control
+
+    def _contents(self, cache: Handle) -> bytes:
+        size = ffi.new("size_t*")
+        if vk.vkGetPipelineCacheData(self._queue.device, cache, size, NULL) or size[0] <= _CACHE_HEADER_BYTES:
+            return b""
+        data = ffi.new("char[]", size[0])
+        failed = vk.vkGetPipelineCacheData(self._queue.device, cache, size, data)
+        return b"" if failed else bytes(ffi.buffer(data, size[0]))
+
+    def statistics(self) -> dict[str, int | float]:
+        """Of a pipeline built with `statistics=True`, by the driver's own names."""
+        device = self._queue.device
+        executables = device_function(device, "vkGetPipelineExecutablePropertiesKHR")
+        statistics = device_function(device, "vkGetPipelineExecutableStatisticsKHR")
+        whole = struct("VkPipelineInfoKHR", pipeline=self.handle)
+        found: dict[str, int | float] = {}
+        for index, part in enumerate(listed(executables, "VkPipelineExecutablePropertiesKHR", device, whole)):
+            prefix = f"{text_of(part.name)}: " if index else ""
+            found[f"{prefix}Subgroup size"] = part.subgroupSize
+            info = struct("VkPipelineExecutableInfoKHR", pipeline=self.handle, executableIndex=index)
+            for item in listed(statistics, "VkPipelineExecutableStatisticKHR", device, info):
+                found[prefix + text_of(item.name)] = getattr(item.value, _STATISTIC_MEMBERS[item.format])
+        return found

@@ -1,0 +1,181 @@
+"""One device's queue. Submissions are numbered, and a timeline semaphore counts those that are done."""
+
+import ctypes
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+
+from shaderir.vk_runtime.adapter import Adapter
+from shaderir.vk_runtime.api import NULL, Handle, check, create, device_function, ffi, struct, vk
+from shaderir.vk_runtime.errors import DeviceError, DeviceLostError, DeviceTimeoutError
+
+_SLICE_NANOSECONDS = 50_000_000  # Python handles Ctrl-C between two slices of a wait.
+_MOST_IN_FLIGHT = 128
+
+
+class Lease:
+    """Held by whatever uses the device outside its lock. The device is destroyed when the last lets go."""
+
+
+class Queue:
+    """`lock` guards the queue and all else that belongs to the device. Nobody waits while holding it."""
+
+    def __init__(self, adapter: Adapter, timeout: float | None) -> None:
+        self.adapter = adapter
+        self.device = device = adapter.open()
+        self.lock = threading.RLock()
+        self.timeout = timeout
+        self.submitted = self.completed = 0
+        self.last_replay = 0  # A replay stamps this, in place of each slot that it uses.
+        self.lease: Lease | None = Lease()
+        self.fault: tuple[type[DeviceError], str] | None = None
+        self._given_up = 0  # The last submission whose wait timed out or was interrupted.
+        self._owned: dict[int, tuple[Handle, Callable[..., None]]] = {}  # By id: handles need not differ.
+        self._retired: deque[tuple[int, Callable[[], None]]] = deque()
+
+        self._submit = device_function(device, "vkQueueSubmit")
+        self._wait = device_function(device, "vkWaitSemaphores")
+        self._counter = device_function(device, "vkGetSemaphoreCounterValue")
+        queue = ffi.new("VkQueue*")
+        vk.vkGetDeviceQueue(device, adapter.queue_family, 0, queue)
+        self.handle = queue[0]
+        timeline = struct("VkSemaphoreTypeCreateInfo", semaphoreType=vk.VK_SEMAPHORE_TYPE_TIMELINE)
+        self._semaphore = ffi.new("VkSemaphore*", self.create("Semaphore", pNext=timeline))
+        self._signal, self._reached = ffi.new("uint64_t*"), ffi.new("uint64_t*")
+        self._commands = ffi.new("VkCommandBuffer*")
+        self._submit_info = struct(
+            "VkSubmitInfo",
+            pNext=struct(
+                "VkTimelineSemaphoreSubmitInfo",
+                signalSemaphoreValueCount=1,
+                pSignalSemaphoreValues=self._signal,
+            ),
+            commandBufferCount=1,
+            pCommandBuffers=self._commands,
+            signalSemaphoreCount=1,
+            pSignalSemaphores=self._semaphore,
+        )
+        self._waiter = threading.local()
+
+    def check_usable(self) -> None:
+        if self.fault:
+            raise self.fault[0](self.fault[1])
+
+    def create(self, kind: str, **fields: object) -> Handle:
+        return self.own(create(kind, self.device, **fields), getattr(vk, f"vkDestroy{kind}"))
+
+    def own(self, handle: Handle, destroy: Callable[..., None]) -> Handle:
+        """Has the object destroyed with the device at the latest. Pass on the very handle returned."""
+        self._owned[id(handle)] = handle, destroy
+        return handle
+
+    def destroy(self, *handles: Handle) -> None:
+        for handle in handles:
+            self._owned.pop(id(handle))[1](self.device, handle, NULL)
+
+    @property
+    def handle_count(self) -> int:
+        return len(self._owned)
+
+    def retire(self, action: Callable[[], None]) -> None:
+        """Runs `action` once all work so far is done. It takes no lock, so `__del__` may call it."""
+        self._retired.append((self.submitted, action))
+
+    def collect(self) -> None:
+        """Runs the retired actions that are due. The caller holds the lock."""
+        retired = self._retired
+        while retired and self.is_done(retired[0][0]):
+            retired.popleft()[1]()
+
+    def submit(self, commands: Handle) -> None:
+        """Its number is `submitted + 1`. The caller holds the lock, and calls `throttle` after letting go."""
+        self._commands[0] = commands
+        self._signal[0] = self.submitted = self.submitted + 1
+        if result := self._submit(self.handle, 1, self._submit_info, NULL):
+            self.submitted -= 1
+            self._check(result, "submit work")
+        if self._retired:
+            self.collect()
+
+    def throttle(self) -> None:
+        """Keeps Python from running far ahead of the device, and what it holds from piling up."""
+        if self.submitted - self.completed > _MOST_IN_FLIGHT:
+            self.wait(self.submitted - _MOST_IN_FLIGHT // 2)
+
+    def is_done(self, serial: int) -> bool:
+        """The caller holds the lock."""
+        if serial > self.completed:
+            self._check(self._counter(self.device, self._semaphore[0], self._reached), "query the device")
+            self.completed = max(self.completed, self._reached[0])
+        return serial <= self.completed
+
+    def wait(self, serial: int, timeout: float | None = None) -> None:
+        _lease = self.lease
+        self.check_usable()
+        if serial <= self.completed:
+            return
+        try:
+            value, info = self._waiter.structs
+        except AttributeError:
+            value = ffi.new("uint64_t*")
+            info = struct("VkSemaphoreWaitInfo", semaphoreCount=1, pSemaphores=self._semaphore, pValues=value)
+            self._waiter.structs = value, info
+        value[0] = serial = min(serial, self.submitted)
+        timeout = self.timeout if timeout is None else timeout
+        step = _SLICE_NANOSECONDS if timeout is None else int(min(_SLICE_NANOSECONDS, timeout * 1e9))
+        start = time.monotonic()
+        try:
+            while result := self._wait(self.device, info, step):
+                self._check(result, "wait for the device")
+                self.check_usable()
+                if timeout is not None and time.monotonic() - start >= timeout:
+                    raise DeviceTimeoutError(f"the device is still working after {timeout:g} s")
+        except BaseException:
+            self._given_up = max(self._given_up, serial)
+            raise
+        with self.lock:
+            self.completed = max(self.completed, serial)
+            if self._retired and not self.fault:
+                self.collect()
+
+    def _check(self, result: int, action: str) -> None:
+        try:
+            check(result, action)
+        except DeviceLostError as error:
+            self.fault = DeviceLostError, str(error)
+            raise
+
+    def close(self, afterwards: Callable[[], None]) -> None:
+        """Waits for the work in flight, unless a caller has already given up on some of it."""
+        lease = self.lease
+        if lease is None:
+            return
+        try:
+            with self.lock:
+                stuck = not self.is_done(self._given_up)
+            if not stuck:
+                self.wait(self.submitted)
+        except (DeviceLostError, DeviceTimeoutError):
+            pass
+        finally:
+            with self.lock:
+                lost = self.fault is not None and self.fault[0] is DeviceLostError
+                self.disown("the device is closed")
+                if lost or self.completed >= self.submitted:
+                    release = weakref.finalize(lease, self._destroy_all, afterwards)
+                    release.atexit = False
+                else:  # Running work cannot be cancelled, so what it uses must outlast the interpreter.
+                    ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+
+    def disown(self, reason: str) -> None:
+        self.fault = DeviceError, reason
+        self.lease = None
+
+    def _destroy_all(self, afterwards: Callable[[], None]) -> None:
+        vk.vkDeviceWaitIdle(self.device)
+        self.destroy(*(handle for handle, _ in reversed(self._owned.values())))
+        vk.vkDestroyDevice(self.device, NULL)
+        self._retired.clear()
+        afterwards()

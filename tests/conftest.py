@@ -1,0 +1,50 @@
+"""Every test runs with all checks on: the IR verifier, spirv-val and the Vulkan validation layer."""
+
+import logging
+import logging.handlers
+import os
+import sys
+import tempfile
+
+import pytest
+
+import shaderir.transforms.runner
+from shaderir.device import default_device
+
+
+def pytest_configure(config):
+    folder = tempfile.TemporaryDirectory(prefix="shaderir-tests-")
+    config.add_cleanup(folder.cleanup)
+    os.environ["SHADERIR_CACHE_DIR"] = folder.name
+    os.environ["SHADERIR_VALIDATION"] = "1"
+    # Without this the layer's synchronisation checks overlook what shaders read and write.
+    os.environ["VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "1"
+    shaderir.transforms.runner.verify_always = True
+
+
+@pytest.fixture(scope="session")
+def validation_log():
+    handler = logging.handlers.BufferingHandler(sys.maxsize)
+    logging.getLogger("shaderir.validation").addHandler(handler)
+    return handler
+
+
+@pytest.fixture(autouse=True)
+def _validation_layer_is_silent(validation_log):
+    yield
+    fail_on_messages(validation_log)
+
+
+def fail_on_messages(log):
+    messages = [record.getMessage() for record in log.buffer]
+    log.flush()
+    if messages:
+        pytest.fail("The validation layer reported:\n" + "\n\n".join(messages[:5]), pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def device(validation_log):
+    """The process's default device. With no driver, a test that needs it fails."""
+    with default_device() as opened:
+        yield opened
+    fail_on_messages(validation_log)
