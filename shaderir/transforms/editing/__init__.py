@@ -1,0 +1,1 @@
+"""Changes to the IR that several passes make."""

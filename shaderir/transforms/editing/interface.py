@@ -1,0 +1,97 @@
+"""What the host sees of a module must survive its optimisation.
+
+An entry point has to go on using its bindings and overrides, for pipeline layouts are derived from them.
+And WGSL checks an operation on an override when the pipeline is made (`x / n` fails there if `n` is 0),
+so an override must not reach an operation that had a run-time value in its place.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+from shaderir import ir
+from shaderir.core.types import Pointer
+from shaderir.ir import Op
+from shaderir.ir.usage import callees_first, root_values_used
+from shaderir.transforms.analysis.control import defining_block
+from shaderir.transforms.registry import describe, register
+
+_F = TypeVar("_F", bound=Callable[..., None])
+_CHECKED_OPS = (Op.DIV, Op.REM, Op.SHL, Op.SHR)
+_NEVER_CHECKED = (ir.Store, ir.Call, ir.Var, ir.Mention, ir.Control, ir.Terminator)
+
+
+def optimization(name: str) -> Callable[[_F], _F]:
+    """As `transform`, for a pass that forwards values and removes code with no thought for the above."""
+
+    def decorate(function: _F) -> _F:
+        @wraps(function)
+        def apply(module: ir.Module, **options: Any) -> None:
+            used = {entry: _interface_used(module, entry) for entry in module.entry_points}
+            direct_uses = _shield_overrides(module)
+            function(module, **options)
+            _unshield_overrides(module, direct_uses)
+            for entry, before in used.items():
+                lost = before - _interface_used(module, entry)
+                b = ir.Builder(entry.body, entry.body.first, entry.span)
+                for inst in module.root if lost else ():
+                    if inst in lost:
+                        b.mention(inst)
+
+        register(describe(name, function, apply))
+        return function
+
+    return decorate
+
+
+def is_override_expression(value: ir.Value) -> bool:
+    block = defining_block(value)
+    return block is not None and isinstance(block.owner, ir.Module) and not isinstance(value.type, Pointer)
+
+
+def _interface_used(module: ir.Module, entry: ir.Function) -> set[ir.Instruction]:
+    return {
+        inst
+        for inst in root_values_used(module, callees_first([entry]))
+        if (isinstance(inst, ir.Var) and inst.type.space.host_shared)
+        or (isinstance(inst, ir.Override) and not inst.derived)
+    }
+
+
+def _override_expressions(module: ir.Module) -> list[ir.Value]:
+    return [value for inst in module.root for value in (inst, *inst.results) if is_override_expression(value)]
+
+
+def _early_operands(inst: ir.Instruction) -> int:
+    """How many operands are known, or would be without their `let`, when the pipeline is made."""
+    bare = [value.operand if isinstance(value, ir.Let) else value for value in inst.operands]
+    return sum(isinstance(value, ir.Constant) or is_override_expression(value) for value in bare)
+
+
+def _shield_overrides(module: ir.Module) -> dict[tuple[ir.Instruction, int], int]:
+    """Makes functions see overrides through a `let`. Returns the uses changed, with their early operands."""
+    direct_uses = {}
+    for value in _override_expressions(module):
+        shields: dict[ir.Function, ir.Let] = {}
+        for user, index in list(value.uses):
+            if isinstance(user, ir.Let | ir.Mention) or (function := user.function) is None:
+                continue
+            if function not in shields:
+                shields[function] = ir.Builder(function.body, function.body.first, user.span).let(None, value)
+            direct_uses[user, index] = _early_operands(user)
+            user.set_operand(index, shields[function])
+    return direct_uses
+
+
+def _unshield_overrides(module: ir.Module, direct_uses: dict[tuple[ir.Instruction, int], int]) -> None:
+    for value in _override_expressions(module):
+        for shield in value.users:
+            if not isinstance(shield, ir.Let) or shield.function is None:
+                continue
+            for user, index in list(shield.uses):
+                early = _early_operands(user)
+                harmless = isinstance(user, ir.Binary) and user.op not in _CHECKED_OPS and early == 1
+                if harmless or isinstance(user, _NEVER_CHECKED) or direct_uses.get((user, index)) == early:
+                    user.set_operand(index, value)
+            if not shield.uses:
+                shield.erase()
