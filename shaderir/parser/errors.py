@@ -10,6 +10,7 @@ from typing import NamedTuple
 from shaderir.core import limits
 from shaderir.core.diagnostics import LINE_BREAK, Diagnostic, Span, note
 from shaderir.core.errors import did_you_mean
+from shaderir.core.keywords import RESERVED_WORDS
 from shaderir.core.operators import BINARY_OPS
 from shaderir.parser.tables import END, Tables
 from shaderir.parser.tokens import (
@@ -17,7 +18,6 @@ from shaderir.parser.tokens import (
     INT,
     INVALID,
     NAME,
-    RESERVED_WORDS,
     TEMPLATE_END,
     TEMPLATE_START,
     Tokens,
@@ -131,6 +131,8 @@ def _wanted(at: Situation) -> str:
     if at.starts("declaration"):
         return "a declaration, such as 'fn', 'var', 'const' or 'struct'"
     kinds = set(at.expected)
+    if at.starts("for_init") or at.starts("update"):
+        return "a declaration, an assignment or ';'" if ";" in kinds else "an assignment, a call or ')'"
     if INT in kinds:
         return "an expression or ';'" if ";" in kinds else "an expression"
     if "+=" in kinds:
@@ -205,9 +207,7 @@ def _mixed_operators(at: Situation) -> str | None:
 def _comparison_read_as_template(at: Situation) -> str | None:
     after_list = at.kind_at(-1) == TEMPLATE_END and "." in at.expected and at.kind in (NAME, INT, FLOAT)
     if after_list or (at.kind == TEMPLATE_START and at.kind_at(-2) == "."):
-        return (
-            "a '<' and a '>' here enclose a template list; if they are comparisons, put each in parentheses"
-        )
+        return "a '<' and a '>' here enclose a template list; to compare, put each test in parentheses"
     return None
 
 

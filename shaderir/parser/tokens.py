@@ -9,26 +9,12 @@ from typing import NamedTuple
 
 from shaderir.core import limits
 from shaderir.core.diagnostics import CompileError, Source, Span
+from shaderir.core.keywords import RESERVED_WORDS
 from shaderir.parser.tables import END, tables
 
 NAME, INT, FLOAT = "NAME", "INT", "FLOAT"
 TEMPLATE_START, TEMPLATE_END = "_TEMPLATE_START", "_TEMPLATE_END"
 INVALID = "INVALID"  # No rule takes it, so the parser reports it in its turn.
-
-RESERVED_WORDS = frozenset(
-    """NULL Self abstract active alignas alignof as asm asm_fragment async attribute auto await become cast
-    catch class co_await co_return co_yield coherent column_major common compile compile_fragment concept
-    const_cast consteval constexpr constinit crate debugger decltype delete demote demote_to_helper do
-    dynamic_cast enum explicit export extends extern external fallthrough filter final finally friend from
-    fxgroup get goto groupshared highp impl implements import inline instanceof interface layout lowp macro
-    macro_rules match mediump meta mod module move mut mutable namespace new nil noexcept noinline
-    nointerpolation non_coherent noncoherent noperspective null nullptr of operator package packoffset
-    partition pass patch pixelfragment precise precision premerge priv protected pub public readonly ref
-    regardless register reinterpret_cast require resource restrict self set shared sizeof smooth snorm static
-    static_assert static_cast std subroutine super target template this thread_local throw trait try type
-    typedef typeid typename typeof union unless unorm unsafe unsized use using varying virtual volatile wgsl
-    where with writeonly yield""".split()  # noqa: SIM905
-)
 
 _WIDE_BLANKS = "\x85\u200e\u200f\u2028\u2029"
 # Words and numbers are cut generously and judged afterwards, so that a bad one is reported whole.
