@@ -1,0 +1,122 @@
+"""What operators accept, and the errors for what they do not."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shaderir.core.errors import ArgumentError
+from shaderir.device import DeviceArray
+from shaderir.ops.tensors import F32, I32, NUMBERS, U32, DType, Shape
+
+Array: TypeAlias = np.ndarray[Any, Any] | DeviceArray
+Number: TypeAlias = int | float
+Operand: TypeAlias = Array | np.generic | Number
+
+_NEAREST = {"f": F32, "i": I32, "u": U32, "b": I32}
+
+
+def as_operand(value: Any, label: str) -> Array | Number:
+    """An array, or a Python number, which will take the dtype of the arrays beside it."""
+    if isinstance(value, DeviceArray):
+        return value
+    if isinstance(value, int | float):  # np.float64 is a float, and as welcome as one.
+        return float(value) if isinstance(value, float) else int(value)
+    if isinstance(value, np.ma.MaskedArray):
+        raise ArgumentError(f"{label} is a masked array, whose mask would be ignored; pass x.filled(0)")
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(value)
+        array = np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentError(f"{label} is not an array: {error}") from error
+    if array.dtype.kind in "OSU":
+        raise ArgumentError(f"{label} must be an array of numbers, not {type(value).__name__}")
+    return array
+
+
+def check_dtype(dtype: DType, label: str, allowed: Sequence[DType] = NUMBERS) -> DType:
+    """The dtype in native byte order. Nothing is ever converted silently."""
+    native = dtype.newbyteorder("=")
+    if native not in allowed:
+        nearest = _NEAREST.get(dtype.kind)
+        fix = nearest if nearest is not None and nearest in allowed else allowed[0]
+        raise ArgumentError(
+            f"{label} is {native}, but must be {listed([str(d) for d in allowed])}; "
+            f"convert it with .astype(np.{fix})"
+        )
+    return native
+
+
+def common_dtype(dtypes: Sequence[tuple[str, DType]], allowed: Sequence[DType]) -> DType:
+    """The one dtype of the labelled operands."""
+    if not dtypes:
+        raise ArgumentError("at least one operand must be an array")
+    (first, dtype), *others = [(label, check_dtype(d, label, allowed)) for label, d in dtypes]
+    for label, other in others:
+        if other != dtype:
+            raise ArgumentError(
+                f"{first} is {dtype} but {label} is {other}; convert one with .astype(np.{dtype})"
+            )
+    return dtype
+
+
+def number(value: Any, label: str) -> Number:
+    """A Python number from one, or from a NumPy scalar."""
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, float | np.floating):
+        return float(value)
+    raise ArgumentError(f"{label} must be a number, not {type(value).__name__}")
+
+
+def number_for(value: Number, dtype: DType, label: str) -> Number:
+    """The number as arithmetic on `dtype` will use it: as an f32, or as an integer that is in range."""
+    if dtype.kind == "f":
+        largest = float(np.finfo(F32).max)
+        if largest < abs(value) < np.inf:
+            raise ArgumentError(f"{label} is beyond float32's largest value, {largest:.4g}")
+        return float(value)
+    limits = np.iinfo(dtype)
+    if not limits.min <= value <= limits.max or value != int(value):
+        raise ArgumentError(f"{label} is {value}, which {dtype} operands cannot take")
+    return int(value)
+
+
+def integer(value: Any, label: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ArgumentError(f"{label} must be an integer, not {type(value).__name__}") from None
+
+
+def integers(values: Any, label: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(operator.index, values))
+    except TypeError:
+        raise ArgumentError(f"{label} must be a sequence of integers, not {values!r}") from None
+
+
+def axis_of(axis: int, shape: Shape) -> int:
+    if not -len(shape) <= axis < len(shape):
+        raise ArgumentError(f"axis {axis} is out of range for shape {shape}")
+    return axis % len(shape)
+
+
+def broadcast_shape(*shapes: Shape) -> Shape:
+    result = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, n in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = n
+            elif n not in (1, result[axis]):
+                distinct = [str(each) for each in dict.fromkeys(shapes)]
+                raise ArgumentError(f"shapes {listed(distinct, 'and')} do not broadcast")
+    return tuple(result)
+
+
+def listed(words: Sequence[str], last: str = "or") -> str:
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
