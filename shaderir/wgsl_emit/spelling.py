@@ -1,0 +1,181 @@
+"""Spells types and constants, and collects the declarations and directives that they need."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderir.core import constants
+from shaderir.core.types import (
+    F32,
+    I32,
+    Array,
+    Atomic,
+    Attribute,
+    Matrix,
+    Pointer,
+    Scalar,
+    Space,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    scalar_of,
+)
+from shaderir.ir import Constant
+from shaderir.ir.printer import SUFFIXES, scalar_literal
+from shaderir.wgsl_emit import syntax
+from shaderir.wgsl_emit.names import Names
+from shaderir.wgsl_emit.statements import INDENT
+from shaderir.wgsl_emit.syntax import Expr, Level, inexpressible
+
+LOWERED = "; print the module before the passes that lower it for SPIR-V"
+_LONGEST_INLINE_TABLE = 80
+_BUILTIN_VALUES = {  # The extension to enable, and the language feature to require.
+    "subgroup_size": ("subgroups", None),
+    "subgroup_invocation_id": ("subgroups", None),
+    "subgroup_id": ("subgroups", "subgroup_id"),
+    "num_subgroups": ("subgroups", "subgroup_id"),
+    "global_invocation_index": (None, "linear_indexing"),
+    "workgroup_index": (None, "linear_indexing"),
+}
+
+
+class Speller:
+    def __init__(self, names: Names, kept: Iterable[str]) -> None:
+        self.names = names
+        self.kept = set(kept)  # Names of the module's interface, which other names must make way for.
+        self.predeclared: set[str] = set()  # The names of WGSL's own that the text relies on.
+        self.enables: set[str | None] = set()
+        self.requires: set[str | None] = set()
+        self.counts: dict[str, Expr] = {}  # By the override's name.
+        self.types: dict[Type, str] = {}
+        self.struct_names: dict[Struct, str] = {}
+        self.member_names: dict[Struct, list[str]] = {}
+        self.structs: list[str] = []
+        self.tables: dict[Constant, str] = {}
+        self.definitions: list[str] = []  # Aliases and constants.
+
+    def word(self, name: str) -> str:
+        self.predeclared.add(name)
+        return name
+
+    def type(self, type_: Type) -> str:
+        if type_ not in self.types:
+            self.types[type_] = self.spell(type_)
+        return self.types[type_]
+
+    def spell(self, type_: Type) -> str:
+        if (scalar := scalar_of(type_)) and scalar.name == "f16":
+            self.enables.add("f16")
+        match type_:
+            case Array(laid_out=True) | Struct(laid_out=True):
+                raise inexpressible(f"the type {type_}{LOWERED}")
+            case Vector(element) | Matrix(element):
+                shape = str(type_).partition("<")[0]
+                if element.name in SUFFIXES and (short := shape + SUFFIXES[element.name]) not in self.kept:
+                    return self.word(short)
+                return f"{self.word(shape)}<{self.type(element)}>"
+            case Atomic(element):
+                return f"{self.word('atomic')}<{self.type(element)}>"
+            case SubgroupMatrix(role, element, columns, rows):
+                self.enables.add("subgroup_matrix")
+                return f"{self.word(f'subgroup_matrix_{role}')}<{self.type(element)}, {columns}, {rows}>"
+            case Array(element, count):
+                size = "" if count is None else f", {syntax.within(Level.SUM, self.count(count))}"
+                return f"{self.word('array')}<{self.type(element)}{size}>"
+            case Pointer(store=store):
+                space, *access = self.memory(type_)
+                return f"{self.word('ptr')}<{', '.join([space, self.type(store), *access])}>"
+            case Struct():
+                return self.declare(type_)
+        return self.word(str(type_))
+
+    def count(self, count: int | str) -> Expr:
+        return self.counts[count] if isinstance(count, str) else Expr(str(count))
+
+    def memory(self, pointer: Pointer) -> list[str]:
+        """The address space, and the access mode where one is written."""
+        if pointer.space is Space.INPUT:
+            raise inexpressible(f"a variable in the input space{LOWERED}")
+        if pointer.space is Space.IMMEDIATE:
+            self.requires.add("immediate_address_space")
+        written = [pointer.space, pointer.access] if pointer.space is Space.STORAGE else [pointer.space]
+        return [self.word(word) for word in written]
+
+    def alias(self, type_: Type, hint: str) -> None:
+        spelling = self.type(type_)
+        self.types[type_] = self.names.fresh_global(hint)
+        self.definitions.append(f"alias {self.types[type_]} = {spelling};")
+
+    def declare(self, struct: Struct) -> str:
+        lines = []
+        for name, member in zip(self.members(struct), struct.members, strict=True):
+            layout = (("align", member.align), ("size", member.size))
+            attributes = [
+                *[Attribute(key, (number,)) for key, number in layout if number],
+                *member.attributes,
+            ]
+            lines.append(f"{INDENT}{self.attributes(attributes)}{name}: {self.type(member.type)},\n")
+        self.structs.append(f"struct {self.struct_names[struct]} {{\n{''.join(lines)}}}")
+        return self.struct_names[struct]
+
+    def members(self, struct: Struct) -> list[str]:
+        if struct not in self.member_names:
+            names = Names()
+            self.member_names[struct] = [names.fresh(member.name) for member in struct.members]
+        return self.member_names[struct]
+
+    def attributes(self, attributes: Iterable[Attribute]) -> str:
+        text = ""
+        for attribute in attributes:
+            if attribute.name == "builtin":
+                enable, feature = _BUILTIN_VALUES.get(str(attribute.arguments[0]), (None, None))
+                self.enables.add(enable)
+                self.requires.add(feature)
+            text += f"{attribute} "
+        return text
+
+    def constant(self, value: Constant, at_run_time: Callable[[Expr], Expr]) -> Expr:
+        """Infinities and NaNs have no literals: they are cast from bits that `at_run_time` has hidden."""
+        if value in self.tables:
+            return Expr(self.tables[value], runtime=False)
+        expr = self.literal(value, at_run_time)
+        if isinstance(value.type, Array) and len(expr.text) > _LONGEST_INLINE_TABLE and not expr.runtime:
+            self.tables[value] = self.names.fresh_global(f"table_{len(self.tables) + 1}")
+            self.definitions.append(f"const {self.tables[value]} = {expr.text};")
+            return Expr(self.tables[value], runtime=False)
+        return expr
+
+    def literal(self, value: Constant, at_run_time: Callable[[Expr], Expr]) -> Expr:
+        type_, data = value.type, value.data
+        if isinstance(type_, Scalar):
+            assert isinstance(data, np.ndarray)
+            return self.number(type_, data, at_run_time)
+        if data is None or constants.is_zero(data):
+            parts = []
+        elif isinstance(type_, Vector | SubgroupMatrix) and value.value is not None:
+            parts = [Constant(type_.element, np.asarray(np.ravel(data)[0]))]
+        elif isinstance(type_, SubgroupMatrix):
+            raise inexpressible(f"a constant {type_} whose elements differ")
+        else:
+            parts = [value.element(index) for index in range(len(data))]
+        return syntax.call(self.type(type_), [self.literal(part, at_run_time) for part in parts])
+
+    def number(self, type_: Scalar, data: NDArray[Any], at_run_time: Callable[[Expr], Expr]) -> Expr:
+        if type_.name == "f16":
+            self.enables.add("f16")
+        if type_.is_float and not np.isfinite(data):
+            bits = at_run_time(Expr(f"{int.from_bytes(data.tobytes(), 'little'):#x}u", runtime=False))
+            cast = syntax.call(self.bitcast(F32 if type_ is F32 else Vector(type_, 2)), [bits])
+            return cast if type_ is F32 else syntax.member(cast, "x")
+        text = scalar_literal(type_, data)
+        if type_ is F32 and abs(data) == np.finfo(np.float32).max:
+            text = repr(float(data))  # Its shortest spelling lies beyond it, and is refused.
+        elif type_ is F32 or type_ is I32:
+            text = text[:-1]  # These are what abstract numbers become.
+        return Expr(text, Level.UNARY if text.startswith("-") else Level.PRIMARY, runtime=False)
+
+    def bitcast(self, type_: Type) -> str:
+        return f"{self.word('bitcast')}<{self.type(type_)}>"
