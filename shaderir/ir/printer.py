@@ -10,7 +10,10 @@ from shaderir.core.diagnostics import Span
 from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import BOOL, VOID, Array, Pointer, Scalar, Struct, Type, element_type
 from shaderir.ir import instructions as ir
+from shaderir.ir.usage import defined_values
 from shaderir.ir.values import Block, Constant, Function, Instruction, Module, Parameter, Value
+
+Spellings = dict[Value, tuple[str | None, str]]  # A value's name, and how it was spelt under that name.
 
 FORMAT_VERSION = 1
 SUFFIXES = {"i32": "i", "u32": "u", "f32": "f", "f16": "h"}
@@ -45,14 +48,24 @@ MNEMONICS: dict[type[Instruction], str] = {
 }
 
 
-def print_module(module: Module) -> str:
-    return "".join(f"{text}\n" for text, _ in print_lines(module))
+def print_module(module: Module, memory: Spellings | None = None) -> str:
+    return "".join(f"{text}\n" for text, _ in print_lines(module, memory))
 
 
 @deep_recursion()
-def print_lines(module: Module) -> list[tuple[str, Span | None]]:
-    """Each line of the text, with the source that it came from."""
-    return _Printer().module(module)
+def print_lines(module: Module, memory: Spellings | None = None) -> list[tuple[str, Span | None]]:
+    """Each line of the text, with the source that it came from.
+
+    Prints that share a `memory` spell a value alike, so that a diff of them shows only what has changed.
+    """
+    if memory is None:
+        return _Printer({}).module(module)
+    values = defined_values(module)
+    printer = _Printer({v: memory[v][1] for v in values if v in memory and memory[v][0] == v.name})
+    lines = printer.module(module)
+    memory.clear()
+    memory.update({value: (value.name, printer.spellings.get(value, "")[1:]) for value in values})
+    return lines
 
 
 def _quoted(name: str) -> str:
@@ -84,7 +97,9 @@ class _Names:
 
 
 class _Printer:
-    def __init__(self) -> None:
+    def __init__(self, kept: dict[Value, str]) -> None:
+        self.kept = kept
+        self.taken = {*kept.values(), ""}
         self.lines: list[tuple[str, Span | None]] = []
         self.declarations: list[tuple[str, Span | None]] = []
         self.names = _Names()
@@ -141,7 +156,10 @@ class _Printer:
         return name
 
     def define(self, value: Value) -> str:
-        self.spellings[value] = "%" + self.names.fresh(value.name)
+        spelling = self.kept.get(value, "")
+        while value not in self.kept and spelling in self.taken:
+            spelling = self.names.fresh(value.name)
+        self.spellings[value] = f"%{spelling}"
         attributes = value.attributes if isinstance(value, Parameter) else ()
         return _spaced(f"{self.spellings[value]}:", self.type(value.type), *attributes)
 

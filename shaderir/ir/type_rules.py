@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from shaderir.core import builtins
+from shaderir.core.errors import did_you_mean
 from shaderir.core.layout import size_of
 from shaderir.core.operators import Op
 from shaderir.core.types import (
@@ -33,6 +34,17 @@ from shaderir.ir import instructions as ir
 from shaderir.ir.intrinsics import CONVERT, INTRINSICS
 from shaderir.ir.values import Constant, Instruction, IRError, Value
 
+_PRODUCTS = {
+    "MatrixTimesScalar": (Matrix, Scalar),
+    "MatrixTimesVector": (Matrix, Vector),
+    "VectorTimesMatrix": (Vector, Matrix),
+    "MatrixTimesMatrix": (Matrix, Matrix),
+}
+_INTEGERS: dict[str, tuple[Scalar, ...]] = {  # The intrinsics that give only one of the two integer types.
+    **dict.fromkeys(("SDiv", "ShiftRightArithmetic", "ConvertFToS", "BitFieldSExtract"), (I32,)),
+    **dict.fromkeys(("UDiv", "UMod", "ShiftRightLogical", "ConvertFToU", "BitFieldUExtract"), (U32,)),
+}
+
 
 def listed(types: Sequence[Type]) -> str:
     return f"({', '.join(map(str, types))})"
@@ -51,6 +63,8 @@ def overload_type(name: Op | str, arguments: Sequence[Value], template: tuple[Ty
     except builtins.NoOverload:
         overload = None
     if overload is None or overload.parameters != types:
+        if isinstance(name, str) and builtins.lookup(name) is None:
+            raise IRError(f"there is no builtin '{name}'{did_you_mean(name, builtins.names())}")
         raise IRError(f"there is no '{name.value if isinstance(name, Op) else name}' for {listed(types)}")
     return overload.result
 
@@ -107,7 +121,7 @@ def _construct(inst: ir.Construct) -> Type:
             fits = fits and all(part is element_type(made, index) for index, part in enumerate(given))
         case _:
             fits = False
-    if not fits:
+    if not fits or not is_constructible(made):
         raise IRError(f"{made} cannot be constructed from {listed(given)}")
     return made
 
@@ -132,11 +146,20 @@ def _intrinsic(inst: ir.Intrinsic) -> Type:
     if inst.opcode not in INTRINSICS:
         raise IRError(f"unknown intrinsic '{inst.opcode}'")
     meaning = INTRINSICS[inst.opcode]
-    if meaning != CONVERT:
-        return overload_type(meaning, inst.operands)
-    if len(inst.operands) != 1:
+    if meaning == CONVERT and len(inst.operands) != 1:
         raise IRError(f"{inst.opcode} takes one operand")
-    return _convert(inst)
+    result = _convert(inst) if meaning == CONVERT else overload_type(meaning, inst.operands)
+    first, last = inst.operands[0].type, inst.operands[-1].type
+    if inst.opcode in _PRODUCTS:
+        fits = (type(first), type(last)) == _PRODUCTS[inst.opcode]
+    elif meaning == CONVERT:
+        fits = scalar_of(first) in (F32, F16) and scalar_of(result) in _INTEGERS[inst.opcode]
+    else:
+        alike = not isinstance(meaning, Op) or shape_of(first) == shape_of(last)
+        fits = alike and scalar_of(result) in _INTEGERS.get(inst.opcode, (I32, U32))
+    if not fits:
+        raise IRError(f"{inst.opcode} does not take {listed([operand.type for operand in inst.operands])}")
+    return result
 
 
 def _var(inst: ir.Var) -> Type:
@@ -220,6 +243,8 @@ def check(inst: Instruction) -> None:
     """Raises IRError unless the type suits the operands. Terminators depend on their place: see `verify`."""
     if isinstance(inst, ir.Terminator):
         return
+    if inst.__class__ not in _RULES:
+        raise IRError(f"{inst.__class__.__name__} is not an instruction of the IR")
     count, rule = _RULES[inst.__class__]
     if count is not None and len(inst.operands) != count:
         raise IRError(f"expected {count} operand{'s' * (count != 1)}, not {len(inst.operands)}")

@@ -5,12 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shaderir.core import builtins
 from shaderir.core.recursion import deep_recursion
-from shaderir.core.types import BOOL, I32, U32, VOID, Pointer, Scalar, Space, Type, is_constructible, parts_of
+from shaderir.core.types import (
+    BOOL,
+    I32,
+    U32,
+    VOID,
+    Array,
+    Pointer,
+    Space,
+    Struct,
+    Type,
+    Vector,
+    is_constructible,
+)
+from shaderir.ir import declaration_rules, type_rules
 from shaderir.ir import instructions as ir
-from shaderir.ir import type_rules
-from shaderir.ir.usage import callees_first, override_counts
-from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, Module, Value
+from shaderir.ir.type_validity import check_type
+from shaderir.ir.usage import callees_first
+from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, Module, Result, Value
 
 _NOT_IN_ROOT = (ir.Load, ir.Store, ir.Call, ir.Discard, ir.Mention, ir.Loop, ir.Switch, ir.Return)
 
@@ -39,6 +53,7 @@ class _Verifier:
         self.overrides: dict[str | None, ir.Override] = {}
         self.interface: set[object] = set()
         self.checked_types: set[Type] = set()
+        self.notable: dict[Function | None, dict[Instruction, None]] = {}  # What `stage` looks at.
         self.continued: set[ir.Loop] = set()
 
     def run(self) -> None:
@@ -52,28 +67,42 @@ class _Verifier:
                 raise IRError(f"in '{function.name}': {error.message}", error.span or function.span) from None
             self.leave(outer)
         callees_first(self.module.functions)
+        for entry_point in self.module.entry_points:
+            self.stage(entry_point)
         for value, count in self.use_counts.items():
             if len(value.uses) != count:
                 span = value.span if isinstance(value, Instruction) else None
                 raise IRError(f"the use list of {_named(value)} has users that are not in the module", span)
 
     def signature(self, function: Function) -> None:
-        if function.return_type is not VOID and not is_constructible(function.return_type):
-            raise IRError(f"a function cannot return {function.return_type}")
-        if function.stage not in (None, "compute", "vertex", "fragment"):
-            raise IRError(f"unknown stage '{function.stage}'")
+        declaration_rules.check_signature(function)
+        self.type(function.return_type)
         if function.stage:
             self.unique(f"the entry point '{function.name}'")
-        compute = function.stage == "compute"
-        if len(function.workgroup_size) != 3 * compute:
-            raise IRError("compute entry points, and only those, have a workgroup size of three numbers")
-        if compute and function.return_type is not VOID:
-            raise IRError("a compute entry point returns nothing")
         for size in function.workgroup_size:
             if isinstance(size, str):
                 self.sizing_override(size)
-            elif size < 1:
-                raise IRError("a workgroup size is at least 1")
+
+    def stage(self, entry_point: Function) -> None:
+        """What an entry point can reach must suit its stage."""
+        slots: dict[tuple[int | None, int | None], ir.Var] = {}
+        reached = [entry_point]
+        seen = {entry_point}
+        for function in reached:
+            for inst in self.notable.get(function, ()):
+                if isinstance(inst, ir.Call):
+                    reached += {inst.callee} - seen
+                    seen.add(inst.callee)
+                elif isinstance(inst, ir.Var):
+                    if (other := slots.setdefault((inst.group, inst.binding), inst)) is not inst:
+                        shared = "are both immediate" if inst.group is None else "share a group and a binding"
+                        message = f"'{entry_point.name}' uses %{other.name} and %{inst.name}, which {shared}"
+                        raise IRError(message, inst.span)
+                else:
+                    name = inst.builtin if isinstance(inst, ir.Builtin) else "discard"
+                    entry = builtins.lookup(name)
+                    if entry_point.stage not in (entry.stages if entry else ("fragment",)):
+                        raise IRError(f"'{name}' cannot be used in a {entry_point.stage} shader", inst.span)
 
     def unique(self, what: str) -> None:
         if what in self.interface:
@@ -90,11 +119,24 @@ class _Verifier:
         self.visible[value] = None
         self.use_counts[value] = 0
         if value.type not in self.checked_types:
-            self.checked_types.add(value.type)
-            if any(isinstance(part, Scalar) and part.is_abstract for part in parts_of(value.type)):
-                raise IRError(f"{value.type} is abstract")
-            for name in override_counts([value.type]):
-                self.sizing_override(name)
+            self.type(value.type)
+
+    def type(self, type_: Type) -> None:
+        if type_ in self.checked_types:
+            return
+        self.checked_types.add(type_)
+        match type_:
+            case Struct(members=members):
+                for member in members:
+                    self.type(member.type)
+                    declaration_rules.check_attributes(list(member.attributes))
+            case Pointer(store=inner) | Array(inner) | Vector(inner):
+                self.type(inner)
+        check_type(type_)
+        if isinstance(type_, Pointer):
+            declaration_rules.check_pointer(type_)
+        elif isinstance(type_, Array) and isinstance(type_.count, str):
+            self.sizing_override(type_.count)
 
     def leave(self, depth: int) -> None:
         while len(self.visible) > depth:
@@ -127,6 +169,8 @@ class _Verifier:
     def instruction(self, inst: Instruction, place: _Place) -> None:
         for index, operand in enumerate(inst.operands):
             if isinstance(operand, Constant):
+                if operand.type not in self.checked_types:
+                    self.type(operand.type)
                 continue
             if operand not in self.visible:
                 raise IRError(f"{_named(operand)} is used where its definition is not visible")
@@ -135,6 +179,9 @@ class _Verifier:
             if (inst, index) not in operand.uses:
                 raise IRError(f"the use list of {_named(operand)} lacks a use")
             self.use_counts[operand] += 1
+            if operand.__class__ is ir.Var and operand.type.space.host_shared:
+                self.note(operand, place)
+        self.type(inst.type)
         type_rules.check(inst)
         self.placement(inst, place)
         if isinstance(inst, ir.Terminator):
@@ -145,30 +192,53 @@ class _Verifier:
 
     def placement(self, inst: Instruction, place: _Place) -> None:
         at_top = inst.block is self.module.root
-        if place.function is None and isinstance(inst, _NOT_IN_ROOT):
+        derives_pointer = isinstance(inst.type, Pointer) and not isinstance(inst, ir.Var)
+        if place.function is None and (derives_pointer or isinstance(inst, _NOT_IN_ROOT)):
             raise IRError("only declarations and override-expressions stand outside a function")
         if isinstance(inst, ir.Override):
             if not at_top or inst.name is None:
                 raise IRError("an override has a name, and stands in the root block")
             self.unique(f"the override '{inst.name}'")
             if inst.id is not None:
+                if not 0 <= inst.id < 2**16 or inst.derived:
+                    raise IRError("an override's id is from 0 to 65535, and a derived one has none")
                 self.unique(f"the override id {inst.id}")
             self.overrides[inst.name] = inst
         elif isinstance(inst, ir.Var):
             space = inst.type.space
             if not (place.function if space is Space.FUNCTION else at_top):
                 raise IRError(f"a {space} variable cannot be declared here")
-            bound = space in (Space.STORAGE, Space.UNIFORM)
-            if (inst.group is not None, inst.binding is not None) != (bound, bound):
-                raise IRError("storage and uniform variables, and only those, have a group and a binding")
-            if (inst.builtin is not None) != (space is Space.INPUT):
-                raise IRError("input variables, and only those, name a builtin")
+            declaration_rules.check_variable(inst)
             if space.host_shared:
-                if inst.name is None:
-                    raise IRError(f"a {space} variable needs a name")
                 self.unique(f"the binding '{inst.name}'")
-        elif isinstance(inst, ir.Call) and (inst.callee not in self.functions or inst.callee.stage):
-            raise IRError(f"'{inst.callee.name}' is an entry point, or is not in the module")
+        elif isinstance(inst, ir.Call):
+            if inst.callee not in self.functions or inst.callee.stage:
+                raise IRError(f"'{inst.callee.name}' is an entry point, or is not in the module")
+            self.note(inst, place)
+        elif isinstance(inst, ir.Builtin):
+            self.builtin(inst, place)
+        elif isinstance(inst, ir.Discard):
+            self.note(inst, place)
+        elif isinstance(inst, ir.Mention) and not self.in_root(inst.operand):
+            raise IRError("only a module's variables and overrides are mentioned")
+
+    def in_root(self, value: Value) -> bool:
+        inst = value.owner if isinstance(value, Result) else value
+        return isinstance(inst, Instruction) and inst.block is self.module.root
+
+    def note(self, inst: Instruction, place: _Place) -> None:
+        self.notable.setdefault(place.function, {})[inst] = None
+
+    def builtin(self, inst: ir.Builtin, place: _Place) -> None:
+        entry = builtins.lookup(inst.builtin)
+        assert entry is not None
+        if place.function is None and not entry.const:
+            raise IRError(f"'{inst.builtin}' cannot be part of an override-expression")
+        for index in entry.const_arguments:
+            if not isinstance(inst.operands[index], Constant):
+                raise IRError(f"argument {index + 1} of '{inst.builtin}' must be a constant")
+        if len(entry.stages) < 3:
+            self.note(inst, place)
 
     def control(self, inst: ir.Control, place: _Place) -> None:
         outer = len(self.visible)

@@ -1,0 +1,108 @@
+"""The verifier's rules for what may be declared: variables by address space, and functions' signatures."""
+
+from shaderir.core.types import (
+    BOOL,
+    U32,
+    VOID,
+    AccessMode,
+    Array,
+    Atomic,
+    Attribute,
+    Pointer,
+    Space,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    is_constructible,
+    parts_of,
+)
+from shaderir.ir.instructions import Var
+from shaderir.ir.values import Function, IRError
+
+_GRID_INPUTS = ("local_invocation_id", "global_invocation_id", "workgroup_id", "num_workgroups")
+_INDEX_INPUTS = ("local_invocation_index", "global_invocation_index", "workgroup_index")
+_SUBGROUP_INPUTS = ("subgroup_invocation_id", "subgroup_size", "subgroup_id", "num_subgroups")
+_COMPUTE_INPUTS: dict[object, Type] = {
+    **dict.fromkeys(_GRID_INPUTS, Vector(U32, 3)),
+    **dict.fromkeys(_INDEX_INPUTS + _SUBGROUP_INPUTS, U32),
+}
+_INTERFACE_ATTRIBUTES = {"builtin": (1,), "location": (1,), "interpolate": (1, 2), "invariant": (0,)}
+
+
+def check_pointer(pointer: Pointer) -> None:
+    """Raises IRError unless the address space can hold the type."""
+    space = pointer.space
+    for part in parts_of(pointer.store):
+        match part:
+            case Atomic():
+                fits = space in (Space.STORAGE, Space.WORKGROUP) and pointer.access is AccessMode.READ_WRITE
+            case Array(count=None):
+                fits = space is Space.STORAGE
+            case Array(count=str()):
+                fits = space is Space.WORKGROUP
+            case SubgroupMatrix():
+                fits = space in (Space.FUNCTION, Space.PRIVATE)
+            case _:
+                fits = not (part is BOOL and space.host_shared)
+        if not fits:
+            raise IRError(f"{pointer} is not a valid type: that memory cannot hold {part}")
+
+
+def check_variable(var: Var) -> None:
+    space = var.type.space
+    bound = space in (Space.STORAGE, Space.UNIFORM)
+    if (var.group is not None, var.binding is not None) != (bound, bound):
+        raise IRError("storage and uniform variables, and only those, have a group and a binding")
+    if (var.builtin is not None) != (space is Space.INPUT):
+        raise IRError("input variables, and only those, name a builtin")
+    if var.builtin is not None:
+        _check_input(var.builtin, var.type.store)
+    if space.host_shared and not var.name:
+        raise IRError(f"a {space} variable needs a name")
+
+
+def check_signature(function: Function) -> None:
+    if function.return_type is not VOID and not is_constructible(function.return_type):
+        raise IRError(f"a function cannot return {function.return_type}")
+    if function.stage not in (None, "compute", "vertex", "fragment"):
+        raise IRError(f"unknown stage '{function.stage}'")
+    compute = function.stage == "compute"
+    if len(function.workgroup_size) != 3 * compute:
+        raise IRError("compute entry points, and only those, have a workgroup size of three numbers")
+    if any(isinstance(size, int) and size < 1 for size in function.workgroup_size):
+        raise IRError("a workgroup size is at least 1")
+    if compute and function.return_type is not VOID:
+        raise IRError("a compute entry point returns nothing")
+    given = [*function.return_attributes, *[one for p in function.parameters for one in p.attributes]]
+    if given and not function.stage:
+        raise IRError(f"only an entry point's inputs and outputs take {given[0]}")
+    check_attributes(given)
+    if compute:
+        _check_compute_inputs(function)
+
+
+def check_attributes(attributes: list[Attribute]) -> None:
+    for attribute in attributes:
+        if len(attribute.arguments) not in _INTERFACE_ATTRIBUTES.get(attribute.name, ()):
+            raise IRError(f"{attribute} is not an attribute of an input or an output")
+
+
+def _check_compute_inputs(function: Function) -> None:
+    inputs: list[tuple[Type, tuple[Attribute, ...]]] = []
+    for parameter in function.parameters:
+        parts = parameter.type.members if isinstance(parameter.type, Struct) else (parameter,)
+        inputs += [(part.type, part.attributes) for part in parts]
+    for type_, attributes in inputs:
+        if [(one.name, len(one.arguments)) for one in attributes] != [("builtin", 1)]:
+            raise IRError("each input of a compute entry point has one attribute, its @builtin")
+        _check_input(attributes[0].arguments[0], type_)
+    if len({attributes for _, attributes in inputs}) != len(inputs):
+        raise IRError("an entry point takes each builtin once")
+
+
+def _check_input(builtin: int | str, type_: Type) -> None:
+    if builtin not in _COMPUTE_INPUTS:
+        raise IRError(f"'{builtin}' is not a builtin input of compute shaders")
+    if type_ is not _COMPUTE_INPUTS[builtin]:
+        raise IRError(f"'{builtin}' is {_COMPUTE_INPUTS[builtin]}, not {type_}")
