@@ -6,6 +6,7 @@ Ours load on first use: the pass or pipeline `a-b` is defined in this package's 
 from __future__ import annotations
 
 import importlib
+import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -39,6 +40,7 @@ _registered: dict[str, Pass | Pipeline] = {}
 
 def transform(name: str) -> Callable[[_F], _F]:
     """Registers `function(module, *, option=default, ...)`, which changes the module in place."""
+    check_name(name)
 
     def decorate(function: _F) -> _F:
         register(describe(name, function, function))
@@ -49,19 +51,29 @@ def transform(name: str) -> Callable[[_F], _F]:
 
 def pipeline(name: str, steps: Sequence[Step], doc: str = "") -> None:
     """Registers a sequence of passes and pipelines under one name."""
-    register(Pipeline(name, doc, tuple(steps)))
+    check_name(name)
+    register(Pipeline(name, doc, (steps,) if isinstance(steps, str) else tuple(steps)))
 
 
 def describe(name: str, function: Callable[..., Any], apply: Callable[..., None]) -> Pass:
-    return Pass(name, function.__doc__ or "", apply, function.__kwdefaults__ or {})
+    """Every parameter with a default is an option."""
+    parameters = inspect.signature(function).parameters.values()
+    options = {p.name: p.default for p in parameters if p.default is not p.empty}
+    return Pass(name, function.__doc__ or "", apply, options)
+
+
+def spell_step(step: Step) -> str:
+    return step if isinstance(step, str) else ":".join([step[0], *[f"{k}={v}" for k, v in step[1].items()]])
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        given = "none" if callable(name) else repr(name)
+        raise ArgumentError(f"a pass needs a name in lower case with hyphens, as 'my-pass', and has {given}")
 
 
 def register(entry: Pass | Pipeline) -> None:
     """A user's entry replaces an earlier one of theirs, so that a notebook cell can be run again."""
-    if not isinstance(entry.name, str) or not _NAME.fullmatch(entry.name):
-        raise ArgumentError(
-            f"a pass needs a name in lower case with hyphens, as 'my-pass', not {entry.name!r}"
-        )
     _import_ours(entry.name)
     if entry.name in _registered and _is_ours(entry.name):
         raise ArgumentError(f"'{entry.name}' is the name of a built-in pass; choose another")
@@ -95,10 +107,12 @@ def load(path: str | Path) -> None:
     """Runs a Python file, for the passes that it registers."""
     import runpy
 
+    if not Path(path).is_file():
+        raise ArgumentError(
+            f"cannot load {path}: {'it is a folder' if Path(path).is_dir() else 'no such file'}"
+        )
     try:
         runpy.run_path(str(path), run_name=Path(path).stem)
-    except OSError as error:
-        raise ArgumentError(f"cannot load {path}: {error.strerror}") from error
     except Exception as error:
         raise ArgumentError(f"cannot load {path}: {describe_failure(error)}") from error
 
@@ -109,6 +123,9 @@ def describe_failure(error: Exception) -> str:
 
     ours = str(Path(__file__).parent.parent)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith((ours, "<"))]
+    frames = [
+        frame for frame in frames if frame.filename == frames[0].filename
+    ]  # Not the libraries it calls.
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {getattr(error, 'message', error)}{place}"
 

@@ -1,13 +1,14 @@
 """Passes written as a rule for one instruction."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from shaderir.ir import Builder, Instruction, IRError, Module, Value
-from shaderir.transforms.registry import describe, register
+from shaderir.transforms.registry import check_name, describe, register
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Value | None])
+_I = TypeVar("_I", bound=Instruction)
 _Kinds = type[Instruction] | tuple[type[Instruction], ...]
 _REWRITES_PER_INSTRUCTION = 1000
 
@@ -19,6 +20,7 @@ def rewrite(name: str, *, on: _Kinds = Instruction, repeat: bool = False) -> Cal
     a rule that has changed `inst` in place returns `inst`. It sees each instruction of the kinds in `on`
     once. With `repeat` it also sees what it made and the users of what it changed, until nothing changes.
     """
+    check_name(name)
 
     def decorate(rule: _Rule) -> _Rule:
         def apply(module: Module, **options: Any) -> None:
@@ -45,10 +47,15 @@ def apply_rule(
     while worklist:
         inst = worklist.popleft()
         queued.discard(inst)
-        block, previous = inst.block, inst.previous
+        block = inst.block
         if block is None:
             continue
-        replacement = rule(inst, Builder(block, inst, inst.span), **options)
+        builder = _RuleBuilder(block, inst, inst.span)
+        try:
+            replacement = rule(inst, builder, **options)
+        except IRError as error:
+            error.span = error.span or inst.span
+            raise
         if replacement is None:
             continue
         if not isinstance(replacement, Value) or replacement.type is not inst.type:
@@ -57,35 +64,49 @@ def apply_rule(
         rewrites += 1
         if rewrites > allowed:
             raise IRError("the rule never stops rewriting what it has made", inst.span)
-        touched = [*_made_before(inst, previous), *inst.users, inst] if repeat else []
+        touched = [*builder.made, *inst.users, inst] if repeat else []
         if replacement is not inst:
-            _replace(inst, replacement, previous)
-        fresh = [other for other in touched if isinstance(other, on) and other not in queued]
+            _replace(inst, replacement, builder.made)
+        fresh = [other for other in dict.fromkeys(touched) if isinstance(other, on) and other not in queued]
         queued.update(fresh)
         worklist.extend(fresh)
     return rewrites > 0
 
 
-def _made_before(inst: Instruction, previous: Instruction | None) -> list[Instruction]:
-    made = []
-    other = inst.previous
-    while other is not None and other is not previous:
-        made.append(other)
-        other = other.previous
-    return made[::-1]
+class _RuleBuilder(Builder):
+    made: Sequence[Instruction] = ()
+
+    def insert(self, inst: _I) -> _I:
+        if not isinstance(self.made, list):  # Most calls of a rule make nothing.
+            self.made = []
+        self.made.append(inst)
+        return super().insert(inst)
 
 
-def _replace(inst: Instruction, replacement: Value, previous: Instruction | None) -> None:
+def _replace(inst: Instruction, replacement: Value, made: Sequence[Instruction]) -> None:
     """Where the rule built on `inst` itself, as in `abs(inst)`, that stays and feeds the new code."""
-    made = _made_before(inst, previous) if inst.uses else []
-    wrappers = {part for new in made for part in (new, *(i for b in new.blocks for i in b.walk()))}
+    if inst.results:
+        _replace_results(inst, replacement)
+    wrappers = set(made)
     if not any(user in wrappers for user, _ in inst.uses):
         inst.replace_with(replacement)
         return
-    assert inst.block is not None
-    inst.block.insert(inst, made[0])
+    first = next(new for new in made if new.block and inst in new.operands)
+    while first.block is not inst.block and first.parent:
+        first = first.parent
+    if first.block:
+        first.block.insert(inst, first)
     for user, index in list(inst.uses):
         if user not in wrappers:
             user.set_operand(index, replacement)
     if replacement.name is None and isinstance(replacement, Instruction):
         replacement.name, inst.name = inst.name, None
+
+
+def _replace_results(inst: Instruction, replacement: Value) -> None:
+    results = replacement.results if isinstance(replacement, Instruction) else ()
+    if [result.type for result in results] != [result.type for result in inst.results]:
+        raise IRError("the rule replaced an if, switch or loop with one whose results differ", inst.span)
+    for old, new in zip(inst.results, results, strict=True):
+        new.name = new.name or old.name
+        old.replace_all_uses_with(new)

@@ -1,15 +1,19 @@
 """Runs passes and pipelines on a module."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from time import perf_counter
 from typing import Any
 
-from shaderir.core.diagnostics import CompileError
+from shaderir.core.diagnostics import CompileError, note
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.core.recursion import deep_recursion
 from shaderir.ir import IRError, Module, verify
 from shaderir.transforms.registry import Pass, Step, describe_failure, find
 
 _BOOLEANS = {"true": True, "false": False}
+_times: ContextVar[list[tuple[str, float]] | None] = ContextVar("times", default=None)
 verify_always = False  # The test suite turns this on, so that every pass it runs is checked.
 
 
@@ -32,12 +36,17 @@ def run(
     if not isinstance(module, Module):
         raise ArgumentError(f"passes run on a module from shaderir.parse, not on {type(module).__name__}")
     for found, options in expand([passes] if isinstance(passes, str) else passes):
+        start = perf_counter()
         try:
             found.apply(module, **options)
-        except (CompileError, ArgumentError, PassError):
+        except (CompileError, ArgumentError, PassError, MemoryError):
             raise
         except Exception as error:
-            raise PassError(f"pass '{found.name}' failed: {describe_failure(error)}") from error
+            span = error.span if isinstance(error, IRError) else None
+            place = f"\n{note('while it worked on this', span)}" if span else ""
+            raise PassError(f"pass '{found.name}' failed: {describe_failure(error)}{place}") from error
+        if (times := _times.get()) is not None:
+            times.append((found.name, perf_counter() - start))
         if verify_each or verify_always:
             try:
                 verify(module)
@@ -47,17 +56,28 @@ def run(
             after_each(found.name, module)
 
 
+@contextmanager
+def timing() -> Iterator[list[tuple[str, float]]]:
+    """Gives a list that gains the name and the seconds of each pass that this thread runs."""
+    times: list[tuple[str, float]] = []
+    token = _times.set(times)
+    try:
+        yield times
+    finally:
+        _times.reset(token)
+
+
 def expand(steps: Iterable[Step], within: tuple[str, ...] = ()) -> list[tuple[Pass, dict[str, Any]]]:
     """The passes that the steps stand for. A pipeline hands an option to each of its passes that has it."""
     passes: list[tuple[Pass, dict[str, Any]]] = []
     for step in steps:
-        name, given = _split(step) if isinstance(step, str) else step
+        name, given = _split(step)
         if name in within:
             raise ArgumentError(f"the pipeline '{name}' contains itself")
         found = find(name)
         members = [(found, {})] if isinstance(found, Pass) else expand(found.steps, (*within, name))
         known = {option for member, _ in members for option in member.options}
-        for option in given.keys() - known:
+        for option in sorted(given.keys() - known):
             hint = did_you_mean(option, known) or f"; its options: {', '.join(sorted(known)) or 'none'}"
             raise ArgumentError(f"'{name}' has no option '{option}'{hint}")
         for member, options in members:
@@ -66,7 +86,11 @@ def expand(steps: Iterable[Step], within: tuple[str, ...] = ()) -> list[tuple[Pa
     return passes
 
 
-def _split(step: str) -> tuple[str, Mapping[str, Any]]:
+def _split(step: Step) -> tuple[str, Mapping[str, Any]]:
+    if isinstance(step, tuple | list) and len(step) == 2 and isinstance(step[1], Mapping):
+        return str(step[0]), step[1]
+    if not isinstance(step, str):
+        raise ArgumentError(f"a step is a pass's name, or a name and a dict of options, not {step!r}")
     name, *settings = step.strip().split(":")
     pairs = [setting.partition("=") for setting in settings]
     return name, {key.replace("-", "_"): value if equals else "true" for key, equals, value in pairs}
