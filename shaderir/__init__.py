@@ -10,6 +10,7 @@ from shaderir.core.version import __version__
 if TYPE_CHECKING:
     from shaderir import ir, ops, transforms
     from shaderir.compiler import compile, parse
+    from shaderir.core.printing import capture_prints
     from shaderir.core.reflection import Binding, Shader
     from shaderir.device import Device
     from shaderir.interpreter import Interpreter
@@ -21,6 +22,7 @@ _HOMES = {
     "Device": "device",
     "Interpreter": "interpreter",
     "Shader": "core.reflection",
+    "capture_prints": "core.printing",
     "compile": "compiler",
     "parse": "compiler",
     "to_wgsl": "wgsl_emit",
@@ -36,6 +38,7 @@ __all__ = [
     "Interpreter",
     "Shader",
     "__version__",
+    "capture_prints",
     "compile",
     "ir",
     "ops",

@@ -1,0 +1,117 @@
+"""The interpreter's face, which is that of a device."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from shaderir import compiler, transforms
+from shaderir.core import host
+from shaderir.core.errors import ArgumentError
+from shaderir.core.reflection import Interface
+from shaderir.interpreter.faults import DEFAULT_CHECKS
+from shaderir.interpreter.machine import Options
+from shaderir.interpreter.program import Program
+from shaderir.ir import Module
+from shaderir.transforms.registry import Step
+
+SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+
+
+def _subgroup_size(size: Any) -> int:
+    if size not in SUBGROUP_SIZES:
+        raise ArgumentError(f"subgroup_size is one of {', '.join(map(str, SUBGROUP_SIZES))}, not {size!r}")
+    return int(size)
+
+
+class InterpretedKernel:
+    def __init__(self, interface: Interface, program: Program) -> None:
+        self._interface = interface
+        self._program = program
+        self.bindings = interface.bindings
+        self.workgroup_size = interface.workgroup_size
+
+    def dispatch(self, workgroups: int | Sequence[int], /, **arguments: object) -> None:
+        """Runs to the end. If a check fails, the arrays are left as they were."""
+        grid, values = host.grid_of(workgroups), host.host_arguments(self._interface, arguments)
+        places = {binding.name: (binding.group, binding.binding) for binding in self.bindings}
+        buffers = {places[name]: value.pack() for name, value in values.items()}
+        if prints := self._program.prints:
+            printed = buffers[prints.binding.group, prints.binding.binding] = np.zeros(
+                prints.nbytes, np.uint8
+            )
+        try:
+            self._program.run(grid, buffers)
+        except MemoryError as error:
+            raise ArgumentError(f"the dispatch is too large to interpret: {error}") from None
+        finally:
+            if prints:
+                prints.report(printed)
+        for name, value in values.items():
+            if value.binding.writable:
+                value.unpack(buffers[places[name]])
+
+    def launch(self, threads: int | Sequence[int], /, **arguments: object) -> None:
+        """Dispatches the fewest workgroups that hold so many threads."""
+        self.dispatch(host.grid_for_threads(threads, self.workgroup_size), **arguments)
+
+    def __repr__(self) -> str:
+        return f"<InterpretedKernel {self._interface.entry_point}>"
+
+
+class Interpreter:
+    """Runs kernels on NumPy arrays as a `Device` does, on the CPU and with no Vulkan.
+
+    With `checks`, an index out of range, a data race, a read from an inactive subgroup lane, or more than
+    `max_steps` loop iterations in one invocation raises CheckError. With `find_nan`, so does the first NaN
+    or infinity that an operation produces.
+    """
+
+    def __init__(
+        self,
+        checks: bool = True,
+        *,
+        subgroup_size: int = 32,
+        max_steps: int = 200_000,
+        find_nan: bool = False,
+    ) -> None:
+        if not isinstance(max_steps, int | np.integer) or not 0 < max_steps < 1 << 62:
+            raise ArgumentError(
+                f"max_steps is a whole number of loop iterations, 1 or more, not {max_steps!r}"
+            )
+        chosen = DEFAULT_CHECKS if checks else frozenset()
+        self._options = Options(
+            chosen | {"nan"} if find_nan else chosen, _subgroup_size(subgroup_size), max_steps
+        )
+
+    def kernel(
+        self,
+        source: str | Module,
+        entry_point: str | None = None,
+        overrides: Mapping[str, float] | None = None,
+        *,
+        path: str = "<source>",
+        passes: Sequence[Step] = (),
+        bounds_checks: bool = True,
+        subgroup_size: int | None = None,
+    ) -> InterpretedKernel:
+        """From WGSL text, or from a module before or after any pass, which is left unchanged.
+
+        As on a device, `passes` come after `bounds_checks`; but that pass is left out while checks are on.
+        """
+        options = self._options
+        if subgroup_size is not None:
+            options = options._replace(subgroup_size=_subgroup_size(subgroup_size))
+        if isinstance(source, Interface):
+            raise ArgumentError("the interpreter runs WGSL text or IR, not a compiled shader")
+        module, interface = compiler.specialize(source, entry_point, overrides, path=path)
+        if passes and bounds_checks and "bounds" not in options.checks:
+            transforms.run(module, ["bounds-checks"])
+        transforms.run(module, passes)
+        return InterpretedKernel(interface, Program(module, interface.workgroup_size, options))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """There is nothing to release; this lets an interpreter stand in for a device."""

@@ -1,0 +1,111 @@
+"""An entry point, translated and ready to run on buffers of bytes."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderir import ir, transforms
+from shaderir.core.errors import ArgumentError
+from shaderir.core.layout import size_of
+from shaderir.core.recursion import deep_recursion
+from shaderir.core.types import Pointer, Space, Struct, Type
+from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
+from shaderir.interpreter.control import Join
+from shaderir.interpreter.faults import CheckError, Kind, Triple
+from shaderir.interpreter.machine import Dispatch, Lanes, Machine, Options
+from shaderir.interpreter.memory import assemble
+from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
+from shaderir.interpreter.translation import Translator
+from shaderir.interpreter.variables import bound
+from shaderir.ir.printing import print_buffer_of
+from shaderir.ir.usage import callees_first, defined_values
+
+# Passes may rename and retype a buffer, but its group and binding stay. An immediate has neither.
+Place: TypeAlias = tuple[int | None, int | None]
+Buffers: TypeAlias = Mapping[Place, NDArray[np.uint8]]
+
+_BATCH_LANES = 4096  # Enough to make Python's share of the time small.
+_BATCH_BYTES = 1 << 27
+_MOST_BYTES = 1 << 32  # For the variables and values of one workgroup.
+
+
+class Program:
+    """Takes over a module that has one entry point and no overrides."""
+
+    def __init__(self, module: ir.Module, workgroup_size: Triple, options: Options) -> None:
+        transforms.run(module, ["lower-print"])
+        self.prints = print_buffer_of(module)
+        self.options = options
+        self._workgroup_size = workgroup_size
+        self._batch = _workgroups_per_batch(module, math.prod(workgroup_size))
+        (self._entry,) = module.entry_points
+        self._translator = t = Translator("nan" in options.checks)
+        with deep_recursion():
+            self._root = t.block(module.root)
+            for function in callees_first([self._entry]):
+                t.functions[function] = t.block(function.body)
+        self._returned, self._parameters = t.slot(self._entry), t.slots(self._entry.parameters)
+        self._buffers = [var for var in module.root if isinstance(var, ir.Var) and var.type.space.host_shared]
+
+    @deep_recursion()
+    def run(
+        self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()
+    ) -> dict[Kind, CheckError]:
+        """Changes the buffers in place, and returns the first fault of each tolerated kind."""
+        count = math.prod(grid)
+        if count > MOST_WORKGROUPS:
+            raise ArgumentError(f"the interpreter runs at most {MOST_WORKGROUPS:,} workgroups, not {count:,}")
+        dispatch = Dispatch(grid, self._workgroup_size, self.options, tolerated)
+        initial = list(self._translator.initial)
+        for var in self._buffers:
+            data = buffers.get((var.group, var.binding))
+            if data is None:
+                raise ArgumentError(f"nothing is bound to '{var.name}'")
+            if var.type.space is not Space.STORAGE:  # A pass may have rounded its size up.
+                data = np.pad(data, (0, max(0, size_of(var.type.store) - len(data))))
+            elif len(data) < size_of(var.type.store):
+                raise ArgumentError(
+                    f"'{var.name}' needs {size_of(var.type.store)} bytes, but has {len(data)}"
+                )
+            initial[self._translator.slot(var)] = bound(var, data, "race" in dispatch.checks)
+        with np.errstate(all="ignore"):
+            for start in range(0, count, self._batch):
+                self._run_batch(
+                    Machine(dispatch, range(start, min(start + self._batch, count)), list(initial))
+                )
+        return dispatch.faults
+
+    def _run_batch(self, m: Machine) -> None:
+        start_stamps(m)
+        self._root(m)
+        for slot, parameter in zip(self._parameters, self._entry.parameters, strict=True):
+            m.values[slot] = _input(m, parameter.type, parameter.attributes)
+        m.values[self._returned] = Join()
+        self._translator.functions[self._entry](m)
+
+
+def _input(m: Machine, type_: Type, attributes: tuple[ir.types.Attribute, ...]) -> Lanes:
+    if isinstance(type_, Struct):
+        return assemble(type_, [_input(m, member.type, member.attributes) for member in type_.members])
+    return m.builtin_input(next(str(a.arguments[0]) for a in attributes if a.name == "builtin"))
+
+
+def _workgroups_per_batch(module: ir.Module, width: int) -> int:
+    if width > MOST_INVOCATIONS:
+        raise ArgumentError(
+            f"the interpreter's workgroups hold at most {MOST_INVOCATIONS:,} invocations, not {width:,}"
+        )
+    needed = 1
+    for value in defined_values(module):
+        if isinstance(value, ir.Var) and not value.type.space.host_shared:
+            needed += size_of(value.type.store) * (1 if value.type.space is Space.WORKGROUP else width)
+        elif value.type is not ir.types.VOID:
+            needed += width * (8 if isinstance(value.type, Pointer) else size_of(value.type))
+    if needed > _MOST_BYTES:
+        raise ArgumentError(
+            f"a workgroup's values take {needed:,} bytes; the interpreter's limit is {_MOST_BYTES:,}"
+        )
+    return max(1, min(_BATCH_LANES // width, _BATCH_BYTES // needed))

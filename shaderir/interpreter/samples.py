@@ -1,0 +1,115 @@
+"""Seeded contents for buffers, and the comparison of what two runs leave in them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shaderir.core.layout import stride_of, struct_layout
+from shaderir.core.types import (
+    F16,
+    F32,
+    Array,
+    Atomic,
+    Matrix,
+    Scalar,
+    Struct,
+    Type,
+    Vector,
+    element_count,
+    element_type,
+)
+from shaderir.interpreter.memory import ORIGIN, path_to
+
+Bytes = NDArray[np.uint8]
+_ROUNDING = {F32.dtype: 1e-4, F16.dtype: 2e-2}
+_EDGES = [0, 1, 2, 31, 32, 33, 255, -1, -2, -7, 2**31 - 1, -(2**31)]
+
+
+def _scalars(type_: Type, starts: NDArray[np.int64], size: int) -> Iterator[tuple[Scalar, NDArray[np.int64]]]:
+    """The byte offsets of a buffer's scalars, in groups of one type."""
+    if isinstance(type_, Struct):
+        for member, offset in zip(type_.members, struct_layout(type_).offsets, strict=True):
+            yield from _scalars(member.type, starts + offset, size)
+    elif isinstance(type_, Array | Matrix | Vector):
+        count = element_count(type_) or (size - int(starts[0])) // stride_of(type_)
+        elements = np.add.outer(starts, np.arange(count) * stride_of(type_))
+        yield from _scalars(element_type(type_), elements.ravel(), size)
+    else:
+        scalar = type_.element if isinstance(type_, Atomic) else type_
+        assert isinstance(scalar, Scalar)
+        yield scalar, starts
+
+
+def _view(data: Bytes, scalar: Scalar) -> NDArray[Any]:
+    return data[: len(data) & -scalar.dtype.itemsize].view(scalar.dtype)
+
+
+def sample(type_: Type, size: int, random: np.random.Generator, integers: range | None) -> Bytes:
+    """Floats are around 1 in size. Integers come from the range; with none, half are edge values."""
+    data = random.integers(0, 256, size, np.uint8)
+    for scalar, offsets in _scalars(type_, ORIGIN, size):
+        count = len(offsets)
+        if scalar.is_float:
+            values = random.uniform(-2 if integers is None or integers.start == 0 else 0.25, 2, count)
+        elif integers is None:
+            values = np.where(
+                random.random(count) < 0.5, random.choice(_EDGES, count), random.integers(0, 2**32, count)
+            )
+        else:
+            values = random.integers(integers.start, integers.stop, count).astype(np.float64)
+        _view(data, scalar)[offsets // scalar.dtype.itemsize] = (
+            values.astype(np.int64) if scalar.is_integer else values
+        )
+    return data
+
+
+class Difference(NamedTuple):
+    where: str
+    before: str
+    after: str
+    rounding: bool
+
+
+def differing(before: NDArray[Any], after: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where two arrays differ at all, and where by more than rounding.
+
+    WGSL leaves the outcome of an overflow open, so what was not finite before may become anything.
+    """
+    if before.dtype.kind != "f":
+        return before != after, before != after
+    finite = np.isfinite(before)
+    changed = finite & (before != after)
+    if not changed.any():
+        return changed, changed
+    with np.errstate(all="ignore"):
+        old, new = before.astype(np.float64), after.astype(np.float64)
+        # A sum that nearly cancels has the error of its terms, for which the typical value stands in.
+        scale = np.abs(old) + np.median(np.abs(old[changed]))
+        return changed, changed & ~(
+            np.abs(new - old) <= _ROUNDING[before.dtype] * scale + 2 * np.finfo(before.dtype).eps
+        )
+
+
+def compare(name: str, type_: Type, before: Bytes, after: Bytes) -> list[Difference]:
+    """A difference for each group of scalars that has one, and one for padding."""
+    found = []
+    unexplained = before != after
+    for scalar, offsets in _scalars(type_, ORIGIN, len(before)):
+        size = scalar.dtype.itemsize
+        unexplained[np.add.outer(offsets, np.arange(size))] = False
+        old, new = (_view(data, scalar)[offsets // size] for data in (before, after))
+        changed, wrong = differing(old, new)
+        if changed.any():
+            index = (wrong if wrong.any() else changed).argmax()
+            where = f"'{name}{path_to(type_, int(offsets[index]))}'"
+            found.append(Difference(where, str(old[index]), str(new[index]), not wrong.any()))
+    if unexplained.any():
+        index = unexplained.argmax()
+        found.append(
+            Difference(
+                f"the padding at byte {index} of '{name}'", str(before[index]), str(after[index]), False
+            )
+        )
+    return found

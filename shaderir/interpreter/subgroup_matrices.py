@@ -1,0 +1,104 @@
+"""Subgroup matrices. Every lane holds the whole matrix, and one lane of each subgroup does the work."""
+
+import numpy as np
+
+from shaderir import ir
+from shaderir.core.layout import size_of, stride_of
+from shaderir.core.types import Pointer, SubgroupMatrix
+from shaderir.interpreter.machine import Lanes, Machine
+from shaderir.interpreter.memory import cells_of
+from shaderir.interpreter.pointers import Reference, Stray, length_of, report_strays
+from shaderir.interpreter.subgroups import first_active, pick
+from shaderir.interpreter.translation import Step, Translator, translates
+
+_SCALAR_OPERATIONS = {
+    "subgroupMatrixScalarAdd": np.add,
+    "subgroupMatrixScalarSubtract": np.subtract,
+    "subgroupMatrixScalarMultiply": np.multiply,
+}
+
+
+def _leaders(m: Machine, inst: ir.Builtin) -> tuple[Lanes, Lanes]:
+    """The first lane of each active subgroup, and for every lane the position of its own among those."""
+    first = first_active(m)
+    if "lane" in m.checks and (missing := m.mask[first] & ~m.mask).any():
+        message = f"{inst.builtin} needs the whole subgroup, but a lane is inactive"
+        m.fail("lane", inst, int(missing.argmax()), message, None)
+    leads = m.mask & (first == m.lanes)
+    return np.flatnonzero(leads), (np.cumsum(leads) - 1)[first]
+
+
+def _addresses(
+    m: Machine,
+    inst: ir.Builtin,
+    matrix: SubgroupMatrix,
+    leaders: Lanes,
+    array: Reference,
+    offset: Lanes,
+    stride: Lanes,
+) -> Lanes:
+    """The byte offset of each component for each leader, checked as an access."""
+    pointer, size = inst.operands[0].type, size_of(matrix.element)
+    assert isinstance(pointer, Pointer)
+    step, length = stride_of(pointer.store), length_of(pointer.store, array.memory)
+    columns, rows = np.indices((matrix.columns, matrix.rows))
+    major, minor = (rows, columns) if "row_major" in inst.template else (columns, rows)
+    offset, stride = offset.astype(np.int64), stride.astype(np.int64)
+    last = offset + stride * major.max() + minor.max() * size // step
+    report_strays(m, [*array.strays, Stray(inst, last, length, pointer.store)], array.memory.name)
+    base, offset, stride = (
+        np.broadcast_to(x, m.lanes.shape)[leaders, None, None] for x in (array.offsets, offset, stride)
+    )
+    addresses = base + np.minimum((offset + stride * major) * step + minor * size, length * step - size)
+    if (history := array.memory.history) and "race" in m.checks:
+        stamps = m.stamps[history.space][leaders].repeat(major.size)
+        history.record(m, inst, cells_of(matrix.element), addresses.ravel(), stamps, inst.type is not matrix)
+    return addresses
+
+
+@translates("subgroupMatrixLoad")
+def _load(t: Translator, inst: ir.Builtin) -> Step:
+    matrix = inst.type
+    assert isinstance(matrix, SubgroupMatrix)
+
+    def load(m: Machine, array: Reference, offset: Lanes, stride: Lanes) -> Lanes:
+        leaders, own = _leaders(m, inst)
+        return array.memory.read(matrix.element, _addresses(m, inst, matrix, leaders, array, offset, stride))[
+            own
+        ]
+
+    return t.computing(inst, load)
+
+
+@translates("subgroupMatrixStore")
+def _store(t: Translator, inst: ir.Builtin) -> Step:
+    matrix = inst.operands[2].type
+    assert isinstance(matrix, SubgroupMatrix)
+
+    def store(m: Machine, array: Reference, offset: Lanes, value: Lanes, stride: Lanes) -> None:
+        leaders, _ = _leaders(m, inst)
+        addresses = _addresses(m, inst, matrix, leaders, array, offset, stride)
+        array.memory.write(matrix.element, addresses, pick(value, leaders))
+
+    return t.computing(inst, store)
+
+
+@translates("subgroupMatrixMultiply", "subgroupMatrixMultiplyAccumulate")
+def _multiply(t: Translator, inst: ir.Builtin) -> Step:
+    assert isinstance(inst.type, SubgroupMatrix)
+    scalar = inst.type.element
+    wide = np.float64 if scalar.is_float else scalar.dtype
+
+    def multiply(m: Machine, *operands: Lanes) -> Lanes:
+        leaders, own = _leaders(m, inst)
+        left, right, *accumulator = [pick(operand, leaders).astype(wide) for operand in operands]
+        # The axes are (columns, rows), so this is the transpose of `left @ right`.
+        return pick(sum(accumulator, right @ left).astype(scalar.dtype), own)
+
+    return t.computing(inst, multiply)
+
+
+@translates(*_SCALAR_OPERATIONS)
+def _scalar(t: Translator, inst: ir.Builtin) -> Step:
+    operation = _SCALAR_OPERATIONS[inst.builtin]
+    return t.computing(inst, lambda _, matrix, scalar: operation(matrix, scalar[:, None, None]))

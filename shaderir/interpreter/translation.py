@@ -1,0 +1,117 @@
+"""Turns instructions into steps: closures that read and write the slots of a machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from shaderir.core.types import scalar_of
+from shaderir.interpreter.machine import Lanes, Machine, at
+from shaderir.interpreter.memory import from_constant
+from shaderir.ir import Bitcast, Block, Builtin, Constant, Function, Instruction, Value
+
+# A step returns True if no lane goes on to the next one.
+Step: TypeAlias = Callable[[Machine], bool | None]
+_Rule = TypeVar("_Rule", bound=Callable[..., Step | None])
+_RULES: dict[type[Instruction] | str, Callable[..., Step | None]] = {}
+
+
+def translates(*kinds: type[Instruction] | str) -> Callable[[_Rule], _Rule]:
+    """Registers `rule(translator, inst)` for classes of instruction, or for builtins by name."""
+
+    def register(rule: _Rule) -> _Rule:
+        _RULES.update(dict.fromkeys(kinds, rule))
+        return rule
+
+    return register
+
+
+class Translator:
+    def __init__(self, find_nan: bool) -> None:
+        self.find_nan = find_nan
+        self.initial: list[Any] = []  # What each slot starts with.
+        self.functions: dict[Function, Step] = {}
+        # Variables that are only loaded and stored whole live in their slots, where one entry can go on
+        # serving all lanes. Each has a second slot, given here, for the mask under which it was declared.
+        self.registers: dict[Value, int] = {}
+        self._slots: dict[Hashable, int] = {}
+
+    def slot(self, key: Hashable) -> int:
+        """For a value, or for any other state that steps share."""
+        if key not in self._slots:
+            self._slots[key] = len(self.initial)
+            self.initial.append(from_constant(key.type, key.data) if isinstance(key, Constant) else None)
+        return self._slots[key]
+
+    def slots(self, values: list[Any]) -> list[int]:
+        return [self.slot(value) for value in values]
+
+    def block(self, block: Block) -> Step:
+        steps = []
+        for inst in block:
+            rule = _RULES.get(inst.builtin) if isinstance(inst, Builtin) else None
+            if step := (rule or _RULES[inst.__class__])(self, inst):
+                steps.append(step)
+
+        def run(m: Machine) -> None:
+            for step in steps:
+                if step(m):
+                    return
+
+        return run
+
+    def computing(self, inst: Instruction, compute: Callable[..., Lanes]) -> Step:
+        """The step that gives `inst` the value `compute(machine, *operands)`."""
+        result, operands = self.slot(inst), self.slots(inst.operands)
+        if self.find_nan and _is_float(inst) and not isinstance(inst, Bitcast):
+            compute = _watched(inst, compute)
+
+        def step(m: Machine) -> None:
+            values = m.values
+            values[result] = compute(m, *[values[operand] for operand in operands])
+
+        return step
+
+
+def _is_float(value: Value) -> bool:
+    scalar = scalar_of(value.type)
+    return scalar is not None and scalar.is_float
+
+
+def _anywhere(flags: Lanes) -> Lanes:
+    return flags.reshape(len(flags), -1).any(axis=1)
+
+
+def _watched(inst: Instruction, compute: Callable[..., Lanes]) -> Callable[..., Lanes]:
+    """Reports a NaN or an infinity that is made here, and not one that is handed on from memory."""
+    if any(scalar_of(operand.type) is None for operand in inst.operands):
+        return compute
+
+    def watched(m: Machine, *operands: Lanes) -> Lanes:
+        result = compute(m, *operands)
+        if np.isfinite(result).all():
+            return result
+        collective = isinstance(inst, Builtin) and inst.builtin.startswith(("subgroup", "quad"))
+        nan, infinity = _anywhere(np.isnan(result)), _anywhere(np.isinf(result))
+        for operand in operands:
+            had_nan, had_either = _anywhere(np.isnan(operand)), _anywhere(~np.isfinite(operand))
+            if collective:
+                had_nan, had_either = (
+                    np.isin(m.subgroup_index, m.subgroup_index[had & m.mask]) for had in (had_nan, had_either)
+                )
+            nan, infinity = nan & ~had_nan, infinity & ~had_either
+        if (lane := m.first(nan | infinity)) is not None:
+            given = " and ".join(" ".join(str(at(operand, lane)).split()) for operand in operands)
+            named = f" for '{inst.name}'" if inst.name else ""
+            m.fail(
+                "nan",
+                inst,
+                lane,
+                f"{'a NaN' if at(nan, lane) else 'an infinity'} is produced{named} from {given}",
+                inst.name,
+            )
+        return result
+
+    return watched
