@@ -78,8 +78,14 @@ class Situation(NamedTuple):
         return any(rule in rules for rules in self.expected.values())
 
     @property
+    def follows_operand(self) -> bool:
+        return self.kind_at(-1) in _OPERAND_ENDS and not self.expected.keys().isdisjoint(_OPERATORS)
+
+    @property
     def lacks_semicolon(self) -> bool:
         if ";" not in self.expected or self.starts("statement") or self.starts("declaration"):
+            return False
+        if (self.kind_at(-1), self.kind) == ("break", "if"):
             return False
         source, _, _, starts, ends = self.tokens
         new_line = LINE_BREAK.search(source.text, ends[self.position - 1], starts[self.position])
@@ -137,7 +143,7 @@ def _wanted(at: Situation) -> str:
         return "an expression or ';'" if ";" in kinds else "an expression"
     if "+=" in kinds:
         return "an assignment or a call" if "(" in kinds else "an assignment"
-    if "." in kinds and "[" in kinds:  # What could only make a whole operand longer goes without saying.
+    if at.follows_operand:  # What could only make the expression longer goes without saying.
         kinds -= {*_OPERATORS, ".", "[", "("}
     if len(kinds) > 1:
         kinds -= {"@", TEMPLATE_START}
@@ -150,9 +156,8 @@ def _wanted(at: Situation) -> str:
 
 def _unclosed(at: Situation) -> Iterator[Diagnostic]:
     for opening, closing in _CLOSERS.items():
-        if closing not in at.expected or (opening == "{" and at.kind != END):
-            continue
-        if (index := at.opener(opening)) is not None:
+        ends_it = at.kind == END or (opening != "{" and at.kind in (";", "{", ")", "]", "}"))
+        if closing in at.expected and ends_it and (index := at.opener(opening)) is not None:
             yield note(f"this '{at.tokens.texts[index]}' is still open", at.tokens.span(index))
 
 
@@ -186,7 +191,7 @@ def _keyword_as_name(at: Situation) -> str | None:
 def _mixed_operators(at: Situation) -> str | None:
     """Precedence is partial, so an operator may be refused right after a whole operand."""
     kinds, second = at.tokens.kinds, at.kind
-    if second not in _OPERATORS or "." not in at.expected or "+=" in at.expected:
+    if second not in _OPERATORS or not at.follows_operand:
         return None
     for index in at.backwards():
         first = kinds[index]
@@ -204,8 +209,10 @@ def _mixed_operators(at: Situation) -> str | None:
     return None
 
 
-def _comparison_read_as_template(at: Situation) -> str | None:
-    after_list = at.kind_at(-1) == TEMPLATE_END and "." in at.expected and at.kind in (NAME, INT, FLOAT)
+def _template_or_comparison(at: Situation) -> str | None:
+    if at.kind == "<" and TEMPLATE_START in at.expected and "+=" not in at.expected:
+        return "this '<' has no '>' to close it"
+    after_list = at.kind_at(-1) == TEMPLATE_END and at.follows_operand and at.kind in (NAME, INT, FLOAT)
     if after_list or (at.kind == TEMPLATE_START and at.kind_at(-2) == "."):
         return "a '<' and a '>' here enclose a template list; to compare, put each test in parentheses"
     return None
@@ -235,6 +242,8 @@ def _misplaced(at: Situation) -> str | None:
 def _habit_from_c(at: Situation) -> str | None:
     if at.kind == NAME and at.kind_at(-1) in (NAME, TEMPLATE_END) and {"+=", ":"} & at.expected.keys():
         previous = at.tokens.texts[at.position - 1]
+        if previous in ("elif", "elseif"):
+            return f"'{previous}' is written 'else if'"
         if ":" not in at.expected:
             keyword = did_you_mean(previous, ["let", "var", "const", "return"])
             return f"'{previous}' does not start a statement{keyword or '; declare with: var name: type'}"
@@ -254,7 +263,7 @@ _SLIPS: list[Callable[[Situation], str | None]] = [
     _invalid_token,
     _keyword_as_name,
     _mixed_operators,
-    _comparison_read_as_template,
+    _template_or_comparison,
     _misplaced,
     _habit_from_c,
 ]
