@@ -7,7 +7,7 @@ from shaderir.ir.usage import callees_first
 from shaderir.transforms.analysis.control import Join, joins_of
 from shaderir.transforms.analysis.effects import has_effect
 from shaderir.transforms.editing.blocks import drop_values, remove_functions
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import is_set_by_host, optimization
 
 _UNSEEN_SPACES = (Space.FUNCTION, Space.PRIVATE, Space.WORKGROUP)
 
@@ -47,9 +47,7 @@ class _Marker:
         # What is needed besides operands: a variable's stores, a function's effects, a result's sources.
         self.needs: dict[ir.Value | ir.Function, list[ir.Value]] = defaultdict(list)
         self.pending: list[ir.Value | ir.Function] = [
-            inst
-            for inst in module.root
-            if isinstance(inst, ir.Override) or (isinstance(inst, ir.Var) and inst.type.space.host_shared)
+            inst for inst in module.root if isinstance(inst, ir.Override) or is_set_by_host(inst)
         ]
         self.pending += kept
         effectful: set[ir.Function] = set()

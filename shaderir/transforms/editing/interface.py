@@ -5,6 +5,7 @@ And WGSL checks an operation on an override when the pipeline is made (`x / n` f
 so an override must not reach an operation that had a run-time value in its place.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -12,7 +13,8 @@ from typing import Any, TypeVar
 from shaderir import ir
 from shaderir.core.types import Pointer
 from shaderir.ir import Op
-from shaderir.ir.usage import callees_first, root_values_used
+from shaderir.ir.usage import callees_first, override_counts
+from shaderir.ir.values import walk
 from shaderir.transforms.analysis.control import defining_block
 from shaderir.transforms.registry import describe, register
 
@@ -27,13 +29,12 @@ def optimization(name: str) -> Callable[[_F], _F]:
     def decorate(function: _F) -> _F:
         @wraps(function)
         def apply(module: ir.Module, **options: Any) -> None:
-            used = {entry: _interface_used(module, entry) for entry in module.entry_points}
+            used_before = _interface_used(module)
             direct_uses = _shield_overrides(module)
             function(module, **options)
             _unshield_overrides(module, direct_uses)
-            for entry, before in used.items():
-                lost = before - _interface_used(module, entry)
-                b = ir.Builder(entry.body, entry.body.first, entry.span)
+            for entry, used in _interface_used(module).items():
+                lost, b = used_before[entry] - used, ir.Builder(entry.body, entry.body.first, entry.span)
                 for inst in module.root if lost else ():
                     if inst in lost:
                         b.mention(inst)
@@ -44,18 +45,37 @@ def optimization(name: str) -> Callable[[_F], _F]:
     return decorate
 
 
+def is_set_by_host(inst: ir.Instruction) -> bool:
+    if isinstance(inst, ir.Var):
+        return inst.type.space.host_shared
+    return isinstance(inst, ir.Override) and not inst.derived
+
+
 def is_override_expression(value: ir.Value) -> bool:
     block = defining_block(value)
     return block is not None and isinstance(block.owner, ir.Module) and not isinstance(value.type, Pointer)
 
 
-def _interface_used(module: ir.Module, entry: ir.Function) -> set[ir.Instruction]:
-    return {
-        inst
-        for inst in root_values_used(module, callees_first([entry]))
-        if (isinstance(inst, ir.Var) and inst.type.space.host_shared)
-        or (isinstance(inst, ir.Override) and not inst.derived)
-    }
+def _interface_used(module: ir.Module) -> dict[ir.Function, set[ir.Value]]:
+    """Each entry point's bindings and overrides. Going by use lists, this costs far less than a pass."""
+    behind: dict[ir.Value | str | None, set[ir.Value]] = {}  # What using each root value amounts to.
+    used: dict[ir.Function | None, set[ir.Value]] = defaultdict(set)
+    for inst in module.root:
+        sources = [operand for part in (inst, *walk(inst.blocks)) for operand in part.operands]
+        sizes = override_counts([inst.type]) if isinstance(inst, ir.Var) else []
+        found = {value for source in (*sources, *sizes) for value in behind.get(source, ())}
+        if isinstance(inst, ir.Override):
+            behind[inst.name] = found
+        if is_set_by_host(inst):
+            found.add(inst)
+        for value in (inst, *inst.results):
+            behind[value] = found
+            for user in {user.block: user for user, _ in value.uses}.values() if found else ():
+                used[user.function] |= found
+    entry_points = module.entry_points
+    if len(entry_points) == len(module.functions):  # No calls to look for, as is usual after inlining.
+        return {entry: used[entry] for entry in entry_points}
+    return {entry: {value for f in callees_first([entry]) for value in used[f]} for entry in entry_points}
 
 
 def _override_expressions(module: ir.Module) -> list[ir.Value]:
