@@ -29,15 +29,17 @@ def optimization(name: str) -> Callable[[_F], _F]:
     def decorate(function: _F) -> _F:
         @wraps(function)
         def apply(module: ir.Module, **options: Any) -> None:
-            used_before = _interface_used(module)
+            sources, named_before = _root_sources(module), _root_values_named(module)
             direct_uses = _shield_overrides(module)
             function(module, **options)
             _unshield_overrides(module, direct_uses)
-            for entry, used in _interface_used(module).items():
-                lost, b = used_before[entry] - used, ir.Builder(entry.body, entry.body.first, entry.span)
-                for inst in module.root if lost else ():
-                    if inst in lost:
-                        b.mention(inst)
+            for entry, named in _root_values_named(module).items():
+                if dropped := named_before[entry] - named:
+                    lost = _closure(dropped, sources) - _closure(named, sources)
+                    b = ir.Builder(entry.body, entry.body.first, entry.span)
+                    for inst in module.root:
+                        if inst in lost and is_set_by_host(inst):
+                            b.mention(inst)
 
         register(describe(name, function, apply))
         return function
@@ -56,30 +58,41 @@ def is_override_expression(value: ir.Value) -> bool:
     return block is not None and isinstance(block.owner, ir.Module) and not isinstance(value.type, Pointer)
 
 
-def _interface_used(module: ir.Module) -> dict[ir.Function, set[ir.Value]]:
-    """Each entry point's bindings and overrides. Going by use lists, this costs far less than a pass."""
-    behind: dict[ir.Value | str | None, set[ir.Value]] = {}  # What using each root value amounts to.
-    used: dict[ir.Function | None, set[ir.Value]] = defaultdict(set)
+def _root_sources(module: ir.Module) -> dict[ir.Value, list[ir.Value]]:
+    """What each of the root block's values is made from, or sized by."""
+    overrides = {inst.name: inst for inst in module.root if isinstance(inst, ir.Override)}
+    sources = {}
     for inst in module.root:
-        sources = [operand for part in (inst, *walk(inst.blocks)) for operand in part.operands]
-        sizes = override_counts([inst.type]) if isinstance(inst, ir.Var) else []
-        found = {value for source in (*sources, *sizes) for value in behind.get(source, ())}
-        if isinstance(inst, ir.Override):
-            behind[inst.name] = found
-        if is_set_by_host(inst):
-            found.add(inst)
-        for value in (inst, *inst.results):
-            behind[value] = found
-            for user in {user.block: user for user, _ in value.uses}.values() if found else ():
-                used[user.function] |= found
+        operands = [operand for part in (inst, *walk(inst.blocks)) for operand in part.operands]
+        if overrides and isinstance(inst, ir.Var):
+            operands += [overrides[name] for name in override_counts([inst.type])]
+        sources.update(dict.fromkeys((inst, *inst.results), operands))
+    return sources
+
+
+def _closure(values: set[ir.Value], sources: dict[ir.Value, list[ir.Value]]) -> set[ir.Value]:
+    reached, pending = set(values), list(values)
+    while pending:
+        fresh = set(sources.get(pending.pop(), ())) - reached
+        reached |= fresh
+        pending += fresh
+    return reached
+
+
+def _root_values_named(module: ir.Module) -> dict[ir.Function, set[ir.Value]]:
+    """What each entry point and its callees take from the root block. Use lists tell it without a walk."""
+    named: dict[ir.Function | None, set[ir.Value]] = defaultdict(set)
+    for value in _root_values(module):
+        for user in {user.block: user for user, _ in value.uses}.values():
+            named[user.function].add(value)
     entry_points = module.entry_points
     if len(entry_points) == len(module.functions):  # No calls to look for, as is usual after inlining.
-        return {entry: used[entry] for entry in entry_points}
-    return {entry: {value for f in callees_first([entry]) for value in used[f]} for entry in entry_points}
+        return {entry: named[entry] for entry in entry_points}
+    return {entry: {value for f in callees_first([entry]) for value in named[f]} for entry in entry_points}
 
 
-def _override_expressions(module: ir.Module) -> list[ir.Value]:
-    return [value for inst in module.root for value in (inst, *inst.results) if is_override_expression(value)]
+def _root_values(module: ir.Module) -> list[ir.Value]:
+    return [value for inst in module.root for value in (inst, *inst.results)]
 
 
 def _early_operands(inst: ir.Instruction) -> int:
@@ -91,7 +104,7 @@ def _early_operands(inst: ir.Instruction) -> int:
 def _shield_overrides(module: ir.Module) -> dict[tuple[ir.Instruction, int], int]:
     """Makes functions see overrides through a `let`. Returns the uses changed, with their early operands."""
     direct_uses = {}
-    for value in _override_expressions(module):
+    for value in filter(is_override_expression, _root_values(module)):
         shields: dict[ir.Function, ir.Let] = {}
         for user, index in list(value.uses):
             if isinstance(user, ir.Let | ir.Mention) or (function := user.function) is None:
@@ -104,7 +117,7 @@ def _shield_overrides(module: ir.Module) -> dict[tuple[ir.Instruction, int], int
 
 
 def _unshield_overrides(module: ir.Module, direct_uses: dict[tuple[ir.Instruction, int], int]) -> None:
-    for value in _override_expressions(module):
+    for value in filter(is_override_expression, _root_values(module)):
         for shield in value.users:
             if not isinstance(shield, ir.Let) or shield.function is None:
                 continue
