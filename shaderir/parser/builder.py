@@ -15,6 +15,11 @@ _T = TypeVar("_T")
 _E = TypeVar("_E", bound=Expr)
 _N = TypeVar("_N", bound=ast.Node)
 _TAKE_NAMES = ("builtin", "interpolate")
+_LIST_LIMITS = [
+    (ast.Field, limits.STRUCT_MEMBERS, "members or parameters"),
+    (ast.Case, limits.CASE_SELECTORS, "case selectors in a switch"),
+    (Expr, limits.CONSTRUCTOR_ELEMENTS, "elements in a list"),
+]
 
 
 class Builder:
@@ -30,7 +35,7 @@ class Builder:
     constant, let, alias, const_assert = ast.Const, ast.Let, ast.Alias, ast.ConstAssert
     phony_assign, call_statement, arm, default = ast.PhonyAssign, ast.CallStmt, ast.Arm, ast.Default
     return_, break_, continue_, discard = ast.Return, ast.Break, ast.Continue, ast.Discard
-    start, break_if = ast.Module, ast.BreakIf
+    start, struct, break_if = ast.Module, ast.Struct, ast.BreakIf
 
     def same(self, span: Span, child: _T) -> _T:
         return child
@@ -41,8 +46,14 @@ class Builder:
     def first(self, span: Span, item: _T) -> list[_T]:
         return [item]
 
-    def more(self, span: Span, items: list[_T], item: _T) -> list[_T]:
+    def more(self, span: Span, items: list[_N], item: _N) -> list[_N]:
         items.append(item)
+        if len(items) > limits.CONTROL_DEPTH:  # Refuses a list that is too long without reading it all.
+            if isinstance(item, ast.Arm):
+                raise too_deep_control(item.span)
+            for kind, limit, what in _LIST_LIMITS:
+                if isinstance(item, kind):
+                    _at_most(limit, len(items), what, item.span)
         return items
 
     # Declarations
@@ -82,10 +93,6 @@ class Builder:
     def field(self, span: Span, attributes: Attributes, name: Name, type: Ident) -> ast.Field:
         return ast.Field(span, name, type, attributes)
 
-    def struct(self, span: Span, name: Name, members: list[ast.Field]) -> ast.Struct:
-        _at_most(limits.STRUCT_MEMBERS, len(members), "members in a struct", name.span)
-        return ast.Struct(span, name, members)
-
     def function(
         self,
         span: Span,
@@ -96,7 +103,7 @@ class Builder:
         return_type: Ident | None,
         body: Block,
     ) -> ast.Function:
-        _at_most(limits.PARAMETERS, len(params or ()), "parameters of a function", name.span)
+        _at_most(limits.PARAMETERS, len(params or ()), "parameters in a function", name.span)
         return ast.Function(span, name, params or [], return_type, body, attributes, return_attributes or ())
 
     # Statements
@@ -254,4 +261,4 @@ def too_deep_control(span: Span) -> CompileError:
 
 def _at_most(limit: int, count: int, what: str, span: Span) -> None:
     if count > limit:
-        raise CompileError.at(span, f"the limit for {what} is {limit:,}, and there are {count:,} here")
+        raise CompileError.at(span, f"there are more than {limit:,} {what}, which is the limit")

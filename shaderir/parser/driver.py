@@ -41,6 +41,25 @@ def _pickers() -> list[Callable[[list[Any]], Sequence[Any]]]:
     return [picker(places) for *_, places in tables().rules]
 
 
+class _Landings(dict[tuple[int, str, str], int]):
+    """The state after a reduction, by the state under it, the rule's name and the next token's kind.
+
+    It lies past any rules that only pass their child on, of which an operand goes through seven.
+    """
+
+    def __missing__(self, key: tuple[int, str, str]) -> int:
+        below, name, kind = key
+        actions, gotos, rules, *_ = tables()
+        state = gotos[below][name]
+        while (action := actions[state].get(kind, 0)) < 0 and rules[~action][2] is None:
+            state = gotos[below][rules[~action][0]]
+        self[key] = state
+        return state
+
+
+_LANDINGS = _Landings()
+
+
 class _Parser:
     def __init__(self, source: Source) -> None:
         self.tokens = tokenize(source)
@@ -55,7 +74,7 @@ class _Parser:
 
     def run(self) -> ast.Module | None:
         source, kinds, texts, starts, ends = self.tokens
-        actions, gotos = self.tables.actions, self.tables.gotos
+        actions, landings = self.tables.actions, _LANDINGS
         states, values, origins = self.states, self.values, self.origins
         builder = Builder(self.errors)
         rules = [
@@ -84,17 +103,17 @@ class _Parser:
             else:
                 name, length, build, pick = rules[action]
                 if build is None:
-                    states[-1] = state = gotos[states[-2]][name]
+                    states[-1] = state = landings[states[-2], name, kind]
                 elif length:
                     values[-length] = build(new(Span, (source, origins[-length], end)), *pick(values))
                     if length > 1:
                         keep = 1 - length
                         del states[keep:], values[keep:], origins[keep:]
-                    states[-1] = state = gotos[states[-2]][name]
+                    states[-1] = state = landings[states[-2], name, kind]
                 else:
                     values.append(build(None))
                     origins.append(starts[position])
-                    states.append(state := gotos[state][name])
+                    states.append(state := landings[state, name, kind])
 
     def state_taking(self, kind: str) -> int | None:
         """The state that would shift a token of this kind if it came next; None if it cannot come next."""

@@ -28,6 +28,8 @@ from shaderir.resolver.uniformity_variables import Join, Variables
 
 
 def check_uniformity(program: tree.Program) -> list[Diagnostic]:
+    if not program.has_collectives:
+        return []
     summaries: dict[tree.Function, _Summary] = {}
     found: list[Diagnostic] = []
     for function in program.functions:
@@ -289,7 +291,7 @@ class _Walk:
         for argument, value in zip(node.arguments, arguments, strict=True):
             self.gather(argument, value.edges)
         scope, rule = NEEDS[kind]
-        chosen = getattr(node, "filters", {}).get(rule, "error") if rule else "error"
+        chosen = node.filters.get(rule, "error") if rule else "error"
         adjective = "subgroup-uniform" if scope == SUBGROUP else "uniform"
         needs = [(self.control, f"'{name}' must only be called from {adjective} control flow", node.span)]
         message = f"this argument of '{name}' must be {adjective}"
