@@ -13,7 +13,7 @@ FUNCTION = "a function"
 STATEMENT = "a statement"
 MEMBER = "a struct's member"
 ENTRY_IO = "an entry point's parameter or result"
-PLAIN_IO = "the parameter or result of a function that is not an entry point"
+PLAIN_IO = "an ordinary function's parameter or result"
 RESOURCE = "a uniform or storage variable"
 VARIABLE = "this variable"
 OVERRIDE = "an override"
@@ -41,7 +41,6 @@ _RULES = {
     "must_use": _Rule((FUNCTION,), (0,)),
     "workgroup_size": _Rule((FUNCTION,), (1, 2, 3)),
     **dict.fromkeys(STAGES, _Rule((FUNCTION,), (0,))),
-    "const": _Rule(("a builtin function",), (0,)),
 }
 _UNSUPPORTED = {
     "blend_src": "dual_source_blending",
@@ -77,7 +76,7 @@ def _fault(ctx: Context, attribute: ast.Attribute, place: str) -> str | None:
         return f"unknown attribute '{name}'{suggestion(name, [*_RULES, 'diagnostic'])}"
     places, counts = _RULES[name]
     if place not in places:
-        return f"@{name} belongs on {' or on '.join(places)}, not on {place}"
+        return f"@{name} belongs on {', or on '.join(places)}, not on {place}"
     if len(attribute.args) not in counts:
         wanted = alternatives([*map(str, counts[:-1]), counted(counts[-1], "argument")])
         return f"@{name} takes {wanted}, not {len(attribute.args)}"

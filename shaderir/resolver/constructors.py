@@ -105,21 +105,19 @@ def _no_constructor(ctx: Context, node: ast.Call, type_: Type, arguments: list[t
     inferred = isinstance(ctx.names[node.callee.name], Generator) and not node.callee.template
     name = node.callee.name if inferred else spell(ctx, type_)
     scalar = "T" if inferred else str(scalar_of(type_))
+    source = "T" if inferred else "S"
     match type_:
         case Vector(size=size):
-            forms = ["", scalar, f"vec{size}<S>", *(_listed(sizes, scalar) for sizes in _splits(size)[:-1])]
+            parts = [_listed(sizes, scalar) for sizes in _splits(size)[:-1]]
+            forms = ["", scalar, f"vec{size}<{source}>", *parts]
         case Matrix(columns=columns, rows=rows):
-            forms = [
-                f"mat{columns}x{rows}<S>",
-                _listed([rows] * columns, scalar),
-                f"{columns * rows} × {scalar}",
-            ]
-            forms = [""] * (not inferred) + forms
+            parts = [_listed([rows] * columns, scalar), f"{columns * rows} × {scalar}"]
+            forms = [*[""] * (not inferred), f"mat{columns}x{rows}<{source}>", *parts]
         case _:
-            forms = ["", "S"]
-    floats = ", where T is f32 or f16" * (inferred and isinstance(type_, Matrix))
+            forms = ["", source]
+    floats = " where T is f32 or f16" * (inferred and isinstance(type_, Matrix))
     candidates = tuple(
-        f"{name}({form}){', converting from any S' if 'S' in form else floats}" for form in forms
+        f"{name}({form}){' where S is any scalar' if 'S' in form else floats}" for form in forms
     )
     shown = name if inferred else spell(ctx, type_, node.callee)
     return no_match(
@@ -148,7 +146,10 @@ def _subgroup_matrix(
     )
     fill = coerce(ctx, fill, type_.element, "the value that fills the matrix")
     ctx.restrict(("vertex", "fragment"), node.span, "a subgroup matrix")
-    return tree.Construct(type_, node.span, tree.RUNTIME, [fill])
+    ctx.program.has_collectives = True
+    made = tree.Construct(type_, node.span, tree.RUNTIME, [fill])
+    made.filters = ctx.filters
+    return made
 
 
 def _array_type(ctx: Context, node: ast.Call, arguments: list[tree.Expression]) -> Array:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import count, islice
+from collections.abc import Collection, Iterable, Iterator
+from itertools import count, islice, pairwise
 from typing import TypeAlias
 
 from shaderir.core import limits
@@ -21,7 +21,9 @@ from shaderir.resolver.traits import Traits
 Symbol: TypeAlias = tree.Declaration | tree.Constant | tree.Function | Type | Generator | Enumerant | None
 Typed: TypeAlias = tree.Declaration | tree.Constant | tree.Function | tuple[Struct, int]
 
-_SUGGESTIONS_TRIED = 2000
+_SUGGESTION_BUDGET = 50_000  # Characters of names to compare.
+_SUGGESTION_FINALISTS = 12
+_CHOICES_LISTED = 4
 _ENABLE_NAMES = {"subgroup_matrix": "chromium_experimental_subgroup_matrix"}
 
 
@@ -65,7 +67,7 @@ class Context:
         self.fresh_names = _fresh_names(module.span.source.text)
         self.fields: dict[Struct, list[ast.Field]] = {}
         self.written: dict[Typed, ast.Ident | None] = {}  # The type that each declaration spells out.
-        self.spellings: dict[Type, str] = {}  # Whether the source last wrote `vec3f` or `vec3<f32>`.
+        self.shortened: dict[Type, bool] = {}  # Whether the source last wrote `vec3f`, or `vec3<f32>`.
 
         # By the identity of constants' data, which each entry keeps alive. Constants share their parts.
         self.weights: dict[int, tuple[Data, int]] = {}
@@ -141,9 +143,18 @@ def _fresh_names(text: str) -> Iterator[str]:
 def suggestion(name: str, known: Iterable[str]) -> str:
     """`did_you_mean`, at a bounded cost, and with case counting for little."""
     similar = (other for other in known if abs(len(other) - len(name)) <= max(2, len(name) // 2))
-    by_lower_case = {other.lower(): other for other in islice(similar, _SUGGESTIONS_TRIED)}
-    same = by_lower_case.get(name.lower())
-    return f"; did you mean '{same}'?" if same else did_you_mean(name, by_lower_case.values())
+    tried = list(islice(similar, _SUGGESTION_BUDGET // len(name)))
+    pairs = set(pairwise(f" {name.lower()} "))
+    tried.sort(key=lambda other: len(pairs.symmetric_difference(pairwise(f" {other.lower()} "))))
+    if tried and tried[0].lower() == name.lower():
+        return f"; did you mean '{tried[0]}'?"
+    return did_you_mean(name, tried[:_SUGGESTION_FINALISTS])
+
+
+def choices(name: str, known: Collection[str]) -> str:
+    """A clause on what could stand in the place of a name: all of it, if that is little."""
+    near = suggestion(name, known) if len(known) > _CHOICES_LISTED else ""
+    return near or (f"; expected {alternatives(known)}" if 0 < len(known) <= 4 * _CHOICES_LISTED else "")
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,13 +7,14 @@ import numpy as np
 from shaderir.core import builtins, constants
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Diagnostic, Span, note
-from shaderir.core.types import ABSTRACT_INT, I32, U32, Array, Scalar, Type, scalar_of, shape_of
+from shaderir.core.types import ABSTRACT_INT, BOOL, I32, U32, Array, Scalar, Type, Vector, scalar_of, shape_of
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context
 from shaderir.resolver.wording import kind_of, spell, spell_type_of
 
-INTEGERS = (I32, U32, ABSTRACT_INT)
+_LOOKALIKES = "; each array sized by an override-expression is a type of its own, so share it with an alias"
+_INTEGERS = (I32, U32, ABSTRACT_INT)
 
 
 def failed_evaluation(ctx: Context, type_: Type, span: Span, message: str) -> tree.Constant:
@@ -81,14 +82,15 @@ def coerce(
             else spell(ctx, target, written)
         )
         given = spell_type_of(ctx, value)
-        raise ctx.error(
-            value.span, f"{what} must be {wanted}, not {given}{conversion_hint(ctx, value, target)}"
-        )
+        hint = _LOOKALIKES if wanted == given else _conversion_hint(ctx, value, target)
+        raise ctx.error(value.span, f"{what} must be {wanted}, not {given}{hint}")
     return convert(ctx, value, target)
 
 
-def conversion_hint(ctx: Context, value: tree.Expression, target: Type) -> str:
+def _conversion_hint(ctx: Context, value: tree.Expression, target: Type) -> str:
     source = value.type
+    if target is BOOL and isinstance(source, Vector) and source.element is BOOL:
+        return "; reduce it with all(...) or any(...)"
     if type(source) is type(target) and scalar_of(source) and shape_of(source) == shape_of(target):
         return f"; convert it with {spell(ctx, target)}(...)"
     if isinstance(value, tree.Load) and value.operand.reference is target:
@@ -119,7 +121,7 @@ def _why_late(value: tree.Expression, stage: int) -> tuple[Diagnostic, ...]:
 
 
 def require_integer(ctx: Context, value: tree.Expression, what: str) -> None:
-    if value.type not in INTEGERS:
+    if value.type not in _INTEGERS:
         raise ctx.error(value.span, f"{what} must be i32 or u32, not {spell_type_of(ctx, value)}")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from shaderir.core.diagnostics import note
 from shaderir.parser import ast
 from shaderir.resolver import tree
-from shaderir.resolver.context import Context, alternatives, suggestion
+from shaderir.resolver.context import Context, choices, suggestion
 
 _MATRICES = ("subgroup_matrix", "subgroups")
 EXTENSIONS = {
@@ -71,7 +71,7 @@ def with_filters(
         rule, severity = filter_.rule.text, filter_.severity.text
         earlier = seen.setdefault(rule, filter_)
         if severity not in _SEVERITIES:
-            hint = suggestion(severity, _SEVERITIES) or f"; expected {alternatives(_SEVERITIES)}"
+            hint = choices(severity, _SEVERITIES)
             ctx.error(filter_.severity.span, f"unknown severity '{severity}'{hint}")
         elif earlier is not filter_ and not (repeats and earlier.severity.text == severity):
             ctx.error(

@@ -32,7 +32,7 @@ from shaderir.core.types import (
 )
 from shaderir.parser import ast
 from shaderir.resolver import calls, names, operations, traits, tree
-from shaderir.resolver.context import Context, suggestion
+from shaderir.resolver.context import Context, choices, suggestion
 from shaderir.resolver.conversions import coerce, concrete, failed_evaluation, number, require_integer
 from shaderir.resolver.wording import kind_of, quote, spell_type_of
 
@@ -224,7 +224,7 @@ def _member(ctx: Context, node: ast.Member) -> tree.Expression:
         return _swizzle(ctx, node, base, type_)
     members = type_.indices if isinstance(type_, Struct) else {}
     if name not in members:
-        hint = suggestion(name, members)
+        hint = suggestion(name, members) or choices(name, members)
         raise ctx.error(node.member.span, f"{spell_type_of(ctx, base)} has no member '{name}'{hint}")
     position = members[name]
     return part(tree.Member(element_type(type_, position), node.span, base, position), position)

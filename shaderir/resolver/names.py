@@ -7,7 +7,7 @@ from shaderir.core.diagnostics import Span, note
 from shaderir.core.types import Type
 from shaderir.parser import ast
 from shaderir.resolver import tree
-from shaderir.resolver.context import Context, Failure, Symbol, alternatives, suggestion
+from shaderir.resolver.context import Context, Failure, Symbol, alternatives, choices, suggestion
 from shaderir.resolver.predeclared import ENUMERANTS, UNSUPPORTED, Enumerant, Generator
 from shaderir.resolver.wording import kind_of
 
@@ -55,13 +55,11 @@ def misuse(ctx: Context, ident: ast.Ident, wanted: str) -> Failure:
         return ctx.error(span, f"'{name}' is {kind_of(symbol)}, not {wanted}", *ctx.declared_at(name))
     if is_builtin(name):
         return ctx.error(span, f"'{name}' is a builtin function, not {wanted}")
-    if name in UNSUPPORTED and (wanted != VALUE):
+    if name in UNSUPPORTED and wanted != VALUE:
         raise ctx.unsupported(span, f"{UNSUPPORTED[name]} are not supported ('{name}')")
     ctx.names[name] = None  # One message for each misspelling is enough.
     if wanted in ENUMERANTS:
-        known = ENUMERANTS[wanted]
-        hint = suggestion(name, known) or f"; expected {alternatives(known)}"
-        return ctx.error(span, f"'{name}' is not {wanted}{hint}")
+        return ctx.error(span, f"'{name}' is not {wanted}{choices(name, ENUMERANTS[wanted])}")
     foreign = _FOREIGN.get(name) if wanted != VALUE else None
     hint = f"; did you mean '{foreign}'?" if foreign else suggestion(name, _candidates(ctx, wanted))
     return ctx.error(span, f"unknown {'name' if wanted == VALUE else wanted[2:]} '{name}'{hint}")

@@ -6,7 +6,18 @@ from shaderir.core import builtins
 from shaderir.core.diagnostics import Span, note
 from shaderir.core.layout import size_of
 from shaderir.core.operators import Op
-from shaderir.core.types import ABSTRACT_INT, BOOL, U32, Scalar, Type, Vector, scalar_of, shape_of
+from shaderir.core.types import (
+    ABSTRACT_INT,
+    BOOL,
+    F16,
+    U32,
+    Scalar,
+    Type,
+    Vector,
+    element_count,
+    scalar_of,
+    shape_of,
+)
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context, Failure
 from shaderir.resolver.conversions import concrete, convert, failed_evaluation, require_stage
@@ -51,6 +62,7 @@ def builtin_call(
     check_known_arguments(ctx, span, name, overload, arguments, template)
     if entry.stages != _STAGES:
         ctx.restrict(_STAGES - entry.stages, span, f"'{name}'")
+    ctx.program.has_collectives |= entry.convergent
     found = tree.BuiltinCall(overload.result, span, stage, arguments)
     found.name, found.template, found.filters = name, template, ctx.filters
     return found
@@ -82,8 +94,10 @@ def _no_overload(
     shown = f"operator '{name.symbol}'" if isinstance(name, Op) else f"'{name}'"
     if template:
         shown = f"'{name}<{', '.join(t if isinstance(t, str) else spell(ctx, t) for t in template)}>'"
-    scalars = {scalar for argument in arguments if (scalar := scalar_of(argument.type))}
-    mixed = isinstance(name, Op) and sum(not s.is_abstract and s is not BOOL for s in scalars) > 1
+    scalars = [
+        scalar for argument in arguments if (scalar := scalar_of(argument.type)) and scalar is not BOOL
+    ]
+    mixed = isinstance(name, Op) and len(scalars) > 1 and builtins.common_type(scalars) is None
     hint = "; numbers of different types need a conversion" if mixed else ""
     return no_match(
         ctx, span, f"no overload of {shown} takes {spell_types_of(ctx, arguments)}{hint}", error.candidates
@@ -129,6 +143,10 @@ def bitcast(ctx: Context, span: Span, target: Type, operand: tree.Expression) ->
         numbers = np.asarray(operand.data)
         wrapped = np.where((numbers < 0) & (numbers >= -(2**31)), numbers & 0xFFFFFFFF, numbers)
         return convert(ctx, tree.Constant(operand.type, span, wrapped), target)
+    abstract = operand.type if builtins.is_abstract(operand.type) else None
+    if isinstance(abstract, Vector) and abstract.size == 2 * (element_count(target) or 1):
+        ctx.require("f16", span, "a bitcast from 16-bit components")
+        operand = convert(ctx, operand, Vector(F16, abstract.size))
     operand = concrete(ctx, operand)
     source, fault = operand.type, None
     if not all(

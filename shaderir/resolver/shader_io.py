@@ -7,7 +7,7 @@ from shaderir.core.diagnostics import Span, note
 from shaderir.core.types import BOOL, F32, U32, VOID, Attribute, Scalar, Struct, Type, Vector, scalar_of
 from shaderir.parser import ast
 from shaderir.resolver import attributes, tree
-from shaderir.resolver.context import Context, alternatives, recovery, suggestion
+from shaderir.resolver.context import Context, alternatives, choices, recovery
 from shaderir.resolver.wording import spell
 
 
@@ -82,12 +82,10 @@ def io_attributes(
 
 
 def _word(ctx: Context, node: ast.Expr, what: str, known: Collection[str]) -> str:
-    if not isinstance(node, ast.Ident) or node.span.text != node.name:
-        raise ctx.error(node.span, f"expected {what}: {alternatives(known)}")
-    if node.name not in known:
-        hint = suggestion(node.name, known) or f"; expected {alternatives(known)}"
-        raise ctx.error(node.span, f"'{node.name}' is not {what}{hint}")
-    return node.name
+    word = node.span.text
+    if word not in known:
+        raise ctx.error(node.span, f"'{word}' is not {what}{choices(word, known)}")
+    return word
 
 
 def _builtin_value(ctx: Context, attribute: ast.Attribute, type_: Type, written: ast.Ident) -> str:

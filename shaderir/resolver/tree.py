@@ -158,9 +158,10 @@ class _Arguments(Expression):
 
 
 class Construct(_Arguments):
-    """A composite from its parts, as the IR's `construct` takes them."""
+    """A composite from its parts, as the IR's `construct` takes them. A subgroup matrix's has `filters`."""
 
-    __slots__ = ()
+    __slots__ = ("filters",)
+    filters: Filters
 
 
 class Call(_Arguments):
@@ -345,4 +346,5 @@ class Program:
         self.functions: list[Function] = []
         self.extensions: set[str] = set()
         self.relaxed_rules: set[str] = set()  # Diagnostic rules that a filter anywhere lowers from "error".
+        self.has_collectives = False  # Whether anything in it needs uniform control flow.
         self.warnings: list[Diagnostic] = []

@@ -53,7 +53,8 @@ def resolve_type(ctx: Context, node: ast.Expr) -> Type:
         if node.template:
             raise names.untemplated(ctx, node)
         if TYPES.get(node.name) is symbol:
-            ctx.spellings[symbol] = node.name
+            if not isinstance(symbol, Scalar):
+                ctx.shortened[symbol] = True
             if scalar_of(symbol) is F16:
                 ctx.require("f16", node.span, f"the type {node.name}")
         return symbol
@@ -68,7 +69,7 @@ def resolve_type(ctx: Context, node: ast.Expr) -> Type:
         made = generate(ctx, symbol, node)
     finally:
         ctx.evaluating = evaluating
-    ctx.spellings.pop(made, None)
+    ctx.shortened[made] = False
     return made
 
 

@@ -6,9 +6,10 @@ from shaderir.core.types import Array, Pointer, Space, Struct, Type
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context, Symbol, Typed
-from shaderir.resolver.predeclared import PREDECLARED, Enumerant, Generator
+from shaderir.resolver.predeclared import PREDECLARED, TYPES, Enumerant, Generator
 
 _LONGEST_QUOTE = 60
+_SHORT_NAMES = {type_: name for name, type_ in TYPES.items()}
 _KINDS: dict[type, str] = {
     tree.Constant: "a constant",
     tree.Function: "a function",
@@ -80,4 +81,5 @@ def _spell(ctx: Context, type_: Type) -> str:
             return f"array<{_spell(ctx, element)}, {shown}>"
         case Pointer(space, store, access):
             return f"ptr<{space}, {_spell(ctx, store)}{f', {access}' * (space is Space.STORAGE)}>"
-    return ctx.spellings.get(type_) or str(type_)
+    is_short = ctx.shortened.get(type_, any(ctx.shortened.values()))
+    return _SHORT_NAMES[type_] if is_short and type_ in _SHORT_NAMES else str(type_)
