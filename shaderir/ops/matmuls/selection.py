@@ -1,0 +1,64 @@
+"""Chooses a kernel for a product, by its shape and the device."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING
+
+from shaderir.ops.matmuls import tuning_file
+from shaderir.ops.matmuls.dispatching import grid
+from shaderir.ops.matmuls.products import N, Product, lies_along_k
+from shaderir.ops.matmuls.variants import Variant, candidates
+from shaderir.ops.tensors import F16, ceil_div
+
+if TYPE_CHECKING:
+    from shaderir.device import DeviceInfo
+
+_TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
+_USUAL_COMPUTE_UNITS = 32  # For a driver that does not tell.
+_MOST_SPLITS = 64
+
+
+def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
+    """The kind of product, and the product turned so that a short side is m."""
+    m, n, k = product.sizes
+    short, long = sorted((m, n))
+    if k == 0 or (k <= 64 and (long <= 16 or product.matrices * m * n * k <= _TRIVIAL_WORK)):
+        return "small", product
+    turned = product.transposed() if n < m else product
+    if short <= (2 if info.is_cpu else 4):
+        return "dots" if long < 16 or lies_along_k(turned.b, N) else "vector", turned
+    if short <= (16 if info.is_cpu else 32):
+        return "narrow", turned
+    if info.is_cpu:
+        return "large", product
+    tiles = product.matrices * ceil_div(m, 128) * ceil_div(n, 128)
+    return "large" if short > 64 and tiles >= _compute_units(info) else "medium", product
+
+
+def choose(info: DeviceInfo, product: Product) -> tuple[Variant, Product]:
+    """The tuned variant for this kind of product, or else the default."""
+    kind, product = classify(info, product)
+    table = candidates(info)
+    if product.a.dtype == F16 and "half" in table and kind == "large":
+        kind = "half"
+    winner = tuning_file.load(info).get(kind)
+    tuned = next((variant for variant in table[kind] if str(variant) == winner), None)
+    if tuned is None and kind == "half" and not info.is_cpu:
+        from shaderir.ops.matmuls.tuning import try_tensor_cores
+
+        tuned = try_tensor_cores(info)
+    return tuned or table[kind][0], product
+
+
+def splits_to_fill(info: DeviceInfo, variant: Variant, product: Product) -> int:
+    """Into how many parts to cut k, where the tiles alone would leave cores idle."""
+    if info.is_cpu:
+        wanted, least_depth = _compute_units(info), 4096
+    else:  # It takes more workgroups to keep the memory busy than the arithmetic.
+        wanted, least_depth = _compute_units(info) * (4 if variant.kernel == "vector" else 2), 512
+    return max(1, min(wanted // prod(grid(variant, product)), product.sizes[2] // least_depth, _MOST_SPLITS))
+
+
+def _compute_units(info: DeviceInfo) -> int:
+    return info.compute_units or _USUAL_COMPUTE_UNITS

@@ -1,0 +1,157 @@
+"""Times the variants of each kind of product on a device, and checks what each one computes."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import zip_longest
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shaderir.core.files import FileError
+from shaderir.device import Device, DeviceInfo, UnsupportedError
+from shaderir.ops.calls import Operator, call
+from shaderir.ops.matmuls import tuning_file
+from shaderir.ops.matmuls.planning import plan_product
+from shaderir.ops.matmuls.products import product_shape
+from shaderir.ops.matmuls.variants import Variant, candidates
+from shaderir.ops.planner import Planner
+from shaderir.ops.tensors import Tensor
+
+# The batch, m, n and k that stand for each kind of product: on a CPU driver, and on a GPU.
+_SAMPLES = {
+    "small": ((4096, 8, 8, 8), (65536, 8, 8, 8)),
+    "vector": ((1, 1, 2048, 2048), (1, 1, 4096, 4096)),
+    "dots": ((1, 1, 2048, 2048), (1, 1, 4096, 4096)),
+    "narrow": ((1, 16, 1024, 1024), (1, 32, 4096, 1024)),
+    "medium": ((1, 256, 256, 256), (1, 512, 512, 512)),
+    "large": ((1, 576, 576, 512), (1, 2048, 2048, 2048)),
+    "half": ((1, 128, 128, 128), (1, 2048, 2048, 2048)),
+}
+_RUNS = 5
+_HOPELESS = 2.0  # A first run this many times slower than the best so far gets no second.
+_CLEARLY_FASTER = 0.95  # What it takes to unseat the default, so that noise does not.
+
+
+class Trial(NamedTuple):
+    """`gflops` is None where the variant failed, and `problem` then says how."""
+
+    kind: str
+    variant: Variant
+    gflops: float | None
+    problem: str = ""
+
+
+def _plan_with(p: Planner, a: Tensor, b: Tensor, variant: Variant, splits: int | None) -> Tensor:
+    out = p.temporary(product_shape(a.shape, b.shape), a.dtype)
+    plan_product(p, a, b, out, variant=variant, splits=splits)
+    return out
+
+
+_FORCED = Operator("matmul", _plan_with, ("a", "b"))
+
+
+def matmul_with(
+    variant: Variant, a: Any, b: Any, splits: int | None = None, device: Device | None = None
+) -> Any:
+    """`ops.matmul`, on a variant of the caller's choice."""
+    return call(_FORCED, (a, b), (variant, splits), None, device)
+
+
+def schedule(table: Mapping[str, Sequence[Variant]]) -> list[tuple[str, Variant]]:
+    """The kinds take turns, so that a short budget reaches the likeliest variants of each."""
+    columns = [[(kind, variant) for variant in variants] for kind, variants in table.items()]
+    return [entry for row in zip_longest(*columns) for entry in row if entry is not None]
+
+
+def search(device: Device, entries: Iterable[tuple[str, Variant]], seconds: float) -> Iterator[Trial]:
+    """Tries the entries in order, and starts none once `seconds` have passed."""
+    deadline = time.monotonic() + seconds
+    samples: dict[str, _Sample] = {}
+    for kind, variant in entries:
+        if time.monotonic() >= deadline:
+            return
+        if kind not in samples:
+            samples[kind] = _Sample(device, kind)
+        yield samples[kind].attempt(variant)
+
+
+def winners(trials: Iterable[Trial]) -> dict[str, Trial]:
+    """The best right trial of each kind. The first tried is the default."""
+    best: dict[str, Trial] = {}
+    for trial in trials:
+        holder = best.get(trial.kind)
+        if trial.gflops and (holder is None or trial.gflops * _CLEARLY_FASTER > (holder.gflops or 0)):
+            best[trial.kind] = trial
+    return best
+
+
+@cache
+def try_tensor_cores(info: DeviceInfo) -> Variant:
+    """Races the default subgroup-matrix kernel with the plain one, once for each device and driver.
+
+    Some drivers offer subgroup matrices with no hardware behind them.
+    """
+    plain, on_tensor_cores = candidates(info)["half"][:2]
+    with Device(info.index) as device:  # One of its own, for the caller's may be recording a batch.
+        best = winners(search(device, [("half", plain), ("half", on_tensor_cores)], np.inf))
+    variant = best["half"].variant if best else plain
+    with contextlib.suppress(FileError):  # With a read-only cache, each process holds its own race.
+        tuning_file.save(info, {"half": str(variant)})
+    return variant
+
+
+class _Sample:
+    """Operands of small integers, whose product every right kernel gets exactly."""
+
+    def __init__(self, device: Device, kind: str) -> None:
+        self.device, self.kind = device, kind
+        sizes = _SAMPLES[kind][not device.info.is_cpu]
+        self.flops = 2 * prod(sizes)
+        self.fastest = np.inf
+        self.timed = self._operands(*sizes)
+        self.ragged = self._operands(2, *(min(size, 64) + 3 for size in sizes[1:]))
+
+    def _operands(self, batch: int, m: int, n: int, k: int) -> tuple[Any, Any, Any]:
+        dtype = np.float16 if self.kind == "half" else np.float32
+        generator = np.random.default_rng(0)
+        a, b = (generator.integers(-2, 3, (batch, *shape)).astype(np.float32) for shape in ((m, k), (k, n)))
+        right = (
+            self.device.array(b.mT.astype(dtype, "C")).mT
+            if self.kind == "dots"
+            else self.device.array(b.astype(dtype))
+        )
+        return self.device.array(a.astype(dtype)), right, (a @ b).astype(dtype)
+
+    def attempt(self, variant: Variant) -> Trial:
+        try:
+            for a, b, expected in (self.ragged, self.timed):
+                if not np.array_equal(matmul_with(variant, a, b).numpy(), expected):
+                    return Trial(self.kind, variant, None, "wrong result")
+        except UnsupportedError as error:
+            return Trial(self.kind, variant, None, str(error))
+        run = timer(self.device, lambda: matmul_with(variant, *self.timed[:2]))
+        seconds = run()
+        if seconds < _HOPELESS * self.fastest:
+            seconds = min(seconds, *(run() for _ in range(_RUNS - 1)))
+        self.fastest = min(self.fastest, seconds)
+        return Trial(self.kind, variant, self.flops / seconds / 1e9)
+
+
+def timer(device: Device, work: Callable[[], object]) -> Callable[[], float]:
+    """Records work on device arrays. The function returned runs it, and gives the seconds that it took."""
+    with device.batch(run=False) as batch:
+        for _ in range(repeats := 1 if device.info.is_cpu else 8):  # A GPU outruns the submission.
+            work()
+
+    def run() -> float:
+        start = time.perf_counter()
+        batch.run()
+        batch.wait()
+        return (time.perf_counter() - start) / repeats
+
+    return run
