@@ -9,10 +9,17 @@ import tempfile
 import pytest
 
 import shaderir.transforms.runner
-from shaderir.device import default_device
+from shaderir.device import UnsupportedError, default_device
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--skip-unsupported", action="store_true", help="skip tests that need what the device lacks"
+    )
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "device: uses the `device` fixture")
     folder = tempfile.TemporaryDirectory(prefix="shaderir-tests-")
     config.add_cleanup(folder.cleanup)
     os.environ["SHADERIR_CACHE_DIR"] = folder.name
@@ -20,6 +27,21 @@ def pytest_configure(config):
     # Without this the layer's synchronisation checks overlook what shaders read and write.
     os.environ["VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "1"
     shaderir.transforms.runner.verify_always = True
+
+
+def pytest_itemcollected(item):
+    if "device" in getattr(item, "fixturenames", ()):
+        item.add_marker("device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except UnsupportedError as error:
+        if item.config.getoption("--skip-unsupported"):
+            pytest.skip(str(error))
+        raise
 
 
 @pytest.fixture(scope="session")
