@@ -110,6 +110,8 @@ def place(name: str, type_: Type, dtype: np.dtype[Any], shape: Shape, whole: boo
     element = type_.element if isinstance(type_, Array) else type_
     leading = shape[: max(0, len(shape) - len(_axes(element)))]
     stride = stride_of(type_) if isinstance(type_, Array) else 0
+    if shape[len(leading) :] != host_shape(element):
+        raise _wrong_shape(name, type_, shape)
     walk = _Walk()
     walk.visit(name, element, Leaf((), dtype, shape, 0, c_strides(leading, stride), 0, ()))
     count = math.prod(leading)

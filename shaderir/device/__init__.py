@@ -2,7 +2,6 @@
 
 from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Batch, Timing
-from shaderir.device.cache import cache_dir
 from shaderir.device.device import Device, default_device, list_devices
 from shaderir.device.kernel import Kernel
 from shaderir.vk_runtime.errors import (
@@ -29,7 +28,6 @@ __all__ = [
     "OutOfMemoryError",
     "Timing",
     "UnsupportedError",
-    "cache_dir",
     "choose_device",
     "default_device",
     "list_devices",

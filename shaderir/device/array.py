@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -60,6 +60,10 @@ def _operator(name: str, reflected: bool = False) -> Callable[[DeviceArray, Any]
     return apply
 
 
+def _in_place(name: str) -> Callable[[DeviceArray, Any], DeviceArray]:
+    return lambda self, other: _operation(name)(self, other, out=self)
+
+
 class DeviceArray:
     """A view of device memory. `strides` and `offset` are in bytes. A device makes these."""
 
@@ -74,7 +78,7 @@ class DeviceArray:
         "shape",
         "strides",
     )
-    __array_ufunc__ = None  # So that `ndarray + DeviceArray` stays on the device.
+    __array_priority__ = 100  # So that `ndarray + DeviceArray` stays on the device.
 
     def __init__(
         self,
@@ -109,6 +113,9 @@ class DeviceArray:
 
     def __repr__(self) -> str:
         return f"<DeviceArray {self.shape} {self.dtype} on {self.device.info.name}>"
+
+    def __reduce__(self) -> NoReturn:
+        self.device.__reduce__()
 
     @property
     def _region(self) -> Region:
@@ -252,6 +259,8 @@ class DeviceArray:
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
     __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", True)
+    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
+    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
 
     def __neg__(self) -> DeviceArray:
         return _operation("negative")(self)

@@ -19,13 +19,6 @@ _BUSY_SECONDS = 1
 _log = logging.getLogger("shaderir")
 
 
-def cache_dir() -> Path:
-    """SHADERIR_CACHE_DIR, or the user's cache folder."""
-    import platformdirs
-
-    return Path(os.environ.get("SHADERIR_CACHE_DIR") or platformdirs.user_cache_path("shaderir"))
-
-
 @cache
 def _build() -> str:
     """Tells builds apart even where they share a version, as in a checkout or an install from git."""

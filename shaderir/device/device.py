@@ -7,20 +7,21 @@ import math
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from shaderir.core.cache import cache_dir
 from shaderir.core.errors import ArgumentError
 from shaderir.core.host_layout import c_strides
 from shaderir.core.layout import round_up
 from shaderir.core.reflection import Shader
 from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
 from shaderir.device.batch import Batch
-from shaderir.device.cache import DiskCache, cache_dir
+from shaderir.device.cache import DiskCache
 from shaderir.device.kernel import Kernel
 from shaderir.device.recipe import Recipe
 from shaderir.device.strides import shape_of
@@ -183,6 +184,13 @@ class Device:
             self._context.run(tuple(commands))
         else:
             batch._add(commands, used)
+
+    def _after_run(self, action: Callable[[], None]) -> None:
+        """Acts now, or after each run of this thread's batch."""
+        if (batch := self._capture.batch) is None:
+            action()
+        else:
+            batch._afterwards.append(action)
 
 
 def _switch(given: bool | None, variable: str) -> bool:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shaderir.core.host import Grid, HostValue, check_names, grid_for_threads, grid_of
+from shaderir.core.host import Grid, check_names, grid_for_threads, grid_of
 from shaderir.core.reflection import Binding, Shader
 from shaderir.core.types import U32, AccessMode, Array, Space, Vector
+from shaderir.device.array import copier
 from shaderir.device.call import Call, Port, immediate_bytes
 from shaderir.device.recipe import Recipe
-from shaderir.vk_runtime.commands import Dispatch, Region
+from shaderir.vk_runtime.commands import Clear, Dispatch, Region
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.requirements import check_requirements
 
@@ -40,7 +41,7 @@ class Kernel:
         self.device, self.shader = device, shader
         self.bindings, self.workgroup_size = shader.bindings, shader.workgroup_size
         self._recipe, self._subgroup_size = recipe, subgroup_size
-        self._all_bindings = (*shader.bindings, *added)
+        self._all_bindings = (*shader.bindings, *added, *([shader.prints.binding] if shader.prints else []))
         check_requirements(shader, self._all_bindings, device.info, subgroup_size)
         self._names = {binding.name for binding in shader.bindings}
         self._ports = [Port(b, device.info) for b in shader.bindings if b.space is not Space.IMMEDIATE]
@@ -79,14 +80,32 @@ class Kernel:
             return
         most = self._most
         parts = self._parts(grid) if grid[0] > most[0] or grid[1] > most[1] or grid[2] > most[2] else None
-        pipeline = (self._split if parts else self)._pipeline
+        kernel = self._split if parts else self
+        pipeline = kernel._pipeline
         regions = tuple(map(call.bind().__getitem__, self._ports))
+        printed: tuple[Region, ...] = ()
+        if prints := kernel.shader.prints:
+            lines = device.empty(prints.nbytes, np.uint8)
+            printed = (lines._region,)
+            call.used.append(lines._memory)
+            call.before.append(Clear(lines._region))
         if parts:
-            work = list(self._in_parts(call, Dispatch(pipeline, regions, immediates, grid), parts))
+            work = [
+                Dispatch(
+                    pipeline,
+                    (*regions, self._describe(call, first, grid), *printed),
+                    immediates,
+                    size,
+                    any(first),
+                )
+                for first, size in parts
+            ]
         else:
-            work = [Dispatch(pipeline, regions, immediates, grid)]
+            work = [Dispatch(pipeline, regions + printed, immediates, grid)]
         device._run([*call.before, *work, *call.after], call.used)
         call.read_back()
+        if prints:
+            device._after_run(lambda: prints.report(lines.numpy()))
 
     def _build(self, **options: Any) -> Pipeline:
         from shaderir.vk_runtime.pipeline import Pipeline
@@ -103,8 +122,8 @@ class Kernel:
             disk.put(key, pipeline.compiled)
         return pipeline
 
-    def _parts(self, grid: Grid) -> list[range]:
-        """Where each part of a grid that is past the device's limit starts, along each axis."""
+    def _parts(self, grid: Grid) -> list[tuple[Grid, Grid]]:
+        """The first workgroup and the size of each part of a grid that is past the device's limit."""
         starts = [range(0, count, most) for count, most in zip(grid, self._most, strict=True)]
         if self._recipe is None:
             obstacle = "a shader that is already compiled cannot be split, so give device.kernel the source"
@@ -113,7 +132,8 @@ class Kernel:
         elif math.prod(map(len, starts)) > _MOST_PARTS:
             obstacle = f"they would take more than {_MOST_PARTS:,} parts"
         else:
-            return starts
+            axes = [[(at, min(axis.step, axis.stop - at)) for at in axis] for axis in starts]
+            return [((x, y, z), (w, h, d)) for (x, w), (y, h), (z, d) in itertools.product(*axes)]
         raise UnsupportedError(
             f"{grid} workgroups are past the device's {self._most} (maxComputeWorkGroupCount), and {obstacle}"
         )
@@ -122,19 +142,16 @@ class Kernel:
     def _split(self) -> Kernel:
         """The twin of this kernel that runs one part of a grid, told which by one more uniform."""
         assert self._recipe is not None
-        taken = {binding.binding for binding in self._all_bindings if binding.group == 0}
-        number = next(n for n in itertools.count() if n not in taken)
-        part = Binding("grid part", 0, number, Space.UNIFORM, AccessMode.READ, Array(Vector(U32, 4), 2))
-        recipe = self._recipe._replace(passes=(("split-grid", {"binding": number}), *self._recipe.passes))
-        return Kernel(self.device, recipe.compile(self.device._disk), None, self._subgroup_size, [part])
+        taken = {binding.binding for binding in self.bindings if binding.group == 0}
+        _, number = itertools.islice(
+            (n for n in itertools.count() if n not in taken), 2
+        )  # print has the first.
+        part = Binding("grid part", 0, number, Space.UNIFORM, AccessMode.READ, Array(Vector(U32, 3), 2))
+        passes = ("lower-print", ("split-grid", {"binding": number}), *self._recipe.passes)
+        shader = self._recipe._replace(passes=passes).compile(self.device._disk)
+        return Kernel(self.device, shader, None, self._subgroup_size, [part])
 
-    def _in_parts(self, call: Call, whole: Dispatch, starts: list[range]) -> Iterator[Dispatch]:
-        for first in itertools.product(*starts):
-            value = HostValue(
-                self._split._all_bindings[-1], np.array([[*first, 0], [*whole.grid, 0]], np.uint32)
-            )
-            memory = self.device._context.in_host_memory(value.nbytes, value.fill)
-            call.used.append(memory)
-            part: Region = memory.slot, 0, value.nbytes
-            x, y, z = (min(most, n - at) for most, n, at in zip(self._most, whole.grid, first, strict=True))
-            yield whole._replace(regions=(*whole.regions, part), grid=(x, y, z), continued=any(first))
+    def _describe(self, call: Call, first: Grid, whole: Grid) -> Region:
+        words = np.array([*first, 0, *whole, 0], np.uint32)
+        call.used.append(self.device._context.in_host_memory(words.nbytes, copier(words, words.dtype)))
+        return call.used[-1].slot, 0, words.nbytes

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Listed from the folder, so that a cache hit need not import the compiler.
 _OUR_PASSES = {
-    file.stem.replace("_", "-") for file in (Path(__file__).parent.parent / "transforms").iterdir()
+    file.stem.replace("_", "-") for file in (Path(__file__).parent.parent / "transforms").glob("*.py")
 }
 
 

@@ -176,12 +176,13 @@ def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | No
 
     memory_types = _memory_types(physical)
     limits = {name: properties[name] for name in _LIMITS if name in properties}
-    sizes = (properties["subgroupSize"],)
+    sizes: tuple[int, ...] = (properties["subgroupSize"],)
     stages = properties.get("requiredSubgroupSizeStages", 0)
     if "subgroupSizeControl" in features and stages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
         least, most = properties["minSubgroupSize"], properties["maxSubgroupSize"]
         sizes = tuple(1 << power for power in range(least.bit_length() - 1, most.bit_length()))
         limits["maxComputeWorkgroupSubgroups"] = properties["maxComputeWorkgroupSubgroups"]
+    local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT  # A driver that only compiles has none.
     kind = _KINDS.get(basics.deviceType, "other")
     info = DeviceInfo(
         index=index,
@@ -195,7 +196,7 @@ def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | No
         driver_version=properties.get("driverInfo") or f"{basics.driverVersion:#x}",
         api_version=version,
         key=_key(properties),
-        memory=max(t.heap_size for t in memory_types if t.flags & vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT),
+        memory=max((t.heap_size for t in memory_types if t.flags & local), default=0),
         compute_units=os.cpu_count() if kind == "cpu" else _compute_units(properties),
         subgroup_size=properties["subgroupSize"],
         subgroup_sizes=sizes,
@@ -271,7 +272,7 @@ def _matrix_configs(instance: Handle, physical: Handle) -> tuple[MatrixConfig, .
 def _compute_units(properties: dict[str, Any]) -> int | None:
     if "shaderEngineCount" in properties:
         arrays = properties["shaderEngineCount"] * properties["shaderArraysPerEngineCount"]
-        return int(arrays * properties["computeUnitsPerShaderArray"])
+        return int(arrays * properties["computeUnitsPerShaderArray"]) or None
     return properties.get("shaderSMCount")
 
 

@@ -144,7 +144,7 @@ class Pool:
         self._queue, self._types, self._mapped = queue, types, mapped
         limits = queue.adapter.info.limits
         largest = min(limits["maxMemoryAllocationSize"], limits.get("maxBufferSize", 1 << 63))
-        self._largest = min(largest, max(kind.heap_size for kind in types)) // ALIGNMENT * ALIGNMENT
+        self._largest = min(largest, max((t.heap_size for t in types), default=0)) // ALIGNMENT * ALIGNMENT
         self._free: defaultdict[int, deque[Slot]] = defaultdict(deque)  # By size, the oldest first.
         self._held: defaultdict[int, int] = defaultdict(int)  # Bytes in chunks, by slot size.
         self._returned: deque[Slot] = deque()  # Filled by `__del__`, which must not take the lock.

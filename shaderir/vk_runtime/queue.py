@@ -6,6 +6,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 
 from shaderir.vk_runtime.adapter import Adapter
 from shaderir.vk_runtime.api import NULL, Handle, check, create, device_function, ffi, struct, vk
@@ -41,23 +42,27 @@ class Queue:
         queue = ffi.new("VkQueue*")
         vk.vkGetDeviceQueue(device, adapter.queue_family, 0, queue)
         self.handle = queue[0]
-        timeline = struct("VkSemaphoreTypeCreateInfo", semaphoreType=vk.VK_SEMAPHORE_TYPE_TIMELINE)
-        self._semaphore = ffi.new("VkSemaphore*", self.create("Semaphore", pNext=timeline))
         self._signal, self._reached = ffi.new("uint64_t*"), ffi.new("uint64_t*")
         self._commands = ffi.new("VkCommandBuffer*")
-        self._submit_info = struct(
+        self._waiter = threading.local()
+
+    @cached_property
+    def _semaphore(self) -> Handle:
+        """Made by the first submission, as a driver that only compiles cannot make one."""
+        timeline = struct("VkSemaphoreTypeCreateInfo", semaphoreType=vk.VK_SEMAPHORE_TYPE_TIMELINE)
+        return ffi.new("VkSemaphore*", self.create("Semaphore", pNext=timeline))
+
+    @cached_property
+    def _submit_info(self) -> Handle:
+        name = "VkTimelineSemaphoreSubmitInfo"
+        return struct(
             "VkSubmitInfo",
-            pNext=struct(
-                "VkTimelineSemaphoreSubmitInfo",
-                signalSemaphoreValueCount=1,
-                pSignalSemaphoreValues=self._signal,
-            ),
+            pNext=struct(name, signalSemaphoreValueCount=1, pSignalSemaphoreValues=self._signal),
             commandBufferCount=1,
             pCommandBuffers=self._commands,
             signalSemaphoreCount=1,
             pSignalSemaphores=self._semaphore,
         )
-        self._waiter = threading.local()
 
     def check_usable(self) -> None:
         if self.fault:
@@ -91,9 +96,10 @@ class Queue:
 
     def submit(self, commands: Handle) -> None:
         """Its number is `submitted + 1`. The caller holds the lock, and calls `throttle` after letting go."""
-        self._commands[0] = commands
+        self._commands[0], info = commands, self._submit_info
+        # Python raises no KeyboardInterrupt between these two lines, so every number does get submitted.
         self._signal[0] = self.submitted = self.submitted + 1
-        if result := self._submit(self.handle, 1, self._submit_info, NULL):
+        if result := self._submit(self.handle, 1, info, NULL):
             self.submitted -= 1
             self._check(result, "submit work")
         if self._retired:
@@ -114,7 +120,7 @@ class Queue:
     def wait(self, serial: int, timeout: float | None = None) -> None:
         _lease = self.lease
         self.check_usable()
-        if serial <= self.completed:
+        if (serial := min(serial, self.submitted)) <= self.completed:
             return
         try:
             value, info = self._waiter.structs
@@ -122,7 +128,7 @@ class Queue:
             value = ffi.new("uint64_t*")
             info = struct("VkSemaphoreWaitInfo", semaphoreCount=1, pSemaphores=self._semaphore, pValues=value)
             self._waiter.structs = value, info
-        value[0] = serial = min(serial, self.submitted)
+        value[0] = serial
         timeout = self.timeout if timeout is None else timeout
         step = _SLICE_NANOSECONDS if timeout is None else int(min(_SLICE_NANOSECONDS, timeout * 1e9))
         start = time.monotonic()
@@ -174,7 +180,8 @@ class Queue:
         self.lease = None
 
     def _destroy_all(self, afterwards: Callable[[], None]) -> None:
-        vk.vkDeviceWaitIdle(self.device)
+        if self.submitted:
+            vk.vkDeviceWaitIdle(self.device)
         self.destroy(*(handle for handle, _ in reversed(self._owned.values())))
         vk.vkDestroyDevice(self.device, NULL)
         self._retired.clear()
