@@ -61,7 +61,9 @@ def struct(name: str, **fields: Any) -> Handle:
 
 
 def array(name: str, items: Sequence[Any]) -> Handle:
-    return holding(ffi.new(f"{name}[]", items), items) if items else NULL
+    """A pointer to the first of the items."""
+    made = ffi.new(f"{name}[]", items)
+    return holding(made + 0, (made, items)) if items else NULL
 
 
 def c_string(text: str) -> Handle:
