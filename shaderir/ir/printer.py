@@ -1,8 +1,10 @@
 """Prints a module as IR text; docs/ir.md describes the format."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shaderir.core import constants
 from shaderir.core.constants import Data
@@ -258,8 +260,8 @@ def _declaration_attributes(inst: ir.Var | ir.Override) -> list[str]:
     return [f"@{name}({value})" for name, value in named if value is not None]
 
 
-def scalar_literal(type_: Scalar, data: np.ndarray | np.generic) -> str:  # type: ignore[type-arg]
-    number = data[()]
+def scalar_literal(type_: Scalar, data: ArrayLike) -> str:
+    number: Any = np.asarray(data)[()]
     if type_ is BOOL:
         return "true" if number else "false"
     if not type_.is_float:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from shaderir.core.types import VOID, Pointer
 from shaderir.ir import instructions as ir
-from shaderir.ir.values import Block, Function, Instruction, Result, Value
+from shaderir.ir.values import Block, Constant, Function, Instruction, Result, Value
 from shaderir.wgsl_emit import statements, syntax
 from shaderir.wgsl_emit.spelling import Speller
 from shaderir.wgsl_emit.statements import BREAK, CONTINUE, Behavior, Compound, Simple, Statement
@@ -23,9 +23,12 @@ class FunctionWriter(ValueWriter):
         instructions = function.walk()
         self.positions = {inst: position for position, inst in enumerate(instructions)}
         self.exits: dict[ir.Control | None, list[Instruction]] = {}
+        self.continues: dict[ir.Control | None, list[Instruction]] = {}
         for inst in instructions:
-            if isinstance(inst, ir.Break | ir.BreakIf):
-                self.exits.setdefault(inst.target, []).append(inst)
+            if isinstance(inst, ir.Break | ir.BreakIf | ir.Continue):
+                jumps = self.continues if isinstance(inst, ir.Continue) else self.exits
+                jumps.setdefault(inst.target, []).append(inst)
+        speller.names.wanted = {inst.name for inst in instructions}
 
     def write(self) -> Compound:
         function, speller = self.function, self.speller
@@ -44,9 +47,8 @@ class FunctionWriter(ValueWriter):
         if function.return_type is not VOID:
             returned = speller.type(function.return_type)
             head += f" -> {speller.attributes(function.return_attributes)}{returned}"
-            if Behavior.NEXT in statements.behavior_of(
-                self.statements
-            ):  # Never reached, but WGSL cannot tell.
+            # The end is never reached, but WGSL's analysis may not see that.
+            if Behavior.NEXT in statements.behavior_of(self.statements):
                 self.statements.append(Simple(f"return {returned}()"))
         return Compound(head, self.statements, Behavior.RETURN)
 
@@ -130,10 +132,10 @@ class FunctionWriter(ValueWriter):
     def heir(self, result: Result) -> Expr | None:
         """The variable of the outer result that this one is only handed on to, as down an `else if` chain."""
         after = result.owner.next
-        if isinstance(after, ir.Yield) and len(result.uses) == 1:
+        if isinstance(after, ir.Yield | ir.Break) and len(result.uses) == 1:
             for user, index in result.uses:
-                if user is after and after.parent and after.parent.results[index] in self.spelt:
-                    return self.spelt[after.parent.results[index]]
+                if user is after and (target := after.target):
+                    return self.spelt.get(target.results[index])
         return None
 
     def loop(self, inst: ir.Loop) -> None:
@@ -156,11 +158,13 @@ class FunctionWriter(ValueWriter):
             declared = None if counter in kept.values() else self.spelt[carried[counter]].text
         for value, index in (*kept.items(), *shared.items()):
             self.spelt[value] = self.spelt[carried[index]]
-        with self.speller.names.scope():
-            with self.apart() as body:
-                self.block(inst.body)
-            with self.apart() as continuing:
-                self.block(inst.continuing)
+        if self.continues.get(inst) == [inst.body.last] and not inst.continuing.parameters:
+            self.sequels[inst.body] = inst.continuing
+        with self.speller.names.scope(), self.apart() as body:
+            self.block(inst.body)
+            continuing: list[Statement] = []
+            self.statements = continuing
+            self.block(inst.continuing)
         last = self.statements[-1] if self.statements else None
         offered = last if isinstance(last, Simple) and last.declares == declared else None
         written, taken = statements.loop(body, continuing, offered)
@@ -183,7 +187,9 @@ class FunctionWriter(ValueWriter):
         following = zip(loop.body.parameters, loop.continuing.last.operands, strict=False)
         for index, (parameter, value) in enumerate(following):
             stepped = (
-                isinstance(value, ir.Binary) and value.lhs is parameter and value.block is loop.continuing
+                isinstance(value, ir.Binary)
+                and value.lhs is parameter
+                and (value.block is loop.continuing or isinstance(value.rhs, Constant))
             )
             if stepped and isinstance(loop.continuing.last, ir.Next):
                 return index

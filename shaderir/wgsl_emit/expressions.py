@@ -121,9 +121,13 @@ def _refusable(inst: Instruction, name: Op | str, arguments: list[Expr]) -> list
     checked = early
     if isinstance(name, Op):
         checked = [index for index in early if index and not _is_override_expression(inst.operands[index])]
-    if entry is None or not builtins.has_constant_checks(name) or _passes_checks(inst, name, checked):
-        checked = []
-    return checked or early[-1:] * whole
+    hidden = []
+    while (
+        checked and entry and builtins.has_constant_checks(name) and not _passes_checks(inst, name, checked)
+    ):
+        *checked, last = checked
+        hidden.append(last)
+    return hidden or early[-1:] * whole
 
 
 def _passes_checks(inst: Instruction, name: Op | str, early: list[int]) -> bool:

@@ -66,7 +66,8 @@ class _ModuleWriter(ExpressionWriter):
                 raise inexpressible(f"an entry point or override named {name!r}, which {cause}", named.span)
             self.spelt[named] = Expr(names.fresh(name), runtime=False)
         variables = [inst for inst in module.root if isinstance(inst, ir.Var)]
-        for other in (*self.bindings, *variables, *module.functions):
+        others: list[Function | Instruction] = [*self.bindings, *variables, *module.functions]
+        for other in others:
             if other not in self.spelt:
                 self.spelt[other] = Expr(names.fresh(other.name or "v"))
         types = [value.type for value in defined_values(module)]

@@ -20,17 +20,18 @@ class Names:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.live = set(taken)
         self.ever: set[str] = set()
+        self.wanted: set[str | None] = set()  # The user's names, which no invented one takes from them.
         self.added: list[tuple[str, str, int]] = []  # A name, its stem, and the stem's count before it.
         self.counts: dict[str, int] = {}
 
-    def fresh(self, hint: str) -> str:
-        if is_valid(hint) and hint not in self.live:
+    def fresh(self, hint: str | None) -> str:
+        if hint and is_valid(hint) and hint not in self.live:
             return self.add(hint, hint, self.counts.get(hint, 0))
-        stem = "".join([letter if f"_{letter}".isidentifier() else "_" for letter in hint]).strip("_")
+        stem = "".join([letter if f"_{letter}".isidentifier() else "_" for letter in hint or ""]).strip("_")
         stem = (stem if stem.isidentifier() else f"v{stem}")[: TOKEN_LENGTH - _ROOM_FOR_A_NUMBER]
         count = self.counts.get(stem, 0)
         name = stem
-        while name in self.live or not is_valid(name):
+        while name in self.live or name in self.wanted or not is_valid(name):
             count += 1
             name = f"{stem}_{count}"
         return self.add(name, stem, count)

@@ -156,7 +156,7 @@ class Speller:
         if data is None or constants.is_zero(data):
             parts = []
         elif isinstance(type_, Vector | SubgroupMatrix) and value.value is not None:
-            parts = [Constant(type_.element, np.asarray(np.ravel(data)[0]))]
+            parts = [Constant(type_.element, constants.numeric(type_.element, value.value))]
         elif isinstance(type_, SubgroupMatrix):
             raise inexpressible(f"a constant {type_} whose elements differ")
         else:

@@ -79,22 +79,24 @@ def loop(
     if not found & (Behavior.BREAK | Behavior.RETURN):  # WGSL refuses a loop that plainly never ends.
         body, found = [branch(Expr("false"), [BREAK], []), *body], found | Behavior.BREAK
     behavior = _after_breaks(found & ~(Behavior.NEXT | Behavior.CONTINUE))
+    # Where the body only runs on into the continuing block, statements may move from that to the body's end.
+    straight = not _may_continue(body) and Behavior.NEXT in behavior_of(body)
+    straight = straight and behavior_of(continuing) is Behavior.NEXT
     first = body[0] if body else None
     if isinstance(first, Branch) and first.then == [BREAK] and not first.otherwise:
         condition = negation(first.condition).text
-        if not continuing:
-            return Compound(f"while {condition}", body[1:], behavior), None
-        *early, update = continuing
-        movable = not early or not _may_continue(body)
-        if movable and isinstance(update, Simple) and update.assigns:
-            inside = [*body[1:], *early]
-            if not words(update.text) & {one.declares for one in inside if isinstance(one, Simple)}:
-                counter = counter if counter and counter.declares in words(update.text) else None
-                head = f"for ({counter.text if counter else ''}; {condition}; {update.text})"
-                return Compound(head, inside, behavior), counter
-    if continuing:
-        body = [*body, Compound("continuing", continuing, behavior_of(continuing))]
-    return Compound("loop", body, behavior), None
+        update = continuing[-1] if len(continuing) == 1 or (continuing and straight) else None
+        inside = [*body[1:], *continuing[:-1]]
+        declared = {one.declares for one in inside if isinstance(one, Simple)}
+        if isinstance(update, Simple) and update.assigns and not words(update.text) & declared:
+            counter = counter if counter and counter.declares in words(update.text) else None
+            head = f"for ({counter.text if counter else ''}; {condition}; {update.text})"
+            return Compound(head, inside, behavior), counter
+        if straight or not continuing:
+            return Compound(f"while {condition}", body[1:] + continuing, behavior), None
+    if continuing and not straight:
+        continuing = [Compound("continuing", continuing, behavior_of(continuing))]
+    return Compound("loop", body + continuing, behavior), None
 
 
 def _may_continue(body: Sequence[Statement]) -> bool:

@@ -89,6 +89,8 @@ def unary(operator: str, operand: Expr) -> Expr:
 
 
 def negation(condition: Expr) -> Expr:
+    if condition.text in ("true", "false"):
+        return condition._replace(text="true" if condition.text == "false" else "false")
     if condition.operands and condition.operator == "!":
         return condition.operands[0]
     if condition.operands and condition.opposite:

@@ -1,5 +1,7 @@
 """What the writer must know of how values are used, before it chooses their form."""
 
+from collections.abc import Sequence
+
 from shaderir.core import builtins
 from shaderir.core.types import BOOL, Pointer, Space, Vector
 from shaderir.ir import instructions as ir
@@ -101,6 +103,21 @@ def is_update(users: list[Instruction]) -> bool:
             unnamed = load.name is None and result.name is None
             return source is target and lhs is load and unnamed and len(load.uses) == len(result.uses) == 1
     return False
+
+
+def keeps_name(value: Value) -> bool:
+    """A value that only goes into a variable of its own name, as a promoted variable's do, needs no `let`."""
+    if value.name is None or len(value.uses) != 1:
+        return value.name is not None
+    ((user, index),) = value.uses
+    target = user.target if isinstance(user, ir.Terminator) else user
+    receivers: Sequence[Value] = ()
+    if isinstance(user, ir.Yield | ir.Break) and target:
+        receivers = target.results
+    elif isinstance(target, ir.Loop):
+        receivers = (target.continuing if isinstance(user, ir.Continue) else target.body).parameters
+        index -= isinstance(user, ir.BreakIf)
+    return not (0 <= index < len(receivers) and receivers[index].name == value.name)
 
 
 def only_taken_apart(value: Value) -> bool:

@@ -16,6 +16,7 @@ from shaderir.wgsl_emit.usage import (
     consumers,
     is_path,
     is_update,
+    keeps_name,
     only_taken_apart,
     points_to_component,
 )
@@ -39,6 +40,7 @@ class ValueWriter(ExpressionWriter):
         self.spelt: dict[Value, Expr] = {}  # A pointer is spelt as the reference that it stands for.
         self.waiting: dict[Value, int] = {}  # How many uses each still has.
         self.ordered: dict[Value, None] = {}  # Those of them that have an effect.
+        self.sequels: dict[Block | None, Block] = {}  # Continuing blocks that their body only runs on into.
 
     def operand(self, value: Value) -> Expr:
         if isinstance(value.type, Pointer):
@@ -77,9 +79,9 @@ class ValueWriter(ExpressionWriter):
     def at_run_time(self, expr: Expr, value: Value) -> Expr:
         if expr.runtime:
             return expr
-        return self.let(f"{value.name}_value" if value.name else "v", expr)
+        return self.let(f"{value.name}_value" if value.name else None, expr)
 
-    def let(self, hint: str, expr: Expr) -> Expr:
+    def let(self, hint: str | None, expr: Expr) -> Expr:
         name = self.speller.names.fresh(hint)
         self.statements.append(Simple(f"let {name} = {expr.text}", declares=name))
         return Expr(name)
@@ -88,7 +90,7 @@ class ValueWriter(ExpressionWriter):
         """Ends a value's wait, with a `let`."""
         del self.waiting[value]
         self.ordered.pop(value, None)
-        self.spelt[value] = self.let("v", self.spelt[value])
+        self.spelt[value] = self.let(value.name, self.spelt[value])
 
     def make_way(self, effect: Effect) -> None:
         """Binds the waiting values that may not come after something with this effect."""
@@ -109,12 +111,17 @@ class ValueWriter(ExpressionWriter):
             self.state(f"_ = {expr.text}" if must_use else expr.text, Effect.NONE)
         elif isinstance(value.type, Pointer):
             self.spelt[value] = syntax.unary("*", self.let(value.name or "p", expr))
-        elif value.name is None and _can_wait(users, expr, block) and not isinstance(value, ir.Let):
+        elif not (keeps_name(value) or isinstance(value, ir.Let)) and self.can_wait(users, expr, block):
             self.spelt[value], self.waiting[value] = expr, len(users)
             if expr.effect:
                 self.ordered[value] = None
         else:
-            self.spelt[value] = self.let(value.name or "v", expr)
+            self.spelt[value] = self.let(value.name, expr)
+
+    def can_wait(self, users: list[Instruction], expr: Expr, block: Block | None) -> bool:
+        if any(user.block not in (block, self.sequels.get(block)) for user in users):
+            return False
+        return len(users) == 1 or (expr.effect is not Effect.WRITE and is_update(users))
 
     def plain(self, inst: Instruction) -> None:
         """Any instruction that neither owns a block nor ends one."""
@@ -167,7 +174,7 @@ class ValueWriter(ExpressionWriter):
 
     def declare(self, hint: str | None, first: Expr | str) -> Expr:
         """A variable, from its first value or else its type."""
-        name = self.speller.names.fresh(hint or "v")
+        name = self.speller.names.fresh(hint)
         rest = f" = {first.text}" if isinstance(first, Expr) else f": {first}"
         self.statements.append(Simple(f"var {name}{rest}", declares=name))
         return Expr(name)
@@ -182,9 +189,3 @@ class ValueWriter(ExpressionWriter):
             else:
                 text = f"{target.text} {expr.operator}= {step}"
         self.state(text, Effect.WRITE, assigns=True)
-
-
-def _can_wait(users: list[Instruction], expr: Expr, block: Block | None) -> bool:
-    if any(user.block is not block for user in users):
-        return False
-    return len(users) == 1 or (expr.effect is not Effect.WRITE and is_update(users))

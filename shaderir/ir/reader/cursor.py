@@ -110,8 +110,8 @@ class Cursor:
                 return Span(self.source, start + found.start(), start + found.end())
         return Span(self.source, start + len(line), start + len(line))
 
-    def error(self, message: str, index: int | None = None) -> CompileError:
-        return CompileError.at(self.span(index), message)
+    def error(self, message: str, where: int | Span | None = None) -> CompileError:
+        return CompileError.at(where if isinstance(where, Span) else self.span(where), message)
 
     def expected(self, what: str, hint: str = "") -> CompileError:
         found = quote(self.token) if self.token else "the end of the line"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shaderir.core import constants
-from shaderir.core.diagnostics import Source
+from shaderir.core.diagnostics import Source, Span
 from shaderir.core.errors import did_you_mean
 from shaderir.core.types import (
     BOOL,
@@ -116,7 +116,7 @@ class TypeReader(Cursor):
         """A positive number, or the override that gives it."""
         return self.name("%") if self.token.startswith("%") else self.integer(1, U32_MAX)
 
-    def admit(self, made: Type, start: int) -> None:
+    def admit(self, made: Type, start: int | Span) -> None:
         inside = [member.type for member in made.members] if isinstance(made, Struct) else []
         inside += [made.element] if isinstance(made, Array) else []
         self.depths[made] = 1 + max([self.depths.get(part, 0) for part in inside], default=0)
@@ -130,7 +130,7 @@ class TypeReader(Cursor):
     def struct(self) -> None:
         laid_out = self.accept("laid_out")
         self.expect("struct")
-        spelling = self.token
+        spelling, head = self.token, self.span()
         if spelling in self.structs:
             raise self.error(f"{quote(spelling)} is declared twice")
         name = self.name("$")
@@ -140,7 +140,7 @@ class TypeReader(Cursor):
             members.append(self.member())
         self.structs[spelling] = Struct(name, tuple(members), laid_out)
         self.expect("}")
-        self.admit(self.structs[spelling], 0)
+        self.admit(self.structs[spelling], head)
 
     def member(self) -> Member:
         name = self.name()
