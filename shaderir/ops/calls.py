@@ -14,7 +14,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.device import Device, DeviceArray, default_device
 from shaderir.ops.execution import Executable, Replay, bytes_of, stored
 from shaderir.ops.mapping import claimed, plan_copy
-from shaderir.ops.operands import Array, Number, as_operand, common_dtype, number_for
+from shaderir.ops.operands import Array, Number, as_operand, check_dtype, common_dtype, number_for
 from shaderir.ops.planner import Planner
 from shaderir.ops.plans import Plan
 from shaderir.ops.tensors import NUMBERS, DType, Shape, Tensor, dense_strides
@@ -55,7 +55,9 @@ def call(
             key += x.shape, x.strides, x.dtype
         elif isinstance(x, DeviceArray):
             key += x.shape, x.strides, x.dtype, x.offset
-            home = device = _same_device(x, device, operator, index)
+            if x.device is not device:
+                device = _same_device(x, device, f"{operator.name}: {operator.label(index)}")
+            home = device
         elif type(x) in (float, int):
             key.append(x.hex() if type(x) is float else hex(x))  # Tells -0.0 from 0.0, and finds NaN again.
         else:
@@ -66,7 +68,7 @@ def call(
     if out is not None:
         for target in out if isinstance(out, list | tuple) else [out]:
             if isinstance(target, DeviceArray):
-                home = device = _same_device(target, device, operator, None)
+                home = device = _same_device(target, device, f"{operator.name}: out")
     if device is None:
         device = default_device()
     elif not isinstance(device, Device):
@@ -84,10 +86,7 @@ def call(
         raise _Planned(prepared.plan)
 
     targets = None if out is None else prepared.check_out(out)
-    if home is None:
-        results = prepared.on_host(operands)
-    else:
-        results = prepared.on_device(operands, targets)
+    results = prepared.on_host(operands) if home is None else prepared.on_device(operands, targets)
     if targets is not None:
         for target, result in zip(targets, results, strict=True):
             if target is not result:
@@ -109,13 +108,17 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
 
 
 def assign(target: Array, source: Array) -> None:
-    """Copies between arrays of one shape and dtype that do not overlap, whatever their strides."""
+    """Copies between arrays of one shape and dtype, whatever their strides."""
     if not isinstance(target, DeviceArray):
         target[...] = source
     elif target.is_contiguous and (not isinstance(source, DeviceArray) or source.is_contiguous):
         target.write(source)
     else:
+        check_dtype(target.dtype, "a strided array that is written")
+        _check_distinct(target, "the array")
         on_device = source if isinstance(source, DeviceArray) else target.device.array(source)
+        _same_device(on_device, target.device, "the source")
+        on_device = on_device.copy() if on_device.overlaps(target) else on_device
         planner = Planner(target.device.info)
         plan_copy(planner, _device_tensor(planner, on_device), _device_tensor(planner, target))
         memory = {0: bytes_of(on_device.base), 1: bytes_of(target.base)}
@@ -217,10 +220,7 @@ class _Call:
                 )
             if isinstance(target, np.ndarray) and not target.flags.writeable:
                 raise ArgumentError(f"{self.name}: out is read-only")
-            if target.size and any(
-                n > 1 and not s for n, s in zip(target.shape, target.strides, strict=True)
-            ):
-                raise ArgumentError(f"{self.name}: out is a broadcast view, whose elements share memory")
+            _check_distinct(target, f"{self.name}: out")
         return targets
 
     def _can_write(self, target: DeviceArray, others: Sequence[Any]) -> bool:
@@ -230,13 +230,15 @@ class _Call:
         return not any(isinstance(x, DeviceArray) and target.overlaps(x) for x in others)
 
 
-def _same_device(array: DeviceArray, device: Device | None, operator: Operator, index: int | None) -> Device:
+def _same_device(array: DeviceArray, device: Device | None, label: str) -> Device:
     if device is not None and array.device is not device:
-        label = "out" if index is None else operator.label(index)
-        raise ArgumentError(
-            f"{operator.name}: {label} is on another device; move it with device.array(x.numpy())"
-        )
+        raise ArgumentError(f"{label} is on another device; move it with device.array(x.numpy())")
     return array.device
+
+
+def _check_distinct(target: Array, label: str) -> None:
+    if target.size and any(n > 1 and not s for n, s in zip(target.shape, target.strides, strict=True)):
+        raise ArgumentError(f"{label} is a broadcast view, whose elements share memory")
 
 
 def _arguments(
@@ -258,6 +260,8 @@ def _arguments(
 
 def _device_tensor(planner: Planner, array: DeviceArray) -> Tensor:
     size = array.dtype.itemsize
+    if any(n % size for n in (array.offset, *array.strides)):
+        raise ArgumentError(f"a {array.dtype} view must lie at multiples of {size} bytes in its memory")
     strides = tuple(stride // size for stride in array.strides)
     return planner.input(array.shape, array.dtype, strides, array.offset // size)
 
