@@ -1,0 +1,26 @@
+"""Graphs of operators: shape inference, fusion, one replayed submission a run, and import from ONNX."""
+
+from shaderir.graph.compiled import CompiledGraph
+from shaderir.graph.graphs import Graph
+from shaderir.graph.nodes import GraphError, Node, Port, Spec
+from shaderir.graph.onnx_import import from_onnx
+from shaderir.graph.registry import Definition, operators, register_operator, unregister_operator
+from shaderir.graph.user_kernels import WgslKernel
+
+from shaderir.graph import onnx_backend  # isort: skip
+
+__all__ = [
+    "CompiledGraph",
+    "Definition",
+    "Graph",
+    "GraphError",
+    "Node",
+    "Port",
+    "Spec",
+    "WgslKernel",
+    "from_onnx",
+    "onnx_backend",
+    "operators",
+    "register_operator",
+    "unregister_operator",
+]

@@ -1,0 +1,98 @@
+"""A user's WGSL shader as the Vulkan implementation of an operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from shaderir.core.errors import ArgumentError
+from shaderir.core.reflection import Binding
+from shaderir.graph.nodes import Spec
+from shaderir.ops.formulas import Formula
+from shaderir.ops.mapping import contiguous_copy, plan_formula
+from shaderir.ops.operands import listed
+from shaderir.ops.planner import Planner
+from shaderir.ops.programs import Program
+from shaderir.ops.tensors import Tensor
+
+
+class WgslKernel:
+    """A compute shader whose read-only storage variables are the operator's inputs, and whose
+    `read_write` ones are its outputs, each in order of group and binding, as flat C-ordered arrays.
+
+    `threads(*inputs, **attributes)` is the grid of threads; by default, one for each element of the
+    first output. `params(*inputs, **attributes)` is the value of a uniform or immediate variable
+    named `params`; by default, the attributes. Both receive the inputs as `Spec`s.
+    With `zeroed`, outputs start as zeros, and otherwise with whatever was in their memory.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        entry_point: str | None = None,
+        overrides: Mapping[str, float] | None = None,
+        *,
+        threads: Callable[..., int | Sequence[int]] | None = None,
+        params: Callable[..., Any] | None = None,
+        zeroed: bool = False,
+    ) -> None:
+        from shaderir.compiler import specialize
+
+        _, self._interface = specialize(source, entry_point, overrides)
+        self._program = Program(
+            self._interface.entry_point, source, entry_point, (*(overrides or {}).items(),)
+        )
+        self._threads, self._params, self._zeroed = threads, params, zeroed
+        arrays = [binding for binding in self._interface.bindings if binding.name != "params"]
+        for binding in arrays:
+            if binding.space.value != "storage":
+                raise ArgumentError(
+                    f"the {binding.space.value} variable '{binding.name}' must be named 'params'"
+                )
+        arrays.sort(key=lambda binding: (binding.group, binding.binding))
+        self._inputs = [binding for binding in arrays if not binding.writable]
+        self._outputs = [binding for binding in arrays if binding.writable]
+        self._takes_params = len(arrays) < len(self._interface.bindings)
+
+    def plan(
+        self, p: Planner, inputs: Sequence[Tensor], results: Sequence[Spec], attributes: Mapping[str, Any]
+    ) -> list[Tensor]:
+        from shaderir.core.host import grid_for_threads
+
+        specs = [Spec(x.shape, x.dtype) for x in inputs]
+        dense = [x if x.contiguous and not p.offset(x) else contiguous_copy(p, x) for x in inputs]
+        outputs = [p.temporary(*spec) for spec in results]
+        reads, writes = _bound(self._inputs, dense, "inputs"), _bound(self._outputs, outputs, "outputs")
+        if not any(output.size for output in outputs):
+            return outputs
+        for name, tensor in (reads | writes).items():
+            if not tensor.size:
+                raise ArgumentError(f"'{name}' is empty, and a shader cannot be given an empty array")
+        for output in outputs if self._zeroed else ():
+            plan_formula(p, Formula(output.dtype), 0, output)
+        threads = self._threads(*specs, **attributes) if self._threads else outputs[0].size
+        params = None
+        if self._takes_params:
+            params = self._params(*specs, **attributes) if self._params else dict(attributes)
+        grid = grid_for_threads(threads, self._interface.workgroup_size)
+        p.dispatch(self._program, grid, params, reads=reads, writes=writes, exact=True)
+        return outputs
+
+
+def _bound(bindings: Sequence[Binding], tensors: Sequence[Tensor], role: str) -> dict[str, Tensor]:
+    if len(bindings) != len(tensors):
+        names = listed([f"'{binding.name}'" for binding in bindings] or ["none"], "and")
+        raise ArgumentError(f"it has {len(tensors)} {role}, but its shader's variables for them are {names}")
+    for binding, tensor in zip(bindings, tensors, strict=True):
+        if binding.dtype.base != tensor.dtype:
+            raise ArgumentError(
+                f"its shader's '{binding.name}' holds {binding.dtype.base}, but is given {tensor.dtype}"
+            )
+        if (
+            binding.dtype.shape not in ((), (2,), (4,))
+            or tensor.size * tensor.dtype.itemsize % binding.dtype.itemsize
+        ):
+            raise ArgumentError(
+                f"shape {tensor.shape} does not fill its shader's '{binding.name}: {binding.type}' evenly"
+            )
+    return {binding.name: tensor for binding, tensor in zip(bindings, tensors, strict=True)}
