@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from shaderir import transforms
+from shaderir.core.collector import paused_collector
 from shaderir.core.diagnostics import Source
 from shaderir.core.errors import ArgumentError
 from shaderir.core.recursion import deep_recursion
@@ -16,6 +17,7 @@ Observer = Callable[[str, Module], None]
 
 
 @deep_recursion()
+@paused_collector()
 def parse(source: str, path: str = "<source>") -> Module:
     """Checks WGSL text and returns its IR, or raises CompileError. `path` names it in messages."""
     from shaderir.lower import lower
@@ -44,7 +46,7 @@ def specialize(
         module = parse(source, path)
     declared = list(module.root)
     steps: list[Step] = [
-        ("single-entry-point", {"entry_point": entry_point, "keep_overrides": True}),
+        ("single-entry-point", {"entry_point": entry_point}),
         ("substitute-overrides", {"overrides": overrides}),
     ]
     transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
@@ -52,6 +54,7 @@ def specialize(
 
 
 @deep_recursion()
+@paused_collector()
 def compile(
     source: str | Module,
     entry_point: str | None = None,

@@ -16,6 +16,7 @@ def round_up(size: int, align: int) -> int:
     return -(-size // align) * align
 
 
+@lru_cache(maxsize=4096)
 def size_of(type_: Type) -> int:
     """In bytes. An array whose count is not a number counts as one element: the least that it can hold."""
     match type_:
@@ -36,6 +37,7 @@ def size_of(type_: Type) -> int:
     raise TypeError(f"{type_} has no size")
 
 
+@lru_cache(maxsize=4096)
 def align_of(type_: Type) -> int:
     match type_:
         case Vector(element, size):

@@ -1,0 +1,36 @@
+"""Reads an entry point's interface off a module."""
+
+from collections.abc import Iterable
+from typing import cast
+
+from shaderir.core.layout import round_up, size_of
+from shaderir.core.reflection import Binding, Interface
+from shaderir.core.types import Space
+from shaderir.ir.instructions import Var
+from shaderir.ir.values import Instruction, Module
+
+
+def interface_of(module: Module, declared: Iterable[Instruction] = ()) -> Interface:
+    """For a module with one entry point and no overrides. `declared` is its root block before that."""
+    (entry_point,) = module.entry_points
+    variables = [inst for inst in module.root if isinstance(inst, Var)]
+    bindings = tuple(binding_of(var) for var in variables if _is_binding(var))
+    names = {str(inst.name) for inst in declared if _is_binding(inst)}
+    shared = [var.type.store for var in variables if var.type.space is Space.WORKGROUP]
+    return Interface(
+        entry_point=entry_point.name,
+        workgroup_size=cast(tuple[int, int, int], entry_point.workgroup_size),
+        bindings=bindings,
+        unused_bindings=frozenset(names - {binding.name for binding in bindings}),
+        workgroup_memory=sum(round_up(size_of(type_), 16) for type_ in shared),
+    )
+
+
+def binding_of(var: Var) -> Binding:
+    return Binding(str(var.name), var.group, var.binding, var.type.space, var.type.access, var.type.store)
+
+
+def _is_binding(inst: Instruction) -> bool:
+    from shaderir.core.printing import BUFFER_NAME
+
+    return isinstance(inst, Var) and inst.type.space.host_shared and inst.name != BUFFER_NAME
