@@ -19,6 +19,8 @@ PARAMETERS = 255
 CASE_SELECTORS = 16_383
 CONSTRUCTOR_ELEMENTS = 32_767
 CONSTANT_ELEMENTS = 1 << 18  # Scalars, vectors and matrices in one constant that is not all zero.
+MODULE_CONSTANT_ELEMENTS = 1 << 21  # In all constant arrays and structs together.
+SUBGROUP_MATRIX_SIDE = 1024  # Columns, or rows.
 TYPE_SIZE = (1 << 32) - 1  # Bytes.
 
 ERRORS = 50  # Reported in one run.

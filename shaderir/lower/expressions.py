@@ -27,6 +27,7 @@ class ExpressionLowering:
         self.hoisting = False  # Whether an override-expression has to move out to the root block.
         self.values: dict[tree.Declaration, ir.Value] = {}
         self.functions: dict[tree.Function, ir.Function] = {}
+        self.called: set[tree.Function] = set()  # By the current function.
         self.constants: dict[tuple[int, Type], ir.Constant] = {}
 
     def emit(self, inst: _I, span: Span) -> _I:
@@ -114,6 +115,7 @@ class ExpressionLowering:
         return self.emit(ir.Construct(node.type, self.arguments(node)), node.span)
 
     def call(self, node: tree.Call) -> ir.Value:
+        self.called.add(node.function)
         return self.emit(ir.Call(self.functions[node.function], self.arguments(node)), node.span)
 
     def builtin(self, node: tree.BuiltinCall) -> ir.Value:

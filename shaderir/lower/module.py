@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shaderir import ir
+from shaderir.core.diagnostics import Span
 from shaderir.core.recursion import deep_recursion
 from shaderir.lower.statements import StatementLowering
 from shaderir.resolver import tree
@@ -38,13 +39,28 @@ class _Lowering(StatementLowering):
         function.span, function.return_attributes = node.span, node.return_attributes
         function.stage, function.workgroup_size = node.stage, node.workgroup_size
 
-        named = [
-            (self.values[each], len(self.values[each].uses), span) for each, span in node.globals.items()
-        ]
+        earlier_uses = {each: len(self.values[each].uses) for each in node.globals}
+        self.called = set()
         self.fill(function.body, node.body, ir.Return)
         # What the text names is part of the shader's interface, even where no instruction came to use it.
+        unused = {
+            each: span
+            for each, span in node.globals.items()
+            if len(self.values[each].uses) == earlier_uses[each]
+        }
+        dropped = [callee for callee in node.callees if callee not in self.called]
         first = function.body.first
-        for value, earlier_uses, span in named:
-            if len(value.uses) == earlier_uses:
-                ir.Builder(function.body, first, span).mention(value)
+        for declaration, span in (_named_under(dropped) | unused).items():
+            ir.Builder(function.body, first, span).mention(self.values[declaration])
         return function
+
+
+def _named_under(functions: list[tree.Function]) -> dict[tree.Variable | tree.Override, Span]:
+    """The module's variables and overrides that the functions name, or those that they call."""
+    named: dict[tree.Variable | tree.Override, Span] = {}
+    seen, pending = set(functions), list(functions)
+    for function in pending:
+        named |= function.globals
+        pending += [callee for callee in function.callees if callee not in seen]
+        seen.update(function.callees)
+    return named

@@ -321,7 +321,7 @@ class _Walk:
 
         for index, demand in summary.demands:
             text = (
-                "this argument of '{}' must be uniform for it"
+                "for that, this argument of '{}' must be uniform"
                 if index
                 else "it is reached by this call of '{}'"
             )

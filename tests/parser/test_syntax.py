@@ -115,11 +115,12 @@ def test_numbers(text, value, suffix):
     assert (literal.value, type(literal.value), literal.suffix) == (value, type(value), suffix)
 
 
-@pytest.mark.parametrize(
-    "text",
-    "012 00f 1.0u 1e 0x 0x. 0x1p 0x1.0h 1f32 1_000 1ul 2147483648i 4294967296u 9223372036854775808 1e39f 1e309 "
-    "65520h 0x1p128f 0x1p99999 0x1p-150f 0x1.000001p0f 0x1.002p0h 0x1.00000000000000001p0f".split(),
-)
+MALFORMED = "012 00f 1.0u 1e 0x 0x. 0x1p 0x1.0h 1f32 1_000 1ul"
+TOO_LARGE = "2147483648i 4294967296u 9223372036854775808 1e39f 1e309 65520h 0x1p128f 0x1p99999"
+INEXACT = "0x1p-150f 0x1.000001p0f 0x1.002p0h 0x1.00000000000000001p0f"
+
+
+@pytest.mark.parametrize("text", f"{MALFORMED} {TOO_LARGE} {INEXACT}".split())
 def test_bad_numbers_are_named_whole(text):
     with pytest.raises(CompileError) as caught:
         expression(text)
@@ -161,6 +162,6 @@ def test_every_statement():
         for (;;) {} for (f(); a; a--) {} while a {} break; continue; discard; return; return a;
     """)
     assert " ".join(type(statement).__name__ for statement in found) == (
-        "Var Let Const ConstAssert Assign Assign PhonyAssign Increment Increment CallStmt Block If Switch Loop "
-        "For For While Break Continue Discard Return Return"
+        "Var Let Const ConstAssert Assign Assign PhonyAssign Increment Increment CallStmt Block If Switch "
+        "Loop For For While Break Continue Discard Return Return"
     )
