@@ -3,7 +3,9 @@
 import itertools
 import numbers
 import operator
+import struct
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,12 @@ from shaderir.core.host_layout import Leaf, Placement, innermost, place
 from shaderir.core.host_layout import binding_dtype as binding_dtype
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
 from shaderir.core.reflection import Binding, Interface
-from shaderir.core.types import Array, Scalar, Struct, Type
+from shaderir.core.types import F16, F32, I32, U32, Array, Scalar, Struct, Type
 
 Grid = tuple[int, int, int]
 Bytes = NDArray[np.uint8]
+_NUMBERS = {int, float}
+_FORMATS: dict[Type, str] = {F16: "e", F32: "f", I32: "i", U32: "I"}
 _OVERLAP_EFFORT = 10_000  # Whether two strided arrays overlap is NP-hard; past this we assume that they do.
 
 
@@ -29,6 +33,8 @@ class HostValue:
     def __init__(self, binding: Binding, value: object) -> None:
         self.binding = binding
         self.parts: list[tuple[int, Placement, NDArray[Any]]] = []
+        if not binding.writable:
+            value = pack_scalars(binding.type, value) or value
         self.nbytes = self._add(binding.name, binding.type, value, 0, True)
         _, placement, array = self.parts[0]
         # The one array that is the buffer itself, once it is in C order.
@@ -92,6 +98,32 @@ class HostValue:
 
     def overlaps(self, other: "HostValue") -> bool:
         return any(_share_memory(a[2], b[2]) for a in self.parts for b in other.parts)
+
+
+def pack_scalars(type_: Type, value: Any) -> bytes | None:
+    """The quick way for a Python number, or a dict of them. Anything else, and any mistake, gives None."""
+    if type(value) not in (int, float, dict) or not (found := _scalar_format(type_)):
+        return None
+    packer, names = found
+    try:
+        values = (
+            [value[name] for name in names] if type(value) is dict and len(value) == len(names) else [value]
+        )
+        return packer.pack(*values) if _NUMBERS.issuperset(map(type, values)) else None
+    except (KeyError, OverflowError, struct.error):
+        return None
+
+
+@lru_cache(maxsize=1024)
+def _scalar_format(type_: Type) -> tuple[struct.Struct, list[str]] | None:
+    if isinstance(type_, Scalar):
+        return struct.Struct(f"<{_FORMATS[type_]}"), []
+    if not isinstance(type_, Struct) or any(member.type not in _FORMATS for member in type_.members):
+        return None
+    layout = struct_layout(type_)
+    spans = zip(type_.members, layout.offsets, (*layout.offsets[1:], layout.size), strict=True)
+    parts = (f"{_FORMATS[m.type]}{end - start - size_of(m.type)}x" for m, start, end in spans)
+    return struct.Struct("<" + "".join(parts)), list(type_.indices)
 
 
 def _view(data: Bytes, offset: int, leaf: Leaf) -> NDArray[Any]:
@@ -162,20 +194,20 @@ def _from_numbers(name: str, type_: Type, scalar: Scalar, value: object) -> NDAr
     return array
 
 
-def _member_values(name: str, struct: Struct, value: object) -> Sequence[object]:
+def _member_values(name: str, type_: Struct, value: object) -> Sequence[object]:
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):
-        if value.keys() != struct.indices.keys():
-            _check_keys(value.keys(), struct.indices, (), f"'{name}' ({struct})", "member")
-        return [value[member] for member in struct.indices]
-    if isinstance(value, list | tuple) and len(value) == len(struct.members):
+        if value.keys() != type_.indices.keys():
+            _check_keys(value.keys(), type_.indices, (), f"'{name}' ({type_})", "member")
+        return [value[member] for member in type_.indices]
+    if isinstance(value, list | tuple) and len(value) == len(type_.members):
         return value
-    if isinstance(value, numbers.Number) and len(struct.members) == 1:
+    if isinstance(value, numbers.Number) and len(type_.members) == 1:
         return [value]
     raise ArgumentError(
-        f"'{name}' is the struct {struct} and needs a dict or a structured array "
-        f"with {', '.join(struct.indices)}, not {type(value).__name__}"
+        f"'{name}' is the struct {type_} and needs a dict or a structured array "
+        f"with {', '.join(type_.indices)}, not {type(value).__name__}"
     )
 
 
@@ -232,6 +264,8 @@ def zeros_for(binding: Binding, count: int | None = None) -> NDArray[Any]:
 
 def grid_of(counts: Any, what: str = "workgroups") -> Grid:
     """Three counts, from one number or from a sequence of one to three."""
+    if type(counts) is int and 0 <= counts < 1 << 32:
+        return counts, 1, 1
     try:
         if hasattr(counts, "__len__") and getattr(counts, "ndim", 1):
             grid = tuple(map(operator.index, counts))

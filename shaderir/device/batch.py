@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from shaderir.core.errors import ArgumentError
-from shaderir.vk_runtime.commands import Command, Dispatch, Region, overlap
+from shaderir.vk_runtime.commands import Command, Dispatch, Region, accesses, overlap
 
 if TYPE_CHECKING:
     from shaderir.device.device import Device
@@ -53,8 +53,8 @@ class Batch:
 
     def _check_not_pending(self, region: Region, writing: bool) -> None:
         """The host acts at once, so it cannot come after work that is only recorded."""
-        accesses = (access for command in self._commands for access in command.accesses())
-        if any((writing or writes) and overlap(region, other) for other, writes in accesses):
+        pending = (access for command in self._commands for access in accesses(command))
+        if any((writing or writes) and overlap(region, other) for other, writes in pending):
             verb, use = ("write", "uses") if writing else ("read", "writes")
             raise ArgumentError(f"cannot {verb} an array that the open batch {use}; do so after the batch")
         if self._outer:

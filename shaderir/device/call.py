@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host import HostValue, aliasing_error, check_aliasing
+from shaderir.core.host import HostValue, aliasing_error, check_aliasing, pack_scalars
 from shaderir.core.host_layout import Placement, place
 from shaderir.core.layout import round_up, runtime_array
 from shaderir.core.reflection import Binding
@@ -20,7 +20,7 @@ from shaderir.vk_runtime.requirements import RANGE_LIMITS
 
 if TYPE_CHECKING:
     from shaderir.device.device import Device
-    from shaderir.vk_runtime.memory import Allocation
+    from shaderir.vk_runtime.memory import Allocation, Slot
 
 
 class Port:
@@ -47,8 +47,25 @@ def immediate_bytes(binding: Binding, size: int, value: object) -> bytes:
     if type(value) is not bytes or len(value) < size:
         if isinstance(value, DeviceArray):
             raise ArgumentError(f"'{binding.name}' is an immediate, so it takes a value from the host")
-        value = HostValue(binding, value).pack().tobytes()
+        value = pack_scalars(binding.type, value) or HostValue(binding, value).pack().tobytes()
     return value[:size].ljust(round_up(size, 4), b"\0")
+
+
+def plain_regions(
+    device: Device, ports: Sequence[Port], arguments: Mapping[str, Any]
+) -> tuple[Region, ...] | None:
+    """The short way, for separate device arrays that bind as they are. Anything else needs a `Call`."""
+    regions: dict[Slot, Region] = {}
+    for port in ports:
+        array = arguments[port.name]
+        if type(array) is not DeviceArray or array.device is not device or array._memory.borrowed:
+            return None
+        slot, size = array._memory.slot, port.fixed_size or array.nbytes
+        direct = place(port.name, port.type, array.dtype, array.shape).direct and array.is_contiguous
+        if not direct or slot in regions or array.offset % port.alignment or size > port.largest:
+            return None
+        regions[slot] = slot, array.offset, size
+    return tuple(regions.values())
 
 
 class Call:

@@ -14,7 +14,7 @@ from shaderir.core.host import Grid, check_names, grid_for_threads, grid_of
 from shaderir.core.reflection import Binding, Shader
 from shaderir.core.types import U32, AccessMode, Array, Space, Vector
 from shaderir.device.array import copier
-from shaderir.device.call import Call, Port, immediate_bytes
+from shaderir.device.call import Call, Port, immediate_bytes, plain_regions
 from shaderir.device.recipe import Recipe
 from shaderir.vk_runtime.commands import Clear, Dispatch, Region
 from shaderir.vk_runtime.errors import UnsupportedError
@@ -72,14 +72,22 @@ class Kernel:
             raise fault[0](f"cannot run '{self.shader.entry_point}'{names and ' on ' + names}: {fault[1]}")
         if arguments.keys() != self._names:
             check_names(self.shader, arguments)
-        call = Call(device, self._ports, arguments)
         immediates = b""
         if self._immediate:
             immediates = immediate_bytes(*self._immediate, arguments[self._immediate[0].name])
-        if 0 in grid:
+        (x, y, z), most = grid, self._most
+        whole = x <= most[0] and y <= most[1] and z <= most[2]
+        if whole and not self.shader.prints and (regions := plain_regions(device, self._ports, arguments)):
+            if x and y and z:
+                used = (arguments[port.name]._memory for port in self._ports)
+                device._run((Dispatch(self._pipeline, regions, immediates, grid),), used)
             return
-        most = self._most
-        parts = self._parts(grid) if grid[0] > most[0] or grid[1] > most[1] or grid[2] > most[2] else None
+        call = Call(device, self._ports, arguments)
+        if x and y and z:
+            self._run(call, immediates, grid, None if whole else self._parts(grid))
+
+    def _run(self, call: Call, immediates: bytes, grid: Grid, parts: list[tuple[Grid, Grid]] | None) -> None:
+        device = self.device
         kernel = self._split if parts else self
         pipeline = kernel._pipeline
         regions = tuple(map(call.bind().__getitem__, self._ports))

@@ -20,27 +20,42 @@ class Dispatch(NamedTuple):
     grid: tuple[int, int, int]
     continued: bool = False  # A later part of a grid that was split.
 
-    def accesses(self) -> Iterator[tuple[Region, bool]]:
-        """Each region, and whether it is written."""
-        return zip(self.regions, self.pipeline.writable, strict=True)
+    @property
+    def writable(self) -> tuple[bool, ...]:
+        return self.pipeline.writable
 
 
 class Copy(NamedTuple):
     source: Region
     target: Region
 
-    def accesses(self) -> Iterator[tuple[Region, bool]]:
-        return iter([(self.source, False), (self.target, True)])
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self
+
+    @property
+    def writable(self) -> tuple[bool, ...]:
+        return False, True
 
 
 class Clear(NamedTuple):
     target: Region  # Its offset and size are multiples of 4.
 
-    def accesses(self) -> Iterator[tuple[Region, bool]]:
-        return iter([(self.target, True)])
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self
+
+    @property
+    def writable(self) -> tuple[bool, ...]:
+        return (True,)
 
 
 Command: TypeAlias = Dispatch | Copy | Clear
+
+
+def accesses(command: Command) -> list[tuple[Region, bool]]:
+    """Each region, and whether it is written."""
+    return list(zip(command.regions, command.writable, strict=True))
 
 
 def overlap(first: Region, second: Region) -> bool:
@@ -52,14 +67,14 @@ def barriers_before(commands: Sequence[Command]) -> Iterator[bool]:
     """Whether each command must wait for those before it. The first waits for earlier submissions."""
     unordered: list[tuple[Region, bool]] | None = None
     for command in commands:
-        accesses = list(command.accesses())
+        own = accesses(command)
         if (
             unordered is None
             or len(unordered) > _MOST_UNORDERED
-            or any((writes or wrote) and overlap(a, b) for a, writes in accesses for b, wrote in unordered)
+            or any((writes or wrote) and overlap(a, b) for a, writes in own for b, wrote in unordered)
         ):
-            unordered = accesses
+            unordered = own
             yield True
         else:
-            unordered += accesses
+            unordered += own
             yield False

@@ -1,5 +1,6 @@
 """A shader made ready for one device."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,14 +21,17 @@ from shaderir.vk_runtime.api import (
     text_of,
     vk,
 )
+from shaderir.vk_runtime.commands import Region
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.requirements import can_fix_subgroup_size
 
-COMPUTE: int = vk.VK_SHADER_STAGE_COMPUTE_BIT
-DESCRIPTOR_TYPES = {
+_COMPUTE: int = vk.VK_SHADER_STAGE_COMPUTE_BIT
+_DESCRIPTOR_TYPES = {
     Space.STORAGE: vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
     Space.UNIFORM: vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
 }
+_BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+_LARGEST_POOL = 64  # In dispatches.
 _CACHE_HEADER_BYTES = 32
 _STATISTIC_MEMBERS = ("b32", "i64", "u64", "f64")  # In the order of VkPipelineExecutableStatisticFormatKHR.
 
@@ -47,11 +51,13 @@ class Pipeline:
     ) -> None:
         self._queue = queue
         self._handles: list[Handle] = []
+        self._spare_sets: list[Handle] = []
+        self._next_pool = 2
         _lease = queue.lease
         queue.check_usable()
         self.name = shader.entry_point
-        self.buffers = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
-        self.writable = tuple(binding.writable for binding in self.buffers)
+        self._buffers = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
+        self.writable = tuple(binding.writable for binding in self._buffers)
         self._lay_out(sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE))
         self._prepare_writes()
 
@@ -63,18 +69,18 @@ class Pipeline:
         try:
             stage = {
                 "sType": structure_type("VkPipelineShaderStageCreateInfo"),
-                "stage": COMPUTE,
+                "stage": _COMPUTE,
                 "module": module,
                 "pName": c_string(shader.entry_point),
                 **self._subgroup_control(shader, subgroup_size),
             }
             flags = vk.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR * statistics
-            info = struct("VkComputePipelineCreateInfo", flags=flags, stage=stage, layout=self.layout)
+            info = struct("VkComputePipelineCreateInfo", flags=flags, stage=stage, layout=self._layout)
             made = ffi.new("VkPipeline*")
             result = vk.vkCreateComputePipelines(queue.device, cache, 1, info, NULL, made)
             check(result, f"build the pipeline of '{self.name}'")
-            self.handle = queue.own(made[0], vk.vkDestroyPipeline)
-            self._handles.append(self.handle)
+            self._handle = queue.own(made[0], vk.vkDestroyPipeline)
+            self._handles.append(self._handle)
             self.compiled = compiled or self._contents(cache)
         finally:
             queue.destroy(module, cache)
@@ -87,38 +93,84 @@ class Pipeline:
         return self._handles[-1]
 
     def _lay_out(self, immediate_bytes: int) -> None:
-        self.set_count = max((binding.group or 0 for binding in self.buffers), default=-1) + 1
-        sets = []
-        for group in range(self.set_count):
+        self._set_layouts = sets = list[Handle]()
+        for group in range(max((binding.group or 0 for binding in self._buffers), default=-1) + 1):
             entries = [
-                (b.binding, DESCRIPTOR_TYPES[b.space], 1, COMPUTE) for b in self.buffers if b.group == group
+                (b.binding, _DESCRIPTOR_TYPES[b.space], 1, _COMPUTE)
+                for b in self._buffers
+                if b.group == group
             ]
             bindings = array("VkDescriptorSetLayoutBinding", entries)
             sets.append(self._create("DescriptorSetLayout", bindingCount=len(entries), pBindings=bindings))
-        self.set_layouts = array("VkDescriptorSetLayout", sets)
-        ranges = [(COMPUTE, 0, immediate_bytes)] if immediate_bytes else []
-        self.layout = self._create(
+        ranges = [(_COMPUTE, 0, immediate_bytes)] if immediate_bytes else []
+        self._layout = self._create(
             "PipelineLayout",
             setLayoutCount=len(sets),
-            pSetLayouts=self.set_layouts,
+            pSetLayouts=array("VkDescriptorSetLayout", sets),
             pushConstantRangeCount=len(ranges),
             pPushConstantRanges=array("VkPushConstantRange", ranges),
         )
 
     def _prepare_writes(self) -> None:
-        """Recording fills in only each write's set and its buffer."""
-        self.buffer_infos = ffi.new("VkDescriptorBufferInfo[]", len(self.buffers))
+        """Binding fills in only each write's set and its buffer."""
+        self._infos = ffi.new("VkDescriptorBufferInfo[]", len(self._buffers))
         writes = [
             {
                 "sType": structure_type("VkWriteDescriptorSet"),
                 "dstBinding": binding.binding,
                 "descriptorCount": 1,
-                "descriptorType": DESCRIPTOR_TYPES[binding.space],
-                "pBufferInfo": self.buffer_infos + index,
+                "descriptorType": _DESCRIPTOR_TYPES[binding.space],
+                "pBufferInfo": self._infos + index,
             }
-            for index, binding in enumerate(self.buffers)
+            for index, binding in enumerate(self._buffers)
         ]
-        self.writes = array("VkWriteDescriptorSet", writes)
+        self._writes = array("VkWriteDescriptorSet", writes)
+        self._targets = [(self._writes[index], binding.group) for index, binding in enumerate(self._buffers)]
+
+    def bind(self, commands: Handle, regions: Sequence[Region], immediates: bytes) -> Handle:
+        """Readies a dispatch. The caller holds the lock, and gives the sets returned to `release`."""
+        vk.vkCmdBindPipeline(commands, _BIND_POINT, self._handle)
+        if immediates:
+            vk.vkCmdPushConstants(commands, self._layout, _COMPUTE, 0, len(immediates), immediates)
+        if not regions:
+            return NULL
+        if not self._spare_sets:
+            self._add_sets()
+        sets = self._spare_sets.pop()
+        self._infos[0 : len(regions)] = [
+            (slot.chunk.buffer, slot.offset + at, size) for slot, at, size in regions
+        ]
+        for write, group in self._targets:
+            write.dstSet = sets[group]
+        vk.vkUpdateDescriptorSets(self._queue.device, len(regions), self._writes, 0, NULL)
+        vk.vkCmdBindDescriptorSets(commands, _BIND_POINT, self._layout, 0, len(sets), sets, 0, NULL)
+        return sets
+
+    def release(self, sets: Handle) -> None:
+        """Sets are written anew rather than freed, as allocating them is slow."""
+        if sets:
+            self._spare_sets.append(sets)
+
+    def _add_sets(self) -> None:
+        copies, layouts = self._next_pool, self._set_layouts
+        self._next_pool = min(2 * copies, _LARGEST_POOL)
+        sizes = list(Counter(_DESCRIPTOR_TYPES[binding.space] for binding in self._buffers * copies).items())
+        pool = self._create(
+            "DescriptorPool",
+            maxSets=copies * len(layouts),
+            poolSizeCount=len(sizes),
+            pPoolSizes=array("VkDescriptorPoolSize", sizes),
+        )
+        request = struct(
+            "VkDescriptorSetAllocateInfo",
+            descriptorPool=pool,
+            descriptorSetCount=len(layouts),
+            pSetLayouts=array("VkDescriptorSetLayout", layouts),
+        )
+        for _ in range(copies):
+            sets = ffi.new("VkDescriptorSet[]", len(layouts))
+            check(vk.vkAllocateDescriptorSets(self._queue.device, request, sets), "allocate descriptors")
+            self._spare_sets.append(sets)
 
     def _subgroup_control(self, shader: Shader, asked: int | None) -> dict[str, object]:
         """Left alone, some drivers run narrower subgroups than the `subgroup_size` that they report."""
@@ -147,12 +199,12 @@ class Pipeline:
         device = self._queue.device
         executables = device_function(device, "vkGetPipelineExecutablePropertiesKHR")
         statistics = device_function(device, "vkGetPipelineExecutableStatisticsKHR")
-        whole = struct("VkPipelineInfoKHR", pipeline=self.handle)
+        whole = struct("VkPipelineInfoKHR", pipeline=self._handle)
         found: dict[str, int | float] = {}
         for index, part in enumerate(listed(executables, "VkPipelineExecutablePropertiesKHR", device, whole)):
             prefix = f"{text_of(part.name)}: " if index else ""
             found[f"{prefix}Subgroup size"] = part.subgroupSize
-            info = struct("VkPipelineExecutableInfoKHR", pipeline=self.handle, executableIndex=index)
+            info = struct("VkPipelineExecutableInfoKHR", pipeline=self._handle, executableIndex=index)
             for item in listed(statistics, "VkPipelineExecutableStatisticKHR", device, info):
                 found[prefix + text_of(item.name)] = getattr(item.value, _STATISTIC_MEMBERS[item.format])
         return found

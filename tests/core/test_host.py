@@ -105,6 +105,17 @@ def test_every_spelling_of_a_struct_packs_alike():
         assert (data[:4], data[16:]) == (expected[:4], expected[16:])
 
 
+def test_a_dict_of_numbers_packs_as_a_tuple_of_them_does():
+    spaced = Struct(
+        "S", (Member("h", F16), Member("i", I32, align=8), Member("f", F32, size=12), Member("u", U32))
+    )
+    values = {"u": 2**32 - 1, "f": 0.1, "i": -(2**31), "h": 3}
+    assert packed(spaced, values) == packed(spaced, (3, -(2**31), 0.1, 2**32 - 1))
+    for change in ({"u": -1}, {"i": 1.0}, {"h": 1e5}, {"f": np.zeros(())}, {"extra": 1}):
+        with pytest.raises(ArgumentError):
+            packed(spaced, values | change)
+
+
 def test_a_runtime_sized_member_sets_the_size_exactly():
     assert packed(LIST, {"head": [1, 2, 3, 4], "items": np.float32([5])}) == floats(1, 2, 3, 4, 5)
     assert HostValue(binding(LIST), zeros_for(binding(LIST), 3)).nbytes == 28
