@@ -69,9 +69,7 @@ def collect(ctx: Context, attributes: ast.Attributes, place: str) -> Found:
 def _fault(ctx: Context, attribute: ast.Attribute, place: str) -> str | None:
     name = attribute.name
     if name in _UNSUPPORTED:
-        raise ctx.unsupported(
-            attribute.span, f"the extension '{_UNSUPPORTED[name]}' is not supported (@{name})"
-        )
+        raise ctx.fatal(attribute.span, f"the extension '{_UNSUPPORTED[name]}' is not supported (@{name})")
     if name not in _RULES:
         return f"unknown attribute '{name}'{suggestion(name, [*_RULES, 'diagnostic'])}"
     places, counts = _RULES[name]

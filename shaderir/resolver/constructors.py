@@ -202,6 +202,12 @@ def _constant_aggregate(ctx: Context, span: Span, type_: Type, elements: tuple[D
         raise ctx.error(
             span, f"this constant has {weight:,} elements; the limit is {limits.CONSTANT_ELEMENTS:,}"
         )
+    ctx.total_weight += weight
+    if ctx.total_weight > limits.MODULE_CONSTANT_ELEMENTS:
+        most = limits.MODULE_CONSTANT_ELEMENTS
+        raise ctx.fatal(
+            span, f"the constants so far have {ctx.total_weight:,} elements; the limit is {most:,}"
+        )
     return tree.Constant(type_, span, elements)
 
 

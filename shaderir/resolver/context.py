@@ -69,23 +69,25 @@ class Context:
         self.written: dict[Typed, ast.Ident | None] = {}  # The type that each declaration spells out.
         self.shortened: dict[Type, bool] = {}  # Whether the source last wrote `vec3f`, or `vec3<f32>`.
 
+        self.total_weight = 0  # Of every constant array and struct so far.
         # By the identity of constants' data, which each entry keeps alive. Constants share their parts.
         self.weights: dict[int, tuple[Data, int]] = {}
         self.conversions: dict[tuple[int, Type], tuple[Data, Data]] = {}
 
+    def report(self, diagnostic: Diagnostic) -> None:
+        kept = self.errors if diagnostic.severity == "error" else self.program.warnings
+        if len(kept) < limits.ERRORS:
+            kept.append(diagnostic)
+        if len(self.errors) == limits.ERRORS:
+            raise self.refusal(note(f"stopped after {limits.ERRORS} errors"))
+
     def error(self, span: Span, message: str, *notes: Diagnostic) -> Failure:
         """Reports an error. Raise the result if checking cannot go on."""
-        self.errors.append(Diagnostic(message, span, "error", notes))
-        if len(self.errors) >= limits.ERRORS:
-            raise self.refusal(note(f"stopped after {limits.ERRORS} errors"))
+        self.report(Diagnostic(message, span, "error", notes))
         return Failure()
 
-    def warn(self, span: Span, message: str) -> None:
-        if len(self.program.warnings) < limits.ERRORS:
-            self.program.warnings.append(Diagnostic(message, span, "warning"))
-
-    def unsupported(self, span: Span, message: str) -> CompileError:
-        """Ends the run, since every later use of the feature would only be an echo."""
+    def fatal(self, span: Span, message: str) -> CompileError:
+        """Ends the run, where every later error would only be an echo of this one."""
         self.error(span, message)
         return self.refusal()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from shaderir.core.diagnostics import note
+from shaderir.core.diagnostics import Diagnostic, note
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context, choices, suggestion
@@ -55,10 +55,10 @@ def _check_known(ctx: Context, name: ast.Name, kind: str, known: Iterable[str]) 
         return
     if text in EXTENSIONS or text in LANGUAGE_FEATURES:
         directive = "enable" if text in EXTENSIONS else "requires"
-        raise ctx.unsupported(name.span, f"'{text}' goes in another directive: write '{directive} {text};'")
+        raise ctx.fatal(name.span, f"'{text}' goes in another directive: write '{directive} {text};'")
     is_real = text in _OTHERS_IN_THE_SPEC.split() or text.startswith(("chromium_", "wgpu_"))
     hint = "" if is_real else suggestion(text, known)
-    raise ctx.unsupported(name.span, f"the {kind} '{text}' is not supported{hint}")
+    raise ctx.fatal(name.span, f"the {kind} '{text}' is not supported{hint}")
 
 
 def with_filters(
@@ -82,5 +82,6 @@ def with_filters(
             if severity != "error":
                 ctx.program.relaxed_rules.add(rule)
         elif "." not in rule:
-            ctx.warn(filter_.rule.span, f"unknown diagnostic rule '{rule}'{suggestion(rule, _RULES)}")
+            message = f"unknown diagnostic rule '{rule}'{suggestion(rule, _RULES)}"
+            ctx.report(Diagnostic(message, filter_.rule.span, "warning"))
     return {**ctx.filters, **changed} if changed else ctx.filters

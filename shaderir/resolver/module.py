@@ -45,7 +45,7 @@ def resolve(module: ast.Module) -> tree.Program:
     check_call_graph(ctx)
     if not ctx.errors:  # These two need a whole tree.
         for found in [*check_aliasing(ctx.program), *check_uniformity(ctx.program)]:
-            (ctx.errors if found.severity == "error" else ctx.program.warnings).append(found)
+            ctx.report(found)
     if ctx.errors:
         raise ctx.refusal()
     return ctx.program

@@ -56,7 +56,7 @@ def misuse(ctx: Context, ident: ast.Ident, wanted: str) -> Failure:
     if is_builtin(name):
         return ctx.error(span, f"'{name}' is a builtin function, not {wanted}")
     if name in UNSUPPORTED and wanted != VALUE:
-        raise ctx.unsupported(span, f"{UNSUPPORTED[name]} are not supported ('{name}')")
+        raise ctx.fatal(span, f"{UNSUPPORTED[name]} are not supported ('{name}')")
     ctx.names[name] = None  # One message for each misspelling is enough.
     if wanted in ENUMERANTS:
         return ctx.error(span, f"'{name}' is not {wanted}{choices(name, ENUMERANTS[wanted])}")

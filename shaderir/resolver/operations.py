@@ -1,5 +1,7 @@
 """Operators and builtin functions: choosing the overload, and evaluating it where it is constant."""
 
+from math import prod
+
 import numpy as np
 
 from shaderir.core import builtins
@@ -14,7 +16,6 @@ from shaderir.core.types import (
     Scalar,
     Type,
     Vector,
-    element_count,
     scalar_of,
     shape_of,
 )
@@ -144,7 +145,7 @@ def bitcast(ctx: Context, span: Span, target: Type, operand: tree.Expression) ->
         wrapped = np.where((numbers < 0) & (numbers >= -(2**31)), numbers & 0xFFFFFFFF, numbers)
         return convert(ctx, tree.Constant(operand.type, span, wrapped), target)
     abstract = operand.type if builtins.is_abstract(operand.type) else None
-    if isinstance(abstract, Vector) and abstract.size == 2 * (element_count(target) or 1):
+    if isinstance(abstract, Vector) and abstract.size == 2 * prod(shape_of(target)):
         ctx.require("f16", span, "a bitcast from 16-bit components")
         operand = convert(ctx, operand, Vector(F16, abstract.size))
     operand = concrete(ctx, operand)

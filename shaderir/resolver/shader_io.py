@@ -91,11 +91,11 @@ def _word(ctx: Context, node: ast.Expr, what: str, known: Collection[str]) -> st
 def _builtin_value(ctx: Context, attribute: ast.Attribute, type_: Type, written: ast.Ident) -> str:
     argument = attribute.args[0]
     if argument.span.text in _UNSUPPORTED:
-        raise ctx.unsupported(argument.span, f"the extension '{argument.span.text}' is not supported")
+        raise ctx.fatal(argument.span, f"the extension '{argument.span.text}' is not supported")
     name = _word(ctx, argument, "a builtin value", _BUILTIN_VALUES)
     if len(attribute.args) > 1:
         if name == "frag_depth":
-            raise ctx.unsupported(attribute.span, "the language feature 'fragment_depth' is not supported")
+            raise ctx.fatal(attribute.span, "the language feature 'fragment_depth' is not supported")
         raise ctx.error(attribute.span, f"@builtin({name}) takes no second argument")
     wanted, _, extension = _BUILTIN_VALUES[name]
     if extension:

@@ -31,8 +31,6 @@ from shaderir.resolver.conversions import const_integer, require_integer, requir
 from shaderir.resolver.predeclared import ACCESS_MODE, ADDRESS_SPACE, TYPES, Generator
 from shaderir.resolver.wording import spell
 
-SUBGROUP_MATRIX_SIDE = 1024
-
 _NEVER_SHARED = traits.POINTER | traits.SUBGROUP_MATRIX
 _NOT_ON_HOST = _NEVER_SHARED | traits.BOOL | traits.OVERRIDE_ARRAY
 _UNSTORABLE = {
@@ -100,8 +98,10 @@ def _subgroup_matrix(ctx: Context, generator: Generator, node: ast.Ident) -> Typ
         const_integer(ctx, expressions.value(ctx, side), "a subgroup matrix's size", 1)
         for side in node.template[1:]
     ]
-    if max(columns, rows) > SUBGROUP_MATRIX_SIDE:
-        raise ctx.error(node.span, f"a subgroup matrix has at most {SUBGROUP_MATRIX_SIDE} columns and rows")
+    if max(columns, rows) > limits.SUBGROUP_MATRIX_SIDE:
+        raise ctx.error(
+            node.span, f"a subgroup matrix has at most {limits.SUBGROUP_MATRIX_SIDE:,} columns and rows"
+        )
     return SubgroupMatrix(node.name.removeprefix("subgroup_matrix_"), element, columns, rows)
 
 

@@ -1,11 +1,13 @@
 """Small sources that describe huge things, and the limits that the resolver keeps."""
 
+import re
 import tracemalloc
 
 import pytest
 
 import shaderir
 from shaderir.core import limits
+from tests.resolver.cases import TESTS
 
 
 def chain(first, step, count):
@@ -68,3 +70,18 @@ def test_a_long_cycle_gets_a_short_message():
     with pytest.raises(shaderir.CompileError, match=r"a0 -> .* -> \.\.\. -> a0") as caught:
         shaderir.parse(chain("const a0 = a3000;", "const a{new} = a{old} + a0;", 3000))
     assert len(str(caught.value)) < 4000
+
+
+def test_many_large_constants_get_one_error():
+    source = doubling(17) + f"fn f(i: u32) {{ {'_ = array(a16, a16)[i];' * 1000} }}"
+    with pytest.raises(shaderir.CompileError, match=r"the constants so far .* the limit") as caught:
+        shaderir.parse(source)
+    assert len(caught.value.diagnostics) == 1
+
+
+def test_the_manual_states_every_limit():
+    table = (TESTS.parent / "docs/language.md").read_text("utf-8").partition("## Limits")[2]
+    stated = [
+        int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*(?= \|\n)|(?<=counts as )\d+", table)
+    ]
+    assert sorted(stated) == sorted(value for name, value in vars(limits).items() if name.isupper())

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import shaderir
+
 
 @pytest.mark.parametrize(
     ("statement", "expected"),
@@ -15,11 +17,11 @@ import pytest
         ("var a = array(v, v); a[bump() - 10].xy += vec2(1); v = a[0] + v.w;", [7, 8, 8, 9]),
     ],
 )
-def test_only_the_named_components_change(device, statement, expected):
+def test_only_the_named_components_change(statement, expected):
     source = f"""
         @group(0) @binding(0) var<storage, read_write> v: vec4i;
         fn bump() -> i32 {{ v.x += 100; v.w++; return 10; }}
         @compute @workgroup_size(1) fn main() {{ {statement} }}"""
     v = np.array([1, 2, 3, 4], np.int32)
-    device.kernel(source).dispatch((1, 1, 1), v=v)
+    shaderir.Interpreter().kernel(source).dispatch((1, 1, 1), v=v)
     assert v.tolist() == expected
