@@ -15,6 +15,8 @@ from shaderir.parser.builder import Builder
 from shaderir.parser.tables import END, tables
 from shaderir.parser.tokens import INVALID, tokenize
 
+_LOOK_DOWN = 200  # A token that closes this much of the stack is taken to fit, to bound the cost of asking.
+
 
 def parse_wgsl(source: Source) -> ast.Module:
     """Raises CompileError with every syntax error that can be told apart from the one before it."""
@@ -120,7 +122,7 @@ class _Parser:
         height, state = len(self.states) - 1, self.states[-1]
         pushed: list[int] = []  # With `states[:height]`, what lies under `state`.
         while (action := self.tables.actions[state].get(kind)) is not None:
-            if action >= 0:
+            if action >= 0 or len(self.states) - height > _LOOK_DOWN:
                 return state
             name, length, *_ = self.tables.rules[~action]
             pushed.append(state)

@@ -23,6 +23,7 @@ from shaderir.parser.tokens import (
     Tokens,
 )
 
+_LOOK_BACK = 5000  # Tokens. Bounds the cost of wording each of many errors in a large file.
 _COMPARISONS = {"<", ">", "<=", ">=", "==", "!="}
 _SHIFTS = {"<<", ">>"}
 _BITWISE = {"&", "|", "^"}
@@ -95,7 +96,8 @@ class Situation(NamedTuple):
     def backwards(self) -> Iterator[int]:
         """The tokens before this one, less those in brackets that are closed."""
         depth = 0
-        for index in range(self.position - 1, -1, -1):
+        first = 0 if self.kind == END else max(0, self.position - _LOOK_BACK)
+        for index in reversed(range(first, self.position)):
             kind = self.tokens.kinds[index]
             if depth and kind in _CLOSERS:
                 depth -= 1

@@ -1,3 +1,4 @@
+import random
 import re
 from pathlib import Path
 
@@ -7,9 +8,11 @@ from shaderir import CompileError
 from shaderir.core import limits
 from shaderir.core.diagnostics import Source
 from shaderir.parser import parse_wgsl
+from shaderir.parser.tables import tables
 from shaderir.testing import check_golden
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "syntax"
+TERMINAL_NAME = re.compile(r"\$END|[A-Z]{3,}_|_[A-Z]{3,}|\b(NAME|INT|FLOAT|INVALID)\b")
 
 
 def in_function(*bodies):
@@ -119,7 +122,7 @@ def refusal(text):
 @pytest.mark.parametrize("group", CASES)
 def test_messages(group):
     text = "\n\n".join(str(refusal(case)) for case in CASES[group])
-    assert not re.search(r"\$END|[A-Z]{3,}_|_[A-Z]{3,}|\b(NAME|INT|FLOAT|INVALID)\b", text)
+    assert not TERMINAL_NAME.search(text)
     check_golden(text, GOLDEN / f"{group}.txt")
 
 
@@ -130,3 +133,18 @@ def test_one_slip_is_one_error(group):
 
 def test_errors_are_capped():
     assert len(refusal("const a = ;\n" * 1000).diagnostics) == limits.ERRORS
+
+
+def test_any_run_of_tokens_gets_a_tree_or_plain_words():
+    rng = random.Random(1)
+    vocabulary = [*tables().fixed_tokens, "a", "a", "1", "a<b>", "a<b<c>>", "\n", "$", "self"]
+    seeds = [case for group in ("declarations", "statements", "several") for case in CASES[group]]
+    for _ in range(1500):
+        words = re.findall(r"\w+|\S", rng.choice(seeds))
+        for _ in range(rng.randint(1, 4)):
+            place = rng.randint(0, len(words))
+            words[place : place + rng.randint(0, 2)] = rng.choices(vocabulary, k=rng.randint(0, 3))
+        try:
+            parse_wgsl(Source(" ".join(words)))
+        except CompileError as error:
+            assert not TERMINAL_NAME.search(str(error))
