@@ -1,12 +1,15 @@
 """What a runtime must know of a compiled entry point. These records pickle, and hold no IR."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shaderir.core.layout import size_of
 from shaderir.core.types import AccessMode, Space, SubgroupMatrix, Type
+
+if TYPE_CHECKING:
+    from shaderir.core.printing import PrintBuffer
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Shader(Interface):
     target: str
     features: frozenset[str]
     subgroup_matrices: frozenset[SubgroupMatrix]
+    prints: "PrintBuffer | None" = None  # Where `print` writes, if the shader calls it.
 
     def __repr__(self) -> str:
         return f"<Shader {self.entry_point}: {len(self.spirv)} bytes of SPIR-V for {self.target}>"

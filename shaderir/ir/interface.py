@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import cast
 
 from shaderir.core.layout import round_up, size_of
+from shaderir.core.printing import BUFFER_NAME
 from shaderir.core.reflection import Binding, Interface
 from shaderir.core.types import Space
 from shaderir.ir.instructions import Var
@@ -31,6 +32,4 @@ def binding_of(var: Var) -> Binding:
 
 
 def _is_binding(inst: Instruction) -> bool:
-    from shaderir.core.printing import BUFFER_NAME
-
     return isinstance(inst, Var) and inst.type.space.host_shared and inst.name != BUFFER_NAME

@@ -1,0 +1,64 @@
+"""What the lowering passes share."""
+
+from collections.abc import Callable, Sequence
+
+from shaderir import ir
+from shaderir.core.types import I32, U32, VOID, Array, Attribute, Struct, Type, element_count, with_scalar
+
+
+def unsigned(b: ir.Builder, value: ir.Value) -> ir.Value:
+    """The same bits as u32s. A constant stays a constant."""
+    target = with_scalar(value.type, U32)
+    if isinstance(value, ir.Constant) and value.type is I32:
+        return ir.Constant.of(target, value.value % 2**32)
+    return b.bitcast(target, value)
+
+
+def fixed(extent: int | str | None) -> int:
+    if not isinstance(extent, int):
+        raise ir.IRError(f"the size '{extent}' is an override: run substitute-overrides first")
+    return extent
+
+
+def entry_input(b: ir.Builder, entry: ir.Function, builtin: str, type_: Type) -> ir.Value:
+    """A builtin input's value. It becomes a new parameter unless the entry point already takes it."""
+    attributes = (Attribute("builtin", (builtin,)),)
+    for parameter in entry.parameters:
+        if parameter.attributes == attributes:
+            return parameter
+        if isinstance(parameter.type, Struct):
+            for index, member in enumerate(parameter.type.members):
+                if member.attributes == attributes:
+                    return b.access(parameter, index)
+    return entry.body.add_parameter(ir.Parameter(type_, builtin, attributes))
+
+
+def add_helper(
+    module: ir.Module, name: str, parameters: dict[str, Type], result: Type = VOID
+) -> tuple[ir.Function, ir.Builder]:
+    """An empty function, and a builder in it. One helper for each type keeps nested types linear in cost."""
+    function = ir.Function(name, [ir.Parameter(type_, key) for key, type_ in parameters.items()], result)
+    module.functions.append(function)
+    return function, ir.Builder(function.body)
+
+
+def type_label(type_: Type) -> str:
+    """A word for a helper's name."""
+    if isinstance(type_, Struct):
+        return type_.name
+    return "array" if isinstance(type_, Array) else str(type_).partition("<")[0]
+
+
+def assemble(b: ir.Builder, type_: Type, part: Callable[[ir.Value], ir.Value]) -> ir.Value:
+    """A composite from `part(index)` for each index. An array is filled in a loop, whatever its size."""
+    if not isinstance(type_, Array):
+        return b.construct(type_, [part(index) for index in constant_indices(type_)])
+    result = b.var(type_, name="result")
+    with b.for_range(0, fixed(type_.count)) as index:
+        value = part(index)
+        b.store(b.access(result, index), value)
+    return b.load(result)
+
+
+def constant_indices(type_: Type) -> Sequence[ir.Constant]:
+    return [ir.Constant.of(U32, index) for index in range(element_count(type_) or 0)]

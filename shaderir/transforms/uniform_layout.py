@@ -1,0 +1,102 @@
+"""Vulkan's uniform buffers round strides and struct alignments up to 16 bytes; WGSL's need not.
+
+The common case is a matrix with two rows, whose columns are 8 bytes apart.
+"""
+
+from functools import cache, lru_cache
+
+from shaderir import ir
+from shaderir.core.layout import round_up, size_of, stride_of, struct_layout
+from shaderir.core.types import F16, U32, Array, Matrix, Scalar, Space, Struct, Type, Vector, element_type
+from shaderir.ir import Op
+from shaderir.transforms.editing.lowering import add_helper, assemble, type_label, unsigned
+from shaderir.transforms.registry import transform
+
+
+@transform("uniform-layout")
+def uniform_layout(module: ir.Module) -> None:
+    """Reads a uniform that breaks Vulkan's layout rules as an array of vec4<u32>, by byte offsets."""
+    for var in module.root:
+        if isinstance(var, ir.Var) and var.type.space is Space.UNIFORM and not _suits_vulkan(var.type.store):
+            _read_as_words(module, var)
+
+
+@lru_cache(maxsize=4096)
+def _suits_vulkan(type_: Type) -> bool:
+    if isinstance(type_, Array | Matrix):
+        return stride_of(type_) % 16 == 0 and _suits_vulkan(element_type(type_))
+    if not isinstance(type_, Struct):
+        return True
+    free = 0
+    for member, offset in zip(type_.members, struct_layout(type_).offsets, strict=True):
+        align = 16 if isinstance(member.type, Array | Matrix | Struct) else 1
+        if offset % align or offset < free or not _suits_vulkan(member.type):
+            return False
+        free = round_up(offset + size_of(member.type), align)
+    return True
+
+
+def _read_as_words(module: ir.Module, var: ir.Var) -> None:
+    @cache
+    def helper(type_: Type) -> ir.Function:
+        function, b = add_helper(module, f"load_{type_label(type_)}", {"offset": U32}, type_)
+        b.return_(read_parts(b, type_, function.parameters[0]))
+        return function
+
+    def read_parts(b: ir.Builder, type_: Type, offset: ir.Value) -> ir.Value:
+        return assemble(b, type_, lambda index: read(b, *_step(b, type_, offset, index)))
+
+    def read(b: ir.Builder, type_: Type, offset: ir.Value) -> ir.Value:
+        if isinstance(type_, Array | Struct):
+            return b.call(helper(type_), offset)
+        if not isinstance(type_, Scalar):
+            return read_parts(b, type_, offset)
+        word = b.load(b.access(var, _bits(b, offset, 4), _bits(b, offset, 2, 3)))
+        if type_ is F16:
+            return b.access(b.bitcast(Vector(F16, 2), word), _bits(b, offset, 1, 1))
+        return b.bitcast(type_, word)
+
+    def rewrite_users(users: list[ir.Instruction], type_: Type, offset: ir.Value) -> None:
+        for user in users:
+            b = ir.Builder.before(user)
+            if isinstance(user, ir.Load):
+                user.replace_with(read(b, type_, offset))
+            elif isinstance(user, ir.Access | ir.Let):
+                place = type_, offset
+                for index in user.operands[1:]:
+                    place = _step(b, *place, index)
+                rewrite_users(user.users, *place)
+                user.erase()
+            elif isinstance(user, ir.Mention):
+                user.set_operand(0, var)
+            else:
+                raise ir.IRError(
+                    "a pointer to a uniform is passed on: run pointer-arguments first", user.span
+                )
+
+    declared = var.type.store
+    var.type = var.type.to(Array(Vector(U32, 4), round_up(size_of(declared), 16) // 16))
+    rewrite_users(var.users, declared, ir.Constant.of(U32, 0))
+
+
+def _step(b: ir.Builder, type_: Type, offset: ir.Value, index: ir.Value) -> tuple[Type, ir.Value]:
+    """The type and offset of an element."""
+    if not isinstance(index, ir.Constant):
+        distance = b.binary(Op.MUL, unsigned(b, index), stride_of(type_))
+        return element_type(type_), b.binary(Op.ADD, offset, distance)
+    position = index.value
+    ahead = (
+        struct_layout(type_).offsets[position] if isinstance(type_, Struct) else position * stride_of(type_)
+    )
+    if isinstance(offset, ir.Constant):
+        offset = ir.Constant.of(U32, (offset.value + ahead) % 2**32)
+    elif ahead:
+        offset = b.binary(Op.ADD, offset, ahead % 2**32)
+    return element_type(type_, position), offset
+
+
+def _bits(b: ir.Builder, value: ir.Value, shift: int, mask: int | None = None) -> ir.Value:
+    if isinstance(value, ir.Constant):
+        return ir.Constant.of(U32, (value.value >> shift) & (-1 if mask is None else mask))
+    shifted = b.binary(Op.SHR, value, shift)
+    return shifted if mask is None else b.binary(Op.AND, shifted, mask)
