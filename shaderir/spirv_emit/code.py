@@ -1,0 +1,53 @@
+"""The code of a module's functions, as the instruction emitters see it."""
+
+from shaderir.core.diagnostics import Source, Span
+from shaderir.core.types import AccessMode, Pointer, Space, Type
+from shaderir.ir import Constant, Function, Value
+from shaderir.spirv_emit.declarations import Declarations
+from shaderir.spirv_emit.words import SPEC, Section, Writer, enumerant, string
+
+
+class Code:
+    def __init__(self, writer: Writer, vulkan_memory_model: bool) -> None:
+        self.writer = writer
+        self.vulkan_memory_model = vulkan_memory_model
+        self.declarations = Declarations(writer)
+        self.type = self.declarations.type
+        self.word = self.declarations.word
+        self.ids: dict[Value | Function, int] = {}
+        self.variables = Section()  # Of the current function: they must open its first block.
+        self.body = Section()
+        self.files: dict[Source, int] = {}
+        self.glsl = writer.new_id()
+        writer.preamble.add("ExtInstImport", self.glsl, *string("GLSL.std.450"))
+
+    def id(self, value: Value) -> int:
+        return self.declarations.constant(value) if isinstance(value, Constant) else self.ids[value]
+
+    def all(self, values: list[Value]) -> list[int]:
+        return [self.id(value) for value in values]
+
+    def op(self, opcode: str, result: Type, *operands: int) -> int:
+        type_id, id_ = self.type(result), self.writer.new_id()
+        self.body.add(opcode, type_id, id_, *operands)
+        return id_
+
+    def extended(self, name: str, result: Type, *operands: int) -> int:
+        return self.op("ExtInst", result, self.glsl, SPEC["GLSL"][name], *operands)
+
+    def scope(self, name: str) -> int:
+        return self.word(enumerant("Scope", name))
+
+    def memory_operands(self, pointer: Value) -> list[int]:
+        """Under the Vulkan memory model, barriers order only the accesses that are marked non-private."""
+        assert isinstance(pointer.type, Pointer)
+        shared = pointer.type.space in (Space.WORKGROUP, Space.STORAGE)
+        if self.vulkan_memory_model and shared and pointer.type.access is AccessMode.READ_WRITE:
+            return [enumerant("MemoryAccess", "NonPrivatePointer")]
+        return []
+
+    def mark_line(self, span: Span) -> None:
+        if span.source not in self.files:
+            self.files[span.source] = self.writer.new_id()
+            self.writer.sources.add("String", self.files[span.source], *string(span.source.path))
+        self.body.add("Line", self.files[span.source], *span.source.locate(span.start))

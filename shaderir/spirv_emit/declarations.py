@@ -1,0 +1,150 @@
+"""The ids of types and constants, each declared once."""
+
+import numpy as np
+
+from shaderir.core import constants
+from shaderir.core.layout import stride_of, struct_layout
+from shaderir.core.types import (
+    BOOL,
+    F16,
+    I32,
+    U32,
+    VOID,
+    Array,
+    Atomic,
+    Matrix,
+    Pointer,
+    Scalar,
+    Space,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    Vector,
+)
+from shaderir.ir import Constant
+from shaderir.spirv_emit.words import NotLowered, Writer, enumerant, string
+
+STORAGE_CLASSES = {
+    Space.FUNCTION: "Function",
+    Space.PRIVATE: "Private",
+    Space.WORKGROUP: "Workgroup",
+    Space.UNIFORM: "Uniform",
+    Space.STORAGE: "StorageBuffer",
+    Space.IMMEDIATE: "PushConstant",
+    Space.INPUT: "Input",
+}
+_MATRIX_USES = {"left": "MatrixAKHR", "right": "MatrixBKHR", "result": "MatrixAccumulatorKHR"}
+
+
+class Declarations:
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.types: dict[Type, int] = {}
+        self.constants: dict[Constant, int] = {}
+        self.words: dict[int, int] = {}
+        self.shared: dict[tuple[str | int, ...], int] = {}
+
+    def type(self, type_: Type) -> int:
+        id_ = self.types.get(type_)
+        if id_ is None:
+            id_ = self.types[type_] = self._declare(type_)
+        return id_
+
+    def function_type(self, result: Type, parameters: list[Type]) -> int:
+        return self._shared("TypeFunction", *[self.type(type_) for type_ in (result, *parameters)])
+
+    def _fresh(self, opcode: str, *operands: int) -> int:
+        id_ = self.writer.new_id()
+        self.writer.globals.add(opcode, id_, *operands)
+        return id_
+
+    def _shared(self, opcode: str, *operands: int) -> int:
+        """For types that SPIR-V allows only once, though several of ours may come to the same one."""
+        key = (opcode, *operands)
+        if key not in self.shared:
+            self.shared[key] = self._fresh(opcode, *operands)
+        return self.shared[key]
+
+    def _declare(self, type_: Type) -> int:
+        match type_:
+            case Scalar(is_float=True):
+                if type_ is F16:
+                    self.writer.require("Float16")
+                return self._fresh("TypeFloat", 8 * type_.dtype.itemsize)
+            case Scalar():
+                return self._fresh("TypeBool") if type_ is BOOL else self._fresh("TypeInt", 32, type_ is I32)
+            case Vector(element, size):
+                return self._fresh("TypeVector", self.type(element), size)
+            case Matrix(columns=columns):
+                return self._fresh("TypeMatrix", self.type(type_.column), columns)
+            case Atomic(element):
+                return self.type(element)
+            case Pointer(space, store):
+                storage_class = enumerant("StorageClass", STORAGE_CLASSES[space])
+                return self._shared("TypePointer", storage_class, self.type(store))
+            case Array():
+                return self._array(type_)
+            case Struct():
+                return self._struct(type_)
+            case SubgroupMatrix(role, element, columns, rows):
+                self.writer.require("CooperativeMatrixKHR")
+                use = enumerant("CooperativeMatrixUse", _MATRIX_USES[role])
+                shape = [self.word(n) for n in (enumerant("Scope", "Subgroup"), rows, columns, use)]
+                return self._fresh("TypeCooperativeMatrixKHR", self.type(element), *shape)
+        assert type_ is VOID
+        return self._fresh("TypeVoid")
+
+    def _array(self, array: Array) -> int:
+        if isinstance(array.count, str):
+            raise NotLowered(str(array), "substitute-overrides")
+        if array.count is None:
+            id_ = self._fresh("TypeRuntimeArray", self.type(array.element))
+        else:
+            id_ = self._fresh("TypeArray", self.type(array.element), self.word(array.count))
+        if array.laid_out:
+            self.writer.decorate(id_, "ArrayStride", stride_of(array))
+        return id_
+
+    def _struct(self, struct: Struct) -> int:
+        writer = self.writer
+        id_ = self._fresh("TypeStruct", *[self.type(member.type) for member in struct.members])
+        writer.name(id_, struct.name)
+        for index, member in enumerate(struct.members):
+            if writer.debug:
+                writer.names.add("MemberName", id_, index, *string(member.name))
+            if struct.laid_out:
+                writer.decorate_member(id_, index, "Offset", struct_layout(struct).offsets[index])
+                inner = member.type
+                while isinstance(inner, Array):
+                    inner = inner.element
+                if isinstance(inner, Matrix):
+                    writer.decorate_member(id_, index, "ColMajor")
+                    writer.decorate_member(id_, index, "MatrixStride", stride_of(inner))
+        return id_
+
+    def word(self, number: int) -> int:
+        """A u32 constant."""
+        if number not in self.words:
+            self.words[number] = self.constant(Constant.of(U32, number))
+        return self.words[number]
+
+    def constant(self, constant: Constant) -> int:
+        id_ = self.constants.get(constant)
+        if id_ is None:
+            type_id = self.type(constant.type)
+            opcode, operands = self._spell(constant)
+            id_ = self.constants[constant] = self.writer.new_id()
+            self.writer.globals.add(opcode, type_id, id_, *operands)
+        return id_
+
+    def _spell(self, constant: Constant) -> tuple[str, list[int]]:
+        type_, data = constant.type, constant.data
+        if type_ is BOOL:
+            return "ConstantTrue" if data else "ConstantFalse", []
+        if isinstance(type_, Scalar):
+            return "Constant", [int.from_bytes(np.asarray(data).tobytes(), "little")]
+        if isinstance(type_, SubgroupMatrix):
+            return "ConstantComposite", [self.constant(Constant.of(type_.element, np.asarray(data).flat[0]))]
+        if data is None or constants.is_zero(data):
+            return "ConstantNull", []
+        return "ConstantComposite", [self.constant(constant.element(index)) for index in range(len(data))]

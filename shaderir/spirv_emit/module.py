@@ -1,0 +1,112 @@
+"""A whole SPIR-V module: its variables, its functions and its entry point."""
+
+from shaderir import ir
+from shaderir.core.diagnostics import CompileError
+from shaderir.core.reflection import Interface, Shader
+from shaderir.core.target import Target
+from shaderir.core.types import F16, AccessMode, Space, Struct, SubgroupMatrix, parts_of
+from shaderir.ir.printing import print_buffer_of
+from shaderir.ir.usage import callees_first
+from shaderir.spirv_emit.code import Code
+from shaderir.spirv_emit.declarations import STORAGE_CLASSES
+from shaderir.spirv_emit.functions import emit_function
+from shaderir.spirv_emit.words import NotLowered, Writer, enumerant, string
+
+_BUILTINS = {
+    "local_invocation_id": "LocalInvocationId",
+    "local_invocation_index": "LocalInvocationIndex",
+    "global_invocation_id": "GlobalInvocationId",
+    "workgroup_id": "WorkgroupId",
+    "num_workgroups": "NumWorkgroups",
+    "subgroup_invocation_id": "SubgroupLocalInvocationId",
+    "subgroup_size": "SubgroupSize",
+    "subgroup_id": "SubgroupId",
+    "num_subgroups": "NumSubgroups",
+}
+_F16_CAPABILITIES = {
+    Space.STORAGE: "StorageBuffer16BitAccess",
+    Space.UNIFORM: "UniformAndStorageBuffer16BitAccess",
+    Space.IMMEDIATE: "StoragePushConstant16",
+}
+
+
+def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debug: bool = False) -> Shader:
+    """Encodes a module that has been through the `legalize` pipeline."""
+    writer = Writer(target, debug)
+    code = Code(writer, vulkan_memory_model=_uses_subgroup_matrices(module))
+    try:
+        _emit(code, module)
+    except ir.IRError as error:
+        raise CompileError.at(error.span, error.message) from None
+    return Shader(
+        **vars(interface),
+        spirv=writer.to_bytes(),
+        target=target.name,
+        features=frozenset(writer.features),
+        subgroup_matrices=frozenset(t for t in code.declarations.types if isinstance(t, SubgroupMatrix)),
+        prints=print_buffer_of(module),
+    )
+
+
+def _uses_subgroup_matrices(module: ir.Module) -> bool:
+    instructions = module.walk()
+    types = {inst.type for inst in instructions} | {
+        value.type for inst in instructions for value in inst.operands
+    }
+    return any(isinstance(part, SubgroupMatrix) for type_ in types for part in parts_of(type_))
+
+
+def _emit(code: Code, module: ir.Module) -> None:
+    writer = code.writer
+    if [function.stage for function in module.entry_points] != ["compute"]:
+        raise NotLowered("anything but one compute entry point", "single-entry-point")
+    (entry,) = module.entry_points
+    if entry.parameters:
+        raise NotLowered("an entry point's parameters", "builtin-inputs", entry.span)
+    variables = [inst for inst in module.root if isinstance(inst, ir.Var)]
+    sizes = [size for size in entry.workgroup_size if isinstance(size, int)]
+    if len(variables) < len(list(module.root)) or len(sizes) < 3:
+        raise NotLowered("overrides", "substitute-overrides")
+    for var in variables:
+        _variable(code, var)
+    for block in dict.fromkeys(var.type.store for var in variables if var.type.space.host_shared):
+        writer.decorate(code.type(block), "Block")
+    for function in callees_first([entry]):
+        emit_function(code, function)
+
+    if code.vulkan_memory_model:
+        writer.require("VulkanMemoryModel")
+    model = enumerant("MemoryModel", "Vulkan" if code.vulkan_memory_model else "GLSL450")
+    writer.preamble.add("MemoryModel", enumerant("AddressingModel", "Logical"), model)
+    # Before SPIR-V 1.4 an entry point lists its inputs; from then on, all its variables.
+    listed = [code.id(var) for var in variables if writer.target.spirv >= (1, 4) or var.builtin]
+    stage = enumerant("ExecutionModel", "GLCompute")
+    writer.preamble.add("EntryPoint", stage, code.ids[entry], *string(entry.name), *listed)
+    writer.preamble.add("ExecutionMode", code.ids[entry], enumerant("ExecutionMode", "LocalSize"), *sizes)
+
+
+def _variable(code: Code, var: ir.Var) -> None:
+    writer, space, stored = code.writer, var.type.space, var.type.store
+    if space.host_shared and not (isinstance(stored, Struct) and stored.laid_out):
+        needed = "explicit-layout" if isinstance(stored, Struct) else "block-structs"
+        raise NotLowered(f"a buffer of {stored}", needed, var.span)
+    initializer = [code.id(var.initializer or ir.Constant.zero(stored))] if space is Space.PRIVATE else []
+    type_id, id_ = code.type(var.type), writer.new_id()
+    code.ids[var] = id_
+    writer.globals.add(
+        "Variable", type_id, id_, enumerant("StorageClass", STORAGE_CLASSES[space]), *initializer
+    )
+    writer.name(id_, var.name)
+    if space.host_shared and F16 in parts_of(stored):
+        writer.require(_F16_CAPABILITIES[space])
+    if var.group is not None and var.binding is not None:
+        writer.decorate(id_, "DescriptorSet", var.group)
+        writer.decorate(id_, "Binding", var.binding)
+    if space is Space.STORAGE and var.type.access is AccessMode.READ:
+        writer.decorate(id_, "NonWritable")
+    if var.builtin is not None:
+        if var.builtin not in _BUILTINS:
+            raise ir.IRError(f"SPIR-V has no input '{var.builtin}'", var.span)
+        writer.decorate(id_, "BuiltIn", enumerant("BuiltIn", _BUILTINS[var.builtin]))
+        if "subgroup" in var.builtin:
+            writer.require("GroupNonUniform")

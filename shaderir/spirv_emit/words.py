@@ -1,0 +1,109 @@
+"""SPIR-V's binary form: its numbers by name, and a module's sections."""
+
+import json
+import struct
+from pathlib import Path
+
+from shaderir.core.diagnostics import Span
+from shaderir.core.target import Target
+from shaderir.ir import IRError
+
+SPEC = json.loads(Path(__file__).with_name("spec.json").read_text(encoding="utf-8"))
+_OPCODES: dict[str, int] = SPEC["Op"]
+_MOST_WORDS = 0xFFFF
+
+# What a device must offer for each capability, in the words of `Shader.features`.
+_FEATURES = {
+    "Float16": "shaderFloat16",
+    "StorageBuffer16BitAccess": "storageBuffer16BitAccess",
+    "UniformAndStorageBuffer16BitAccess": "uniformAndStorageBuffer16BitAccess",
+    "StoragePushConstant16": "storagePushConstant16",
+    "GroupNonUniform": "subgroupBasic",
+    "GroupNonUniformVote": "subgroupVote",
+    "GroupNonUniformArithmetic": "subgroupArithmetic",
+    "GroupNonUniformBallot": "subgroupBallot",
+    "GroupNonUniformShuffle": "subgroupShuffle",
+    "GroupNonUniformShuffleRelative": "subgroupShuffleRelative",
+    "GroupNonUniformQuad": "subgroupQuad",
+    "VulkanMemoryModel": "vulkanMemoryModel",
+    "CooperativeMatrixKHR": "cooperativeMatrix",
+}
+# The extension behind a capability, and the SPIR-V version that made it core.
+_EXTENSIONS = {
+    "VulkanMemoryModel": ("SPV_KHR_vulkan_memory_model", (1, 5)),
+    "CooperativeMatrixKHR": ("SPV_KHR_cooperative_matrix", None),
+}
+
+
+class NotLowered(IRError):
+    def __init__(self, what: str, pass_name: str, span: Span | None = None) -> None:
+        super().__init__(f"SPIR-V cannot express {what}: run the pass '{pass_name}' first", span)
+
+
+def enumerant(kind: str, *names: str) -> int:
+    """An enumerant's number, or the mask of several."""
+    return sum([SPEC[kind][name] for name in names])
+
+
+def string(text: str) -> tuple[int, ...]:
+    data = text.encode(errors="replace").replace(b"\0", b"?")
+    count = len(data) // 4 + 1
+    return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
+
+
+class Section(list[int]):
+    def add(self, opcode: str, *operands: int) -> None:
+        if len(operands) >= _MOST_WORDS:
+            raise IRError(f"Op{opcode} needs {len(operands) + 1:,} words; SPIR-V allows {_MOST_WORDS:,}")
+        self.append((len(operands) + 1) << 16 | _OPCODES[opcode])
+        self.extend(operands)
+
+
+class Writer:
+    """The sections are in the order that the format asks for."""
+
+    def __init__(self, target: Target, debug: bool) -> None:
+        self.target = target
+        self.debug = debug
+        self.bound = 1
+        self.capabilities = {"Shader"}
+        self.features: set[str] = set()
+        self.preamble, self.sources, self.names = Section(), Section(), Section()
+        self.decorations, self.globals, self.functions = Section(), Section(), Section()
+
+    def new_id(self) -> int:
+        self.bound += 1
+        return self.bound - 1
+
+    def require(self, capability: str) -> None:
+        self.capabilities.add(capability)
+        self.features.add(_FEATURES[capability])
+
+    def name(self, id_: int, name: str | None) -> None:
+        if self.debug and name:
+            self.names.add("Name", id_, *string(name))
+
+    def decorate(self, id_: int, decoration: str, *operands: int) -> None:
+        self.decorations.add("Decorate", id_, enumerant("Decoration", decoration), *operands)
+
+    def decorate_member(self, id_: int, index: int, decoration: str, *operands: int) -> None:
+        self.decorations.add("MemberDecorate", id_, index, enumerant("Decoration", decoration), *operands)
+
+    def to_bytes(self) -> bytes:
+        major, minor = self.target.spirv
+        words = Section([SPEC["magic"], major << 16 | minor << 8, 0, self.bound, 0])
+        for capability in sorted(self.capabilities):
+            words.add("Capability", enumerant("Capability", capability))
+        for capability, (extension, core_since) in _EXTENSIONS.items():
+            if capability in self.capabilities and (core_since is None or self.target.spirv < core_since):
+                words.add("Extension", *string(extension))
+        for section in (
+            self.preamble,
+            self.sources,
+            self.names,
+            self.decorations,
+            self.globals,
+            self.functions,
+        ):
+            words += section
+        return struct.pack(f"<{len(words)}I", *words)
