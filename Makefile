@@ -33,7 +33,8 @@ conformance: .venv/installed-base $(TOOLS)
 
 bench: .venv/installed-bench $(TOOLS)
 	$(RUN) python benchmarks/matmul.py
-	$(RUN) python benchmarks/dispatch.py
+	$(RUN) python benchmarks/scaling.py
+	$(RUN) python benchmarks/overheads.py
 
 clean:
 	rm -rf .venv .tools .mypy_cache .pytest_cache .ruff_cache .import_linter_cache .hypothesis

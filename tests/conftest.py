@@ -9,7 +9,9 @@ import tempfile
 import pytest
 
 import shaderir.transforms.runner
+from shaderir import spirv_emit
 from shaderir.device import UnsupportedError, default_device
+from shaderir.spirv_emit.tools import validate
 
 
 def pytest_addoption(parser):
@@ -42,6 +44,31 @@ def pytest_runtest_call(item):
         if item.config.getoption("--skip-unsupported"):
             pytest.skip(str(error))
         raise
+
+
+@pytest.fixture(scope="session")
+def _emitted():
+    """The modules emitted and not yet validated. One that is emitted again is not listed again."""
+    emit, seen, pending = spirv_emit.emit_shader, set(), []
+
+    def emit_and_note(*arguments, **options):
+        shader = emit(*arguments, **options)
+        if (key := hash(shader.spirv)) not in seen:
+            seen.add(key)
+            pending.append(shader)
+        return shader
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spirv_emit, "emit_shader", emit_and_note)
+        yield pending
+
+
+@pytest.fixture(autouse=True)
+def _spirv_is_valid(_emitted):
+    yield
+    shaders, _emitted[:] = list(_emitted), []
+    for shader in shaders:
+        validate(shader.spirv, shader.target)
 
 
 @pytest.fixture(scope="session")
