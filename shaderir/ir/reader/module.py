@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from shaderir.core.collector import paused_collector
 from shaderir.core.diagnostics import CompileError, Source, Span
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.operators import UNARY_OPS, Op
@@ -24,6 +25,7 @@ _STAGES = {stage: stage for stage in ("compute", "vertex", "fragment")}
 
 
 @deep_recursion()
+@paused_collector()
 def read_module(text: str, path: str = "<ir>") -> Module:
     """The verified module that the text describes, or a located CompileError."""
     if not isinstance(text, str):

@@ -1,0 +1,120 @@
+"""Building, editing and cloning IR from Python."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import shaderir
+from shaderir import ir
+from shaderir.core.types import BOOL, F32, I32, U32, AccessMode, Array, Matrix, Pointer, Space, Vector
+from shaderir.ir import Op
+
+VEC3 = Vector(F32, 3)
+SAMPLE = (Path(__file__).parent / "version_1.ir").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def function():
+    return ir.Function("f", [ir.Parameter(Matrix(F32, 3, 2), "m"), ir.Parameter(VEC3, "v")])
+
+
+def test_types_are_inferred(function):
+    b, (m, v) = ir.Builder(function.body), function.parameters
+    assert b.binary(Op.MUL, m, v).type is Vector(F32, 2)
+    assert b.binary(Op.LT, v, v).type is Vector(BOOL, 3)
+    assert b.access(m, 2, 1).type is F32
+    assert b.swizzle(v, [2, 0]).type is Vector(F32, 2)
+    assert b.builtin("transpose", m).type is Matrix(F32, 2, 3)
+    assert b.access(b.var(Array(VEC3, 4)), 1).type is Pointer(Space.FUNCTION, VEC3, AccessMode.READ_WRITE)
+    assert b.intrinsic("MatrixTimesScalar", m, b.constant(F32, 2)).type is m.type
+
+
+def test_numbers_take_the_type_beside_them(function):
+    b, (m, v) = ir.Builder(function.body), function.parameters
+    assert b.binary(Op.SUB, 1, v).lhs == ir.Constant.of(VEC3, 1)
+    assert b.binary(Op.MUL, m, 2).rhs == ir.Constant.of(F32, 2)
+    assert b.builtin("clamp", v, 0, 1).arguments[2] == ir.Constant.of(VEC3, 1)
+    assert b.binary(Op.SHL, b.convert(Vector(I32, 3), v), 3).rhs == ir.Constant.of(Vector(U32, 3), 3)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda b, m, v: b.binary(Op.ADD, m, v),
+        lambda b, m, v: b.construct(Vector(F32, 4), [v]),
+        lambda b, m, v: b.store(v, v),
+        lambda b, m, v: b.if_(v),
+        lambda b, m, v: b.builtin("dot", v),
+        lambda b, m, v: b.binary(Op.ADD, 1, 2),
+    ],
+)
+def test_a_mistake_is_refused_and_leaves_nothing_behind(function, mistake):
+    with pytest.raises(ir.IRError):
+        mistake(ir.Builder(function.body), *function.parameters)
+    assert function.walk() == []
+    assert not any(parameter.uses for parameter in function.parameters)
+
+
+def test_a_module_built_by_hand_runs():
+    module = ir.Module()
+    out = ir.Builder(module.root).var(
+        Array(U32), name="out", space=Space.STORAGE, access=AccessMode.READ_WRITE
+    )
+    out.group = out.binding = 0
+    main = ir.Function("main")
+    main.stage, main.workgroup_size = "compute", (1, 1, 1)
+    module.functions.append(main)
+    b = ir.Builder(main.body)
+    with b.for_range(1, 6) as i, b.when(b.binary(Op.NE, i, 3)):
+        b.store(b.access(out, i), b.binary(Op.MUL, i, i))
+    b.return_()
+    array = np.zeros(7, np.uint32)
+    shaderir.Interpreter().kernel(module).dispatch(1, out=array)
+    assert array.tolist() == [0, 1, 4, 0, 16, 25, 0]
+
+
+def test_replacing_keeps_use_lists_and_the_name(function):
+    b, (_, v) = ir.Builder(function.body), function.parameters
+    old = b.let("kept", v)
+    user = b.binary(Op.ADD, old, old)
+    new = ir.Builder.before(old).unary(Op.NEG, v)
+    old.replace_with(new)
+    assert (user.operands, new.users, len(new.uses), new.name) == ([new, new], [user], 2, "kept")
+    assert (function.walk(), v.users, old.block) == ([new, user], [new], None)
+
+
+def test_erasing_a_branch_frees_what_it_used(function):
+    b, (_, v) = ir.Builder(function.body), function.parameters
+    with b.when(b.constant(BOOL, True)):
+        b.unary(Op.NEG, v)
+    function.body.first.erase()
+    assert not v.uses
+
+
+def test_a_cloned_module_shares_nothing():
+    module = ir.parse(SAMPLE)
+    copy = module.clone()
+    assert str(copy) == SAMPLE
+    ir.verify(copy)
+    assert not set(copy.walk()) & set(module.walk())
+    shaderir.transforms.run(copy, "optimize")
+    assert str(copy) != SAMPLE == str(module)
+    ir.verify(module)
+
+
+def test_a_cloned_function_can_join_its_module():
+    module = ir.parse(SAMPLE)
+    module.functions.append(ir.clone_function(module.functions[1]))
+    ir.verify(module)
+    assert "fn weight.1(" in str(module)
+
+
+def test_cloning_an_instruction_maps_its_operands():
+    module = ir.parse(SAMPLE)
+    switch = next(inst for inst in module.walk() if isinstance(inst, ir.Switch))
+    mapping = {switch.selector: ir.Constant.of(U32, 9)}
+    ir.Builder.before(switch).insert(copy := ir.clone_instruction(switch, mapping))
+    ir.verify(module)
+    assert mapping[switch.results[0]] is copy.results[0]
+    assert "convert 9u" in str(module)

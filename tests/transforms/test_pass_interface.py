@@ -1,0 +1,207 @@
+"""The registry, the rewriter and the runner, as the author of a pass meets them."""
+
+import sys
+
+import pytest
+
+import shaderir
+from shaderir import ArgumentError, ir, transforms
+from shaderir.ir import Binary, Constant, Op
+from shaderir.transforms import PassError, pipeline, rewrite, runner, transform
+from tests.transforms.own_passes import own_passes  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("own_passes")
+
+
+def after(passes, body="let y = x * 4; return y;", **options):
+    """The statements of a small function, once the passes have run."""
+    module = shaderir.parse(f"fn f(x: i32) -> i32 {{ {body} }}", "k.wgsl")
+    transforms.run(module, passes, **options)
+    return " ".join(line.strip() for line in shaderir.to_wgsl(module).splitlines()[1:-1])
+
+
+def halve(inst, b):
+    match inst:
+        case Binary(Op.MUL, x, Constant(n)) if n % 2 == 0:
+            return b.binary(Op.MUL, b.binary(Op.ADD, x, x), n // 2)
+
+
+def test_a_rule_sees_each_instruction_once():
+    rewrite("halve")(halve)
+    assert after("halve") == "let y = (x + x) * 2; return y;"
+
+
+def test_a_repeating_rule_sees_what_it_made():
+    rewrite("halve", repeat=True)(halve)
+    assert after("halve") == "let v = x + x; let y = (v + v) * 1; return y;"
+
+
+def test_a_rule_can_wrap_its_instruction():
+    @rewrite("wrap", on=Binary)
+    def wrap(inst, b):
+        return b.builtin("max", inst, b.unary(Op.NEG, inst.lhs))
+
+    assert after("wrap") == "let y = max(x * 4, -x); return y;"
+
+
+def test_a_rule_can_erase_what_came_just_before():
+    @rewrite("absorb", on=Binary)
+    def absorb(inst, b):
+        if isinstance(inst.lhs, ir.Unary):
+            inst.lhs.replace_with(inst.lhs.operand)
+            return b.unary(Op.NEG, inst)
+
+    assert after("absorb", "let a = x + 1; return -a * 4;") == "let a = x + 1; return -(a * 4);"
+
+
+def test_a_rule_can_change_its_instruction_in_place():
+    @rewrite("swap", on=Binary)
+    def swap(inst, b):
+        inst.set_operands(inst.operands[::-1])
+        return inst
+
+    assert after("swap") == "let y = 4 * x; return y;"
+
+
+def test_a_rule_can_replace_a_branch_with_results():
+    @rewrite("copy", on=ir.If)
+    def copy(inst, b):
+        return b.insert(ir.clone_instruction(inst, {}))
+
+    assert after("copy", "return i32(x > 1 && x < 5);") == "return i32(x > 1 && x < 5);"
+
+
+@pytest.mark.parametrize(
+    ("rule", "fault"),
+    [
+        (lambda inst, b: b.binary(Op.LT, *inst.operands), "replaced a value of type i32 with bool"),
+        (lambda inst, b: 4, "replaced a value of type i32 with 4"),
+        (lambda inst, b: b.binary(inst.op, *inst.operands), "never stops rewriting"),
+        (
+            lambda inst, b: b.builtin("sqrt", inst.lhs),
+            r"there is no 'sqrt' for \(i32\) \(.*test_pass_interface",
+        ),
+    ],
+)
+def test_a_faulty_rule_is_shown_with_the_shaders_line(rule, fault):
+    rewrite("faulty", on=Binary, repeat=True)(rule)
+    with pytest.raises(PassError, match=f"pass 'faulty' failed: .*{fault}") as caught:
+        after("faulty")
+    assert "k.wgsl:1:" in str(caught.value)
+
+
+def test_an_exception_names_the_pass_and_its_line():
+    @transform("crash")
+    def crash(module):
+        return module.functions[7]
+
+    with pytest.raises(PassError, match=r"pass 'crash' failed: IndexError.*test_pass_interface.py:\d+"):
+        after("crash")
+
+
+def test_the_pass_that_broke_the_module_is_named(monkeypatch):
+    monkeypatch.setattr(runner, "verify_always", False)
+    transform("idle")(lambda module: None)
+    transform("vandal")(lambda module: module.functions[0].body.last.erase())
+    with pytest.raises(PassError, match=r"(?s)pass 'vandal' broke the module:.*does not end in a terminator"):
+        after(["idle", "vandal", "idle"], verify_each=True)
+
+
+@pytest.fixture
+def calls():
+    seen = []
+
+    @transform("probe")
+    def probe(module, size=1, *, fast=False, label="", ratio=0.5):
+        seen.append((size, fast, label, ratio))
+
+    return seen
+
+
+def test_options_are_read_by_the_type_of_their_default(calls):
+    after(["probe", "probe:size=3:fast:label=7:ratio=2", ("probe", {"size": 9})])
+    assert calls == [(1, False, "", 0.5), (3, True, "7", 2.0), (9, False, "", 0.5)]
+
+
+def test_a_pipeline_nests_and_hands_options_on(calls):
+    pipeline("inner", ["probe:size=2", "dead-code"])
+    pipeline("outer", ["inner", "probe"])
+    names = []
+    with runner.timing() as times:
+        after("outer:fast=true", after_each=lambda name, module: names.append(name))
+    assert names == [name for name, _ in times] == ["probe", "dead-code", "probe"]
+    assert calls == [(2, True, "", 0.5), (1, True, "", 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("step", "fault"),
+    [
+        ("optimise", "did you mean 'optimize'"),
+        ("zzz", "`shaderir passes` lists them"),
+        ("../ir/builder", "there is no pass"),
+        ("probe:sise=2", "did you mean 'size'"),
+        ("probe:size=big", "takes a whole number, not 'big'"),
+        ("probe:fast=maybe", "takes true or false"),
+        ("circle", "contains itself"),
+        (halve, "a step is a pass's name"),
+    ],
+)
+def test_a_bad_step_is_refused_before_anything_runs(calls, step, fault):
+    pipeline("circle", ["circle"])
+    with pytest.raises(ArgumentError, match=fault):
+        after(["probe", step])
+    assert calls == []
+
+
+def test_names_of_passes():
+    with pytest.raises(ArgumentError, match="and has none"):
+        rewrite(halve)
+    with pytest.raises(ArgumentError, match="and has 'My_Pass'"):
+        transform("My_Pass")
+    with pytest.raises(ArgumentError, match="built-in"):
+        rewrite("fold")(halve)
+    rewrite("again")(lambda inst, b: None)
+    rewrite("again")(halve)
+    assert "x + x" in after("again")
+
+
+PLUGIN = """
+from shaderir.transforms import transform
+
+@transform("shout")
+def shout(module):
+    for inst in module.walk():
+        inst.name = inst.name and inst.name.upper()
+"""
+
+
+def test_load(tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    transforms.load(tmp_path / "mine.py")
+    assert after("shout") == "let Y = x * 4; return Y;"
+
+
+@pytest.mark.parametrize(
+    ("script", "fault"),
+    [
+        (None, "no such file"),
+        ("def f(:", "SyntaxError.*line 1"),
+        ("\nopen('nowhere')", r"nowhere.*mine.py:2"),
+    ],
+)
+def test_a_file_that_does_not_load(tmp_path, script, fault):
+    if script:
+        (tmp_path / "mine.py").write_text(script)
+    with pytest.raises(ArgumentError, match=f"cannot load .*{fault}"):
+        transforms.load(tmp_path / "mine.py")
+
+
+def test_an_installed_package_offers_passes(tmp_path, monkeypatch):
+    (tmp_path / "shouting.py").write_text(PLUGIN)
+    metadata = tmp_path / "shouting-1.0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: shouting\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text("[shaderir.passes]\nshouting = shouting\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert after("shout") == "let Y = x * 4; return Y;"
+    del sys.modules["shouting"]

@@ -1,0 +1,106 @@
+"""The WGSL that we print is readable, is valid, and means what the module does."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import shaderir
+from shaderir.inspection.reflection import reflect
+from shaderir.interpreter import PassChecker
+from shaderir.testing import check_pass_file, pass_files
+from shaderir.testing.pass_files import header_of
+
+TESTS = Path(__file__).parents[1]
+FILES = pass_files(TESTS / "golden" / "wgsl")
+each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+
+
+def transformed(path):
+    module = (shaderir.ir.parse if path.suffix == ".ir" else shaderir.parse)(path.read_text(encoding="utf-8"))
+    shaderir.transforms.run(module, header_of(path)["passes"])
+    return module
+
+
+@each_file
+def test_golden(path):
+    check_pass_file(path)
+
+
+@each_file
+def test_the_text_computes_the_same(path):
+    module = transformed(path)
+    before = str(module)
+    PassChecker(module)("to_wgsl", shaderir.parse(shaderir.to_wgsl(module)))
+    assert str(module) == before
+
+
+def test_the_interface_is_kept():
+    module = transformed(TESTS / "golden" / "wgsl" / "declarations.wgsl")
+    expected = reflect(module, None, {})
+    shaderir.transforms.run(module, "optimize")
+    assert reflect(shaderir.parse(shaderir.to_wgsl(module)), None, {}) == expected
+
+
+def test_dawn_accepts_the_text():
+    texts = [shaderir.to_wgsl(transformed(path)) for path in FILES]
+    dawn = subprocess.run(
+        [sys.executable, TESTS / "resolver" / "dawn.py"],
+        input=json.dumps(texts),
+        capture_output=True,
+        text=True,
+    )
+    assert json.loads(dawn.stdout) == [None] * len(texts)
+
+
+@pytest.mark.parametrize("passes", [[], ["optimize"]])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return " + " + ".join(["n[x]", "x * x"] * 1500) + ";",
+        "var r = 0;" + " else ".join(f"if x == {i} {{ r = n[{i}]; }}" for i in range(500)) + " return r;",
+        "if x > 0 { n[0]++; " * 120 + "}" * 120 + "return 0;",
+        "return i32(" + " && ".join(f"n[{i}] > 0" for i in range(600)) + ");",
+    ],
+    ids=["sum", "else-if", "nesting", "and"],
+)
+def test_generated_code_stays_within_the_limits(body, passes):
+    module = shaderir.parse(
+        f"@group(0) @binding(0) var<storage, read_write> n: array<i32>; fn f(x: i32) -> i32 {{ {body} }}"
+    )
+    shaderir.transforms.run(module, passes)
+    text = shaderir.to_wgsl(module)
+    shaderir.parse(text)
+    assert "fn f(x: i32)" in text
+    assert max(len(line.strip()) for line in text.splitlines()) < 250
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("%v: ptr<private, f32> = var f32(0x7fc00000)", "an infinity or a NaN outside a function"),
+        ("%v: ptr<input, u32> = var @builtin(subgroup_id)", "input space"),
+        ("%v: ptr<immediate, laid_out array<u32, 2>> = var", "laid_out array"),
+        ("%loop: u32 = override", "named 'loop'"),
+        ("%u32: u32 = override", "named 'u32', which the shader needs for something else"),
+        ("%1: u32 = if true {; yield 1u; } else {; yield 2u; }", "an 'if' outside a function"),
+        (
+            "fn g(%p: ptr<function, f32>) {; return; }; fn f(%v: ptr<function, vec2<f32>>) {; "
+            "%x: ptr<function, f32> = access %v, 0u; call g(%x); return; }",
+            "a pointer to a vector's component",
+        ),
+        ("fn f() {; " + "if true {; " * 300 + "yield; }; " * 300 + "return; }", "blocks that nest"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_what_wgsl_cannot_express(text, fault):
+    module = shaderir.ir.parse("shaderir 1\n" + text.replace("; ", "\n"))
+    with pytest.raises(shaderir.CompileError, match=f"WGSL cannot express .*{fault}"):
+        shaderir.to_wgsl(module)
+
+
+def test_text_is_not_a_module():
+    with pytest.raises(shaderir.ArgumentError, match="not str"):
+        shaderir.to_wgsl("fn f() {}")
