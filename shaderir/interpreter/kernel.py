@@ -71,7 +71,7 @@ class Interpreter:
         self,
         checks: bool = True,
         *,
-        subgroup_size: int = 32,
+        subgroup_size: int = 8,
         max_steps: int = 200_000,
         find_nan: bool = False,
     ) -> None:

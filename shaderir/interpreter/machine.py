@@ -83,7 +83,7 @@ class Machine:
     def active(self, value: Lanes) -> Lanes:
         """One entry for each lane of the mask."""
         if len(value) != len(self.lanes):
-            return np.broadcast_to(value, (np.count_nonzero(self.mask), *value.shape[1:]))
+            return np.broadcast_to(value, (int(np.count_nonzero(self.mask)), *value.shape[1:]))
         return value if self.mask is self.everyone else value[self.mask]
 
     def spread(self, value: Lanes) -> Lanes:

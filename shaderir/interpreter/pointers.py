@@ -44,7 +44,7 @@ def length_of(array: Type, memory: Memory) -> int:
         return count
     tail = runtime_array(memory.type)
     assert tail is not None
-    return (memory.size - tail[0]) // stride_of(array)
+    return int(memory.size - tail[0]) // stride_of(array)
 
 
 def _clamp(m: Machine, stray: Stray, strays: list[Stray]) -> Lanes:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shaderir import ir, transforms
 from shaderir.core.errors import ArgumentError
+from shaderir.core.host_layout import size_for
 from shaderir.core.layout import size_of
 from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import Pointer, Space, Struct, Type
@@ -60,22 +61,22 @@ class Program:
             raise ArgumentError(f"the interpreter runs at most {MOST_WORKGROUPS:,} workgroups, not {count:,}")
         dispatch = Dispatch(grid, self._workgroup_size, self.options, tolerated)
         initial = list(self._translator.initial)
+        widened = []
         for var in self._buffers:
-            data = buffers.get((var.group, var.binding))
-            if data is None:
+            if (var.group, var.binding) not in buffers:
                 raise ArgumentError(f"nothing is bound to '{var.name}'")
-            if var.type.space is not Space.STORAGE:  # A pass may have rounded its size up.
-                data = np.pad(data, (0, max(0, size_of(var.type.store) - len(data))))
-            elif len(data) < size_of(var.type.store):
-                raise ArgumentError(
-                    f"'{var.name}' needs {size_of(var.type.store)} bytes, but has {len(data)}"
-                )
+            data = given = buffers[var.group, var.binding]
+            if (missing := size_for(var.type.store, 1) - len(data)) > 0:  # A pass has rounded its size up.
+                data = np.pad(data, (0, missing))
+                widened.append((given, data))
             initial[self._translator.slot(var)] = bound(var, data, "race" in dispatch.checks)
         with np.errstate(all="ignore"):
             for start in range(0, count, self._batch):
                 self._run_batch(
                     Machine(dispatch, range(start, min(start + self._batch, count)), list(initial))
                 )
+        for given, data in widened:
+            given[:] = data[: len(given)]
         return dispatch.faults
 
     def _run_batch(self, m: Machine) -> None:

@@ -36,8 +36,11 @@ def _addresses(
     array: Reference,
     offset: Lanes,
     stride: Lanes,
-) -> Lanes:
-    """The byte offset of each component for each leader, checked as an access."""
+) -> tuple[Lanes, Lanes]:
+    """Which leaders' matrices lie inside the array, and for those the byte offset of each component.
+
+    The others are skipped, as the bounds-checks pass has it.
+    """
     pointer, size = inst.operands[0].type, size_of(matrix.element)
     assert isinstance(pointer, Pointer)
     step, length = stride_of(pointer.store), length_of(pointer.store, array.memory)
@@ -46,14 +49,16 @@ def _addresses(
     offset, stride = offset.astype(np.int64), stride.astype(np.int64)
     last = offset + stride * major.max() + minor.max() * size // step
     report_strays(m, [*array.strays, Stray(inst, last, length, pointer.store)], array.memory.name)
+    inside = np.broadcast_to(last < length, m.lanes.shape)[leaders]
+    leaders = leaders[inside]
     base, offset, stride = (
         np.broadcast_to(x, m.lanes.shape)[leaders, None, None] for x in (array.offsets, offset, stride)
     )
-    addresses = base + np.minimum((offset + stride * major) * step + minor * size, length * step - size)
+    addresses = base + (offset + stride * major) * step + minor * size
     if (history := array.memory.history) and "race" in m.checks:
         stamps = m.stamps[history.space][leaders].repeat(major.size)
         history.record(m, inst, cells_of(matrix.element), addresses.ravel(), stamps, inst.type is not matrix)
-    return addresses
+    return inside, addresses
 
 
 @translates("subgroupMatrixLoad")
@@ -63,9 +68,10 @@ def _load(t: Translator, inst: ir.Builtin) -> Step:
 
     def load(m: Machine, array: Reference, offset: Lanes, stride: Lanes) -> Lanes:
         leaders, own = _leaders(m, inst)
-        return array.memory.read(matrix.element, _addresses(m, inst, matrix, leaders, array, offset, stride))[
-            own
-        ]
+        inside, addresses = _addresses(m, inst, matrix, leaders, array, offset, stride)
+        loaded = np.zeros((len(leaders), matrix.columns, matrix.rows), matrix.element.dtype)
+        loaded[inside] = array.memory.read(matrix.element, addresses)
+        return loaded[own]
 
     return t.computing(inst, load)
 
@@ -77,8 +83,8 @@ def _store(t: Translator, inst: ir.Builtin) -> Step:
 
     def store(m: Machine, array: Reference, offset: Lanes, value: Lanes, stride: Lanes) -> None:
         leaders, _ = _leaders(m, inst)
-        addresses = _addresses(m, inst, matrix, leaders, array, offset, stride)
-        array.memory.write(matrix.element, addresses, pick(value, leaders))
+        inside, addresses = _addresses(m, inst, matrix, leaders, array, offset, stride)
+        array.memory.write(matrix.element, addresses, pick(value, leaders[inside]))
 
     return t.computing(inst, store)
 

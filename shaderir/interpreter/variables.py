@@ -137,7 +137,7 @@ def _atomic(t: Translator, inst: ir.Builtin) -> Step:
 
 def _synchronize(m: Machine, inst: ir.Instruction, space: Space | None) -> None:
     if "barrier" in m.checks and m.mask is not m.everyone:
-        reached = m.mask.reshape(-1, m.width).any(axis=1)[m.batch_index]
+        reached = np.isin(m.batch_index, m.batch_index[m.mask])
         if (missing := reached & ~m.mask).any():
             message = "part of the workgroup waits at this barrier, but it is not reached"
             m.fail("barrier", inst, int(missing.argmax()), message, None)
