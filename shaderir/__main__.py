@@ -1,0 +1,3 @@
+from shaderir.cli import main
+
+main(prog_name="shaderir")

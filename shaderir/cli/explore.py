@@ -1,0 +1,22 @@
+from typing import Any
+
+import click
+
+from shaderir.cli import options, streams
+
+
+@click.command("explore")
+@options.shader_argument
+@options.output_option("the page")
+@options.entry_options
+@options.target_option
+@options.pass_options
+@options.bounds_option
+def command(shader: str, output: str, **compile_options: Any) -> None:
+    """Write a web page that links the source, the IR after each pass and the SPIR-V."""
+    from shaderir.inspection.explorer import explore
+
+    streams.refuse_overwrite(output, shader)
+    text = streams.read_text(shader)
+    module = streams.read_module(shader, text)
+    streams.write_text(output, explore(module, text, streams.label(shader), **compile_options))

@@ -1,0 +1,113 @@
+"""The files that commands read and write, where `-` is standard input or output."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+import shaderir
+from shaderir.core.files import FileError, not_utf8, write_atomically
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from shaderir.ir import Module
+
+STANDARD = "-"
+MAX_TEXT_BYTES = 32 << 20
+_IR_HEADER = re.compile(r"(?:\s|//.*)*+shaderir[ \t]+[0-9]")
+
+
+def label(name: str) -> str:
+    return "<stdin>" if name == STANDARD else click.format_filename(name)
+
+
+@contextmanager
+def opened(name: str) -> Iterator[BinaryIO]:
+    try:
+        if name == STANDARD:
+            yield sys.stdin.buffer
+        else:
+            with open(name, "rb") as file:
+                yield file
+    except OSError as error:
+        cause = "it is a folder" if os.path.isdir(name) else error.strerror
+        raise FileError(f"cannot read {label(name)}: {cause}") from None
+
+
+def read_text(name: str) -> str:
+    with opened(name) as file:
+        data = file.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise FileError(f"{label(name)} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise not_utf8(label(name), error) from None
+    if not text.strip():
+        raise FileError(f"{label(name)} is empty")
+    return text
+
+
+def parse_text(text: str, name: str) -> Module:
+    """IR text is known by its file's suffix, or by its first line."""
+    is_ir = name.endswith(".ir") or _IR_HEADER.match(text)
+    return (shaderir.ir.parse if is_ir else shaderir.parse)(text, label(name))
+
+
+def read_module(name: str, text: str | None = None) -> Module:
+    """Also shows the shader's warnings."""
+    module = parse_text(read_text(name) if text is None else text, name)
+    for warning in module.warnings:
+        click.echo(warning, err=True)
+    return module
+
+
+def write_bytes(name: str, data: bytes) -> None:
+    if name != STANDARD:
+        write_atomically(Path(name), data)
+        return
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise FileError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def write_text(name: str, text: str) -> None:
+    write_bytes(name, text.encode(errors="replace"))
+
+
+def write_json(name: str, value: Any) -> None:
+    import json
+
+    write_text(name, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def refuse_terminal(name: str, what: str) -> None:
+    if name == STANDARD and sys.stdout.isatty():
+        raise click.UsageError(f"{what} is binary, and is not written to a terminal; name a file")
+
+
+def refuse_overwrite(output: str, source: str) -> None:
+    files = [name for name in (output, source) if name != STANDARD and os.path.isfile(name)]
+    if len(files) == 2 and os.path.samefile(*files):
+        raise click.UsageError(f"the output would overwrite {label(source)}; name another file")
+
+
+def console(stderr: bool = False) -> Console:
+    """Text that is printed with it stays as it is: nothing in it is read as markup."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -1,0 +1,68 @@
+from typing import TYPE_CHECKING
+
+import click
+
+import shaderir
+from shaderir.cli import options, streams
+from shaderir.cli.watching import watching
+
+if TYPE_CHECKING:
+    from shaderir.ir import Module
+    from shaderir.transforms.registry import Step
+
+
+@click.command("transform")
+@options.shader_argument
+@options.pass_options
+@options.output_option("the result", default=None)
+@click.option("--emit", type=click.Choice(["ir", "wgsl"]), help="Default: by the output's suffix, else ir.")
+@options.entry_options
+@options.watch_options
+@click.option(
+    "--check", is_flag=True, help="Run the shader after every pass, and name one that changes a result."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the inputs that --check makes.")
+def command(
+    shader: str,
+    passes: list[str],
+    output: str | None,
+    emit: str | None,
+    entry_point: str | None,
+    overrides: dict[str, float],
+    verify_each: bool,
+    check: bool,
+    seed: int,
+    **watched: bool,
+) -> None:
+    """Run passes, and print the IR or WGSL.
+
+    --entry-point first drops the other entry points, and --override first fixes all overrides. With --diff or
+    --print-after-all, the result is written only where -o asks for it.
+    """
+    as_wgsl = emit == "wgsl" if emit else (output or "").endswith(".wgsl")
+    module = streams.read_module(shader)
+    steps: list[Step] = []
+    if entry_point:
+        steps.append(("single-entry-point", {"entry_point": entry_point, "keep_overrides": bool(overrides)}))
+    if overrides:
+        steps.append(("substitute-overrides", {"overrides": overrides}))
+    shaderir.transforms.run(module, steps)
+    checker = None
+    if check:
+        from shaderir.interpreter import PassChecker
+
+        checker = PassChecker(module, seed=seed)
+    show = shaderir.to_wgsl if as_wgsl else None
+    with watching(module, stderr=output == streams.STANDARD, show=show, **watched) as trace:
+
+        def after_each(name: str, current: "Module") -> None:
+            if trace:
+                trace(name, current)
+            if checker:
+                checker(name, current)
+
+        shaderir.transforms.run(module, passes, verify_each=verify_each or check, after_each=after_each)
+    if checker:
+        click.echo(checker.summary(), err=True)
+    if output or not trace:
+        streams.write_text(output or streams.STANDARD, (show or str)(module))

@@ -1,0 +1,1 @@
+"""Ways to look at a module: its interface as JSON, and the explore page."""

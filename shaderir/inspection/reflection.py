@@ -1,0 +1,108 @@
+"""A module's interface, in the types of JSON."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shaderir.compiler import compile
+from shaderir.core.errors import ArgumentError, Error, did_you_mean
+from shaderir.core.layout import align_of, runtime_array, size_of, stride_of, struct_layout
+from shaderir.core.recursion import deep_recursion
+from shaderir.core.types import Array, Matrix, Struct, Type, parts_of
+from shaderir.ir import Constant, Function, Module, Override, Var
+from shaderir.ir.usage import callees_first, root_values_used
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+
+
+@deep_recursion()
+def reflect(module: Module, entry_point: str | None, overrides: Mapping[str, float]) -> Record:
+    """docs/cli.md describes the fields."""
+    functions = [function for function in module.entry_points if entry_point in (None, function.name)]
+    if entry_point is not None and not functions:
+        hint = did_you_mean(entry_point, [function.name for function in module.entry_points])
+        raise ArgumentError(f"there is no entry point '{entry_point}'{hint}")
+    settable = [inst for inst in module.root if isinstance(inst, Override) and not inst.derived]
+    bindings = [inst for inst in module.root if isinstance(inst, Var) and inst.type.space.host_shared]
+    structs = {part for var in bindings for part in parts_of(var.type) if isinstance(part, Struct)}
+    return {
+        "version": FORMAT_VERSION,
+        "entry_points": [
+            _entry_point(module, function, bindings, settable, overrides) for function in functions
+        ],
+        "bindings": [_binding(var) for var in bindings],
+        "structs": [_struct(struct) for struct in sorted(structs, key=str)],
+        "overrides": [_override(override) for override in settable],
+    }
+
+
+def _entry_point(
+    module: Module,
+    function: Function,
+    bindings: list[Var],
+    settable: list[Override],
+    given: Mapping[str, float],
+) -> Record:
+    used = root_values_used(module, callees_first([function]))
+    overrides = [override for override in settable if override in used]
+    record: Record = {
+        "name": function.name,
+        "stage": function.stage,
+        "bindings": [var.name for var in bindings if var in used],
+        "overrides": [override.name for override in overrides],
+    }
+    if function.stage != "compute":
+        return record
+    unset = [
+        _key(one) for one in overrides if one.default is None and not {_key(one), one.name} & given.keys()
+    ]
+    try:
+        # Features do not depend on an override's value, so any will do for one that has none yet.
+        shader = compile(module, function.name, {**dict.fromkeys(unset, 1), **given})
+    except Error:
+        if not unset:
+            raise
+        shader = None
+    settled = shader if not unset else None
+    return record | {
+        "workgroup_size": list(settled.workgroup_size) if settled else _known_sizes(function),
+        "workgroup_memory": settled and settled.workgroup_memory,
+        "features": shader and sorted(shader.features),
+    }
+
+
+def _known_sizes(function: Function) -> list[int | None]:
+    return [size if isinstance(size, int) else None for size in function.workgroup_size]
+
+
+def _key(override: Override) -> str:
+    return str(override.name if override.id is None else override.id)
+
+
+def _override(override: Override) -> Record:
+    return {
+        "name": override.name,
+        "id": override.id,
+        "type": str(override.type),
+        "required": override.default is None,
+        "default": override.default.value if isinstance(override.default, Constant) else None,
+    }
+
+
+def _binding(var: Var) -> Record:
+    pointer = var.type
+    place = {"group": var.group, "binding": var.binding, "space": pointer.space, "access": pointer.access}
+    return {"name": var.name, **place, **_layout(pointer.store)}
+
+
+def _struct(struct: Struct) -> Record:
+    members = zip(struct.members, struct_layout(struct).offsets, strict=True)
+    listed = [{"name": member.name, "offset": offset, **_layout(member.type)} for member, offset in members]
+    return {"name": struct.name, "size": size_of(struct), "align": align_of(struct), "members": listed}
+
+
+def _layout(type_: Type) -> Record:
+    record: Record = {"type": str(type_), "size": size_of(type_), "align": align_of(type_)}
+    if isinstance(type_, Array | Matrix):
+        record["stride"] = stride_of(type_)
+    return record | {"runtime_sized": runtime_array(type_) is not None}

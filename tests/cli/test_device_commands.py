@@ -1,0 +1,123 @@
+"""run, matmul and devices."""
+
+import io
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+A = np.arange(8, dtype=np.float32)
+PARAMS = '--in params={"scale":2,"shift":[0,10]}'
+RUN = f"run k.wgsl --in a=a.npy {PARAMS}"
+
+
+@pytest.fixture(autouse=True)
+def _arrays(cli):
+    np.save("a.npy", A)
+
+
+def npy(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("where", ["", "--device interpreter", "--time", "-p optimize --no-bounds-checks"])
+def test_an_output_is_allocated(cli, device, where):
+    result = cli(f"{RUN} --workgroups 2,1,1 --out result=r.npy {where}")
+    np.testing.assert_array_equal(np.load("r.npy"), A * 2 + 10, strict=True)
+    assert (" ms  main" in result.stderr) == (where == "--time")
+
+
+def test_shapes_overrides_and_threads(cli, device):
+    cli(f"{RUN} --threads 8 --override gain=0.5 --out result=r.npy --shape result=2,4")
+    np.testing.assert_array_equal(np.load("r.npy"), (A + 10).reshape(2, 4))
+
+
+def test_an_output_starts_from_its_input(cli):
+    Path("p.json").write_text('{"scale": 1, "shift": [0, 0]}')
+    line = "run k.wgsl --device interpreter --in params=p.json --in a=-"
+    piped = cli(f"{line} --workgroups 2 --in result=a.npy --out result=-", stdin=npy(A.astype(">f4")))
+    np.testing.assert_array_equal(np.load(io.BytesIO(piped.stdout_bytes)), A * 2)
+    np.testing.assert_array_equal(np.load("a.npy"), A)
+    assert cli(f"{line} --in result=[5,5,5,5]", stdin=npy(A)).stdout == "result = [5. 6. 7. 8.]\n"
+
+
+def test_the_interpreter_checks(cli):
+    line = f"{RUN} --device interpreter --workgroups 3"
+    assert cli(line, status=1).stderr.startswith("k.wgsl:10:")
+    cli(f"{line} --no-checks")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "fault"),
+    [
+        (f"run k.wgsl {PARAMS}", 1, "needs a value for the binding 'a'"),
+        (f"{RUN} --in aa=a.npy", 1, "no binding 'aa'"),
+        (f"{RUN} --out reslt=r.npy", 1, "did you mean 'result'"),
+        (f"{RUN} --out a=r.npy", 1, "'a' is read-only"),
+        (f"{RUN} --shape result=99999999999,99999999999", 1, "cannot make an array"),
+        ("run k.wgsl --in a=a.npy --in params={scale:1}", 1, "not valid JSON"),
+        ("run k.wgsl --in a=2.npy", 1, "cannot read 2.npy"),
+        (f"{RUN} --workgroups 1,2,3,4", 2, "one to three numbers"),
+        (f"{RUN} --workgroups -1", 2, "whole numbers"),
+        (f"{RUN} --workgroups 1 --threads 4", 2, "not both"),
+        (f"{RUN} --in a=b.npy", 2, "given twice"),
+        (f"{RUN} --time", 2, "--time does not apply to the interpreter"),
+    ],
+)
+def test_mistakes(cli, line, status, fault):
+    assert fault in cli(f"{line} --device interpreter", status=status).stderr
+    assert not Path("r.npy").exists()
+
+
+class Trap:
+    def __reduce__(self):
+        return open, ("sprung", "w")
+
+
+@pytest.mark.parametrize(
+    ("data", "fault"),
+    [
+        (npy(A.astype(np.float64)), "float64"),
+        (npy(np.array([Trap()])), "never unpickled"),
+        (pickle.dumps(Trap()), "is not one"),
+        (b"PK\x03\x04", ".npz"),
+        (b"", "is empty"),
+        (npy(A)[:-3], "damaged"),
+        (npy(A)[:20], "damaged"),
+        (npy(A).replace(b"(8,)", b"((8,"), "damaged"),
+        (npy(A).replace(b"(8,), }" + b" " * 15, b"(8888888888888888,), }"), "damaged"),
+    ],
+    ids=["float64", "objects", "pickle", "npz", "empty", "short", "cut header", "bad header", "huge"],
+)
+def test_bad_arrays(cli, data, fault):
+    Path("a.npy").write_bytes(data)
+    assert fault in cli(f"{RUN} --device interpreter", status=1).stderr
+    assert not Path("sprung").exists()
+
+
+def test_an_onnx_model(cli, device):
+    onnx = pytest.importorskip("onnx")
+    text = '<ir_version: 9, opset_import: ["" : 20]> g (float[N] x) => (float[N] y) { y = Mul(x, x) }'
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    cli("run model.onnx --in x=a.npy --out y=y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), A * A)
+    assert "no output 'z'" in cli("run model.onnx --in x=a.npy --out z=y.npy", status=1).stderr
+    cli("run model.onnx --workgroups 2", status=2)
+
+
+def test_matmul(cli, device):
+    np.save("b.npy", np.asfortranarray(np.outer(A, A[:3])))
+    cli("matmul a.npy b.npy -o c.npy")
+    np.testing.assert_allclose(np.load("c.npy"), A @ np.load("b.npy"))
+    assert "(8, 3)" in cli("matmul b.npy b.npy -o c.npy", status=1).stderr
+    assert "no device matches" in cli("matmul a.npy b.npy -o c.npy --device abacus", status=1).stderr
+
+
+def test_devices(cli, device):
+    (default,) = [one for one in json.loads(cli("devices --format json").stdout) if one["default"]]
+    assert default["name"] == device.info.name
+    assert str(device.info.limits["maxStorageBufferRange"]) in cli("devices").stdout
