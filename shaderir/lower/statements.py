@@ -53,8 +53,8 @@ class StatementLowering(ExpressionLowering):
 
     def evaluate(self, node: tree.Evaluate) -> None:
         value = self.expression(node.expression)
-        if node.expression.stage == tree.OVERRIDE:
-            self.emit(ir.Mention(VOID, [value]), node.span)
+        if node.expression.stage == tree.OVERRIDE and not isinstance(value, ir.Override):
+            self.emit(ir.Let(value.type, [value]), node.span)  # So that it is evaluated, and may fail.
 
     def if_(self, node: tree.If) -> None:
         branch = self.emit(ir.If(self.expression(node.condition)), node.span)

@@ -7,6 +7,7 @@ var<private> scale = vec2(f32(width), 1);
 @compute @workgroup_size(width, height + 1)
 fn main(@builtin(local_invocation_index) i: u32) {
   let area = width * height;
+  _ = 1 / width;
   if guarded || i > height - 1 {
     tile[area - 1] = vec2(f32(height), 0)[i] * scale.x;
   }
