@@ -1,0 +1,160 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from shaderir import ArgumentError
+from shaderir.device import strides
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (1,), (5, 7)])
+@pytest.mark.parametrize("dtype", ["f4", "f2", ">i4", "u1", "f8", [("a", "u1"), ("b", ">f4", 2)]], ids=str)
+def test_round_trip(either, shape, dtype):
+    host = np.zeros(shape, dtype)
+    host[...] = np.arange(host.size).reshape(shape)
+    array = either.array(host)
+    assert (array.shape, array.size, array.nbytes, array.dtype.isnative) == (
+        shape,
+        host.size,
+        host.nbytes,
+        True,
+    )
+    for copy in (array.numpy(), np.asarray(array), array.copy().numpy()):
+        np.testing.assert_array_equal(copy, host)
+    del array  # Its memory is the next to be used.
+    assert not any(either.zeros(shape, dtype).numpy().reshape(-1).view("u1"))
+
+
+def test_dlpack_input(device):
+    class Tensor:
+        data = np.arange(6, dtype="f4").reshape(2, 3).T
+        __dlpack__, __dlpack_device__ = data.__dlpack__, data.__dlpack_device__
+
+    class OnAnotherDevice:
+        def __dlpack__(self, **_):
+            raise BufferError("this tensor is on a GPU")
+
+    np.testing.assert_array_equal(device.array(Tensor()).numpy(), Tensor.data)
+    with pytest.raises(ArgumentError, match="must be in the CPU's memory"):
+        device.array(OnAnotherDevice())
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(data=st.data(), shape=arrays.array_shapes(max_dims=4, max_side=4))
+def test_views_are_those_of_numpy(device, data, shape):
+    host = np.arange(np.prod(shape), dtype="f4").reshape(shape)
+    array = device.array(host)
+    order = data.draw(st.permutations(range(host.ndim)))
+    host, array = host.transpose(order), array.transpose(order)
+    index = data.draw(arrays.basic_indices(host.shape, allow_newaxis=True))
+    items = index if isinstance(index, tuple) else (index,)
+    if any(isinstance(item, slice) and (item.step or 1) < 0 for item in items):
+        with pytest.raises(IndexError, match="forward slices"):
+            array[index]
+        return
+    host, array = np.asarray(host[index]), array[index]
+    np.testing.assert_array_equal(array.numpy(), host, strict=True)
+    assert array.is_contiguous == host.flags.c_contiguous
+    for new in [(host.size,), (1, *host.shape[::-1]), (2, host.size // 2)][: 3 - host.size % 2] * (
+        host.size > 1
+    ):
+        is_view = strides.reshaped(array.shape, array.strides, new, 4) is not None
+        assert is_view == np.shares_memory(host.reshape(new), host)
+        if is_view:
+            np.testing.assert_array_equal(array.reshape(new).numpy(), host.reshape(new))
+
+
+def test_views_share_memory(either):
+    array = either.zeros((4, 6))
+    array.reshape(-1)[7:9].write([1, 2])
+    array[3] = 5
+    array[2].write(array[1])
+    expected = np.zeros((4, 6), "f4")
+    expected[1:3, 1:3], expected[3] = (1, 2), 5
+    np.testing.assert_array_equal(array.T.numpy(), expected.T)
+    np.testing.assert_array_equal(array.view(np.uint32).numpy(), expected.view(np.uint32))
+    np.testing.assert_array_equal(array[1:3, 1:3].span().numpy(), expected.ravel()[7:15])
+    np.testing.assert_array_equal(array[1].broadcast_to((2, 6)).mT.numpy(), expected[1:3].T)
+    assert (array[1].overlaps(array.T), array[1].overlaps(array[2]), array[2].base.shape) == (
+        True,
+        False,
+        (24,),
+    )
+
+
+def test_an_overlapping_write_acts_as_in_numpy(either):
+    array = either.array(np.arange(6, dtype="u4"))
+    array[1:] = array[:-1]
+    assert array.numpy().tolist() == [0, 0, 1, 2, 3, 4]
+
+
+def test_strided_views_are_copied_and_assigned(either):
+    host = np.arange(12, dtype="f4").reshape(3, 4)
+    array = either.array(host)
+    np.testing.assert_array_equal(array.T.reshape(-1).numpy(), host.T.reshape(-1))
+    array[:, 1] = host[:, 1] = np.float32([7, 8, 9])
+    np.testing.assert_array_equal(array.numpy(), host)
+
+
+def test_arithmetic_stays_on_the_device(device):
+    host = np.float32([[1, 2], [3, 4]])
+    x = device.array(host)
+    result = -(host @ x.T + 1) * (2 - x) / (host + x)
+    assert result.device is device
+    np.testing.assert_allclose(result, -(host @ host.T + 1) * (2 - host) / (2 * host), rtol=1e-6)
+    row = x[1]
+    row *= 2
+    row -= x[0]
+    assert (np.max(x), x.numpy().tolist()) == (6, [[1, 2], [5, 6]])
+
+
+def test_a_host_view_keeps_its_memory(either):
+    array = either.array(np.float32([1, 2]))
+    view = array.numpy(copy=False)
+    view[0] = 5
+    assert array.numpy()[0] == (5 if either.host_visible else 1)
+    del array
+    either.array(np.float32([8, 9]))
+    assert view.tolist() == [5, 2]
+
+
+def test_borrowing(either):
+    host = np.arange(1 << 18, dtype="f4")
+    host.flags.writeable = False
+    array = either.borrow(host)
+    np.testing.assert_array_equal(array.copy().numpy(), host)
+    np.testing.assert_array_equal(either.borrow(host[::2]).numpy(), host[::2])
+    if array._memory.borrowed:
+        assert array.overlaps(either.borrow(host[1024:]))
+        with pytest.raises(ArgumentError, match="read-only"):
+            array.write(0)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda x: x.reshape(5, -1), r"cannot reshape an array of shape \(2, 3\) into \(5, -1\)"),
+        (lambda x: x.reshape(-1, -1), "cannot reshape"),
+        (lambda x: x.reshape(-2, -3), "cannot reshape"),
+        (lambda x: x.transpose(0, 0), "not an order of the axes"),
+        (lambda x: x[2], "index 2 is out of range for an axis of 2"),
+        (lambda x: x[0, 0, 0], "too many indices"),
+        (lambda x: x[[0, 1]], "takes integers"),
+        (lambda x: x.T.view(np.uint8), "last axis"),
+        (lambda x: x.broadcast_to((2, 4)), "cannot broadcast"),
+        (lambda x: x.write(np.zeros((2, 3))), "cannot write float64 into an array of float32"),
+        (lambda x: x.write(np.zeros(2, "f4")), "cannot broadcast"),
+        (lambda x: x.device.empty(-1), "no negative sizes"),
+        (lambda x: x.device.empty(1.5), "whole number"),
+        (lambda x: x.device.empty(1, "f33"), "not a dtype"),
+        (lambda x: x.device.array(["a"]), "holds numbers"),
+        (lambda x: x.device.array([[1], [2, 3]]), "cannot make an array"),
+        (pickle.dumps, "cannot be pickled"),
+    ],
+)
+def test_mistakes(device, mistake, message):
+    with pytest.raises(ArgumentError, match=message):
+        mistake(device.zeros((2, 3)))

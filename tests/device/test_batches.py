@@ -1,0 +1,126 @@
+import sys
+
+import numpy as np
+import pytest
+
+from shaderir import ArgumentError
+from shaderir.vk_runtime import recording
+from tests.device.support import INCREMENT, SCALE, SLOW
+
+
+def test_a_chain_is_one_submission(either):
+    kernel = either.kernel(SCALE)
+    a, b = either.array(np.arange(1000, dtype="f4")), either.empty(1000)
+    submitted = either._queue.submitted
+    with either.batch() as batch:
+        for factor in (2, 3, -1, 0.5) * 5:
+            kernel.launch(1000, factor=factor, a=a, out=b)
+            a, b = b, a
+    assert (either._queue.submitted - submitted, batch.dispatch_count) == (1, 20)
+    np.testing.assert_array_equal(a, np.arange(1000) * -243)
+
+
+def test_the_layer_would_notice_a_missing_barrier(device, validation_log, monkeypatch):
+    monkeypatch.setattr(recording, "barriers_before", lambda commands: [i == 0 for i in range(len(commands))])
+    x = device.zeros(64, "u4")
+    with device.batch():
+        for step in (1234, 5678):
+            device.kernel(INCREMENT).dispatch(1, step=step, x=x)
+    device.wait()
+    messages = " ".join(record.getMessage() for record in validation_log.buffer)
+    validation_log.flush()
+    assert "WRITE_AFTER_WRITE" in messages or "READ_AFTER_WRITE" in messages
+
+
+def test_replay_sees_new_contents_and_keeps_its_arrays(either):
+    a, out = either.empty(100), either.empty(100)
+    with either.batch(run=False) as batch:
+        middle = either.zeros(100)
+        either.kernel(SCALE).launch(100, factor=2, a=a, out=middle)
+        either.kernel(SCALE).launch(100, factor=5, a=middle, out=out)
+    del middle
+    bystander = either.zeros(100)
+    for value in range(3):
+        a.write(value)
+        batch.run()
+        assert (out.numpy() == 10 * value).all()
+    assert not bystander.numpy().any()
+
+
+def test_replay_does_no_python_work_for_each_dispatch(device):
+    def lines_run(dispatches):
+        with device.batch() as batch:
+            for step in range(dispatches):
+                device.kernel(INCREMENT).dispatch(1, step=step, x=device.zeros(1, "u4"))
+        device.wait()
+        events = []
+
+        def trace(*event):
+            events.append(event)
+            return trace
+
+        before = sys.gettrace()
+        sys.settrace(trace)
+        batch.run()
+        sys.settrace(before)
+        return len(events)
+
+    assert lines_run(300) < 100
+
+
+def test_batches_nest_and_may_be_empty(device):
+    x, kernel = device.zeros(1, "u4"), device.kernel(INCREMENT)
+    with device.batch(run=False) as outer:
+        with device.batch() as inner:
+            kernel.dispatch(1, step=1, x=x)
+        inner.run()
+    with device.batch(timed=True) as empty:
+        pass
+    assert (x.numpy()[0], outer.dispatch_count, empty.timings()) == (0, 2, [])
+    outer.run()
+    inner.run()
+    assert x.numpy()[0] == 3
+
+
+def test_a_batch_that_fails_runs_nothing(device):
+    x, kernel = device.zeros(1, "u4"), device.kernel(INCREMENT)
+    for mistake, message in [
+        (x.numpy, "cannot read an array that the open batch writes"),
+        (lambda: x.write(1), "cannot write an array that the open batch uses"),
+        (lambda: kernel.dispatch(1, step=1, x=np.zeros(1, "u4")), "'x' is read_write, so in a batch"),
+        (lambda: batch.run(), "only once its `with` block has ended"),
+        (lambda: batch.__enter__(), "recorded once"),
+        (lambda: batch.timings(), "timed=True"),
+    ]:
+        with pytest.raises(ArgumentError, match=message), device.batch() as batch:
+            kernel.dispatch(1, step=1, x=x)
+            mistake()
+        assert not device.recording
+    assert x.numpy()[0] == 0
+
+
+def test_each_dispatch_is_timed(device):
+    x = device.zeros(1, "u4")
+    with device.batch(timed=True) as batch:
+        device.kernel(INCREMENT).dispatch(1, step=1, x=x)
+        device.kernel(SLOW).dispatch(4, x=x)
+    for _ in range(2):
+        assert [timing.name for timing in batch.timings()] == ["increment", "slow"]
+        assert all(0 < timing.seconds < 100 for timing in batch.timings())
+        batch.run()
+
+
+def test_a_host_write_waits_for_the_work_that_reads_the_array(either):
+    x, a, out = either.zeros(1, "u4"), either.array(np.float32([1])), either.empty(1)
+    either.kernel(SLOW).dispatch(50, x=x)
+    either.kernel(SCALE).dispatch(1, factor=2, a=a, out=out)
+    a.write(7)
+    assert (out.numpy()[0], a.numpy()[0]) == (2, 7)
+
+
+def test_dropped_arrays_last_until_their_work_ends(either):
+    kernel, outputs = either.kernel(SCALE), [either.empty(1) for _ in range(20)]
+    either.kernel(SLOW).dispatch(50, x=either.zeros(1, "u4"))
+    for value, out in enumerate(outputs):
+        kernel.dispatch(1, factor=value, a=either.array(np.float32([value])), out=out)
+    assert [out.numpy()[0] for out in outputs] == [value**2 for value in range(20)]

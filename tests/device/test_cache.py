@@ -1,0 +1,124 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import shaderir
+from shaderir.device import cache as cache_module
+from shaderir.device.cache import DiskCache
+from shaderir.vk_runtime.pipeline import Pipeline
+from tests.device.support import INCREMENT, output_of
+
+STORE = """
+override value = 1u;
+@group(0) @binding(0) var<storage, read_write> x: u32;
+@compute @workgroup_size(1) fn first() { x = value; }
+@compute @workgroup_size(1) fn second() { x = value + 10; }"""
+
+RUN = """
+    import sys
+    x = np.zeros(1, "u4")
+    shaderir.Device(validation=False).kernel(INCREMENT).dispatch(1, step=3, x=x)
+    print(x[0], any(name in sys.modules for name in ("shaderir.compiler", "shaderir.ir", "lark")))
+"""
+
+
+def stored(kernel):
+    x = np.zeros(1, "u4")
+    kernel.dispatch(1, x=x)
+    return x[0]
+
+
+@pytest.mark.device
+def test_processes_share_it_and_a_hit_imports_no_compiler(tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        racing = list(pool.map(lambda _: output_of(RUN, SHADERIR_CACHE_DIR=str(tmp_path)), range(3)))
+    assert "3 True" in racing
+    assert set(racing) <= {"3 True", "3 False"}
+    assert output_of(RUN, SHADERIR_CACHE_DIR=str(tmp_path)) == "3 False"
+
+
+def test_options_are_part_of_the_key(device):
+    with shaderir.Device() as other:
+        for each in (device, other):
+            options = [("first", None), ("second", None), ("first", {"value": 5})]
+            assert [stored(each.kernel(STORE, *chosen)) for chosen in options] == [1, 11, 5]
+    assert device.kernel(STORE, "first") is device.kernel(STORE, "first")
+    assert device.kernel(STORE, "first") is not device.kernel(STORE, "first", bounds_checks=False)
+
+
+def test_a_users_pass_is_run_each_time(device, monkeypatch):
+    monkeypatch.setattr(shaderir.transforms.registry, "_registered", dict(shaderir.transforms.available()))
+    runs = []
+    shaderir.transforms.transform("count-runs")(lambda module: runs.append(module))
+    for _ in range(2):
+        device.kernel(INCREMENT, passes=["count-runs"])
+    assert len(runs) == 2
+
+
+def test_the_drivers_code_is_kept_for_the_next_device(device, monkeypatch):
+    contents = []
+
+    def whole(self, cache):  # lavapipe gives only a header, which is not worth keeping outside this test.
+        from shaderir.vk_runtime.api import ffi, vk
+
+        size, data = ffi.new("size_t*", 1 << 22), ffi.new("char[]", 1 << 22)
+        vk.vkGetPipelineCacheData(self._queue.device, cache, size, data)
+        contents.append(bytes(ffi.buffer(data, size[0])))
+        return contents[-1]
+
+    monkeypatch.setattr(Pipeline, "_contents", whole)
+    for _ in range(2):
+        with shaderir.Device() as opened:
+            kernel = opened.kernel(STORE, "first", {"value": 4321})
+            assert stored(kernel) == 4321
+            assert [kernel._pipeline.compiled] == contents
+
+
+def test_another_build_misses(tmp_path, monkeypatch):
+    DiskCache(tmp_path).put("key", b"data")
+    assert DiskCache(tmp_path).get("key") == b"data"
+    monkeypatch.setattr(cache_module, "_build", lambda: "another")
+    assert DiskCache(tmp_path).get("key") is None
+
+
+def test_size_is_bounded(tmp_path):
+    cache = DiskCache(tmp_path, size_limit=1 << 20)
+    for key in range(100):
+        cache.put(key, os.urandom(100_000))
+    assert (cache.get(0), len(cache.get(99))) == (None, 100_000)
+    cache.close()
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file()) < 2 << 20
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[::-1],
+        lambda data: data.replace(b"ab", b"ba"),
+    ],
+    ids=["emptied", "cut", "garbled", "altered"],
+)
+def test_damage_is_a_miss_and_heals(tmp_path, damage):
+    entries = {"small": b"ab" * 100, "large": b"ab" * 100_000}
+    cache = DiskCache(tmp_path)
+    for key, data in entries.items():
+        cache.put(key, data)
+    cache.close()
+    for file in [file for file in tmp_path.rglob("*") if file.is_file()]:
+        file.write_bytes(damage(file.read_bytes()))
+    cache = DiskCache(tmp_path)
+    assert [cache.get(key) for key in entries] == [None, None]
+    cache.put("small", b"new")
+    assert cache.get("small") == b"new"
+
+
+@pytest.mark.device
+def test_a_folder_that_cannot_be_written_is_harmless(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()  # Even root cannot make a folder below a file.
+    monkeypatch.setenv("SHADERIR_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    with shaderir.Device() as device:
+        assert stored(device.kernel(STORE, "second")) == 11
