@@ -6,7 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from shaderir.core.errors import ArgumentError
+from shaderir.core.host import HostValue, grid_for_threads
+from shaderir.core.layout import runtime_array
 from shaderir.core.reflection import Binding
+from shaderir.core.types import Space
 from shaderir.graph.nodes import Spec
 from shaderir.ops.formulas import Formula
 from shaderir.ops.mapping import contiguous_copy, plan_formula
@@ -43,22 +46,18 @@ class WgslKernel:
             self._interface.entry_point, source, entry_point, (*(overrides or {}).items(),)
         )
         self._threads, self._params, self._zeroed = threads, params, zeroed
-        arrays = [binding for binding in self._interface.bindings if binding.name != "params"]
-        for binding in arrays:
-            if binding.space.value != "storage":
-                raise ArgumentError(
-                    f"the {binding.space.value} variable '{binding.name}' must be named 'params'"
-                )
+        arrays = [binding for binding in self._interface.bindings if binding.space is Space.STORAGE]
+        self._variables = [binding for binding in self._interface.bindings if binding not in arrays]
+        for binding in self._variables:
+            if binding.name != "params":
+                raise ArgumentError(f"the {binding.space} variable '{binding.name}' must be named 'params'")
         arrays.sort(key=lambda binding: (binding.group, binding.binding))
         self._inputs = [binding for binding in arrays if not binding.writable]
         self._outputs = [binding for binding in arrays if binding.writable]
-        self._takes_params = len(arrays) < len(self._interface.bindings)
 
     def plan(
         self, p: Planner, inputs: Sequence[Tensor], results: Sequence[Spec], attributes: Mapping[str, Any]
     ) -> list[Tensor]:
-        from shaderir.core.host import grid_for_threads
-
         specs = [Spec(x.shape, x.dtype) for x in inputs]
         dense = [x if x.contiguous and not p.offset(x) else contiguous_copy(p, x) for x in inputs]
         outputs = [p.temporary(*spec) for spec in results]
@@ -72,8 +71,9 @@ class WgslKernel:
             plan_formula(p, Formula(output.dtype), 0, output)
         threads = self._threads(*specs, **attributes) if self._threads else outputs[0].size
         params = None
-        if self._takes_params:
-            params = self._params(*specs, **attributes) if self._params else dict(attributes)
+        if self._variables:
+            value = self._params(*specs, **attributes) if self._params else dict(attributes)
+            params = HostValue(self._variables[0], value).pack().tobytes()
         grid = grid_for_threads(threads, self._interface.workgroup_size)
         p.dispatch(self._program, grid, params, reads=reads, writes=writes, exact=True)
         return outputs
@@ -88,10 +88,11 @@ def _bound(bindings: Sequence[Binding], tensors: Sequence[Tensor], role: str) ->
             raise ArgumentError(
                 f"its shader's '{binding.name}' holds {binding.dtype.base}, but is given {tensor.dtype}"
             )
-        if (
-            binding.dtype.shape not in ((), (2,), (4,))
-            or tensor.size * tensor.dtype.itemsize % binding.dtype.itemsize
-        ):
+        nbytes = tensor.size * tensor.dtype.itemsize
+        fills = (
+            not nbytes % binding.dtype.itemsize if runtime_array(binding.type) else nbytes == binding.min_size
+        )
+        if not fills or binding.dtype.shape not in ((), (2,), (4,)):
             raise ArgumentError(
                 f"shape {tensor.shape} does not fill its shader's '{binding.name}: {binding.type}' evenly"
             )

@@ -1,0 +1,226 @@
+import importlib
+import pickle
+import warnings
+
+import numpy as np
+import onnx
+import onnx.backend.test.case.node as node_cases
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from shaderir import ArgumentError
+from shaderir.graph import GraphError, from_onnx, onnx_backend
+from shaderir.graph.onnx_nodes import SUPPORTED
+from tests.graph.support import kernels
+from tests.ops.support import random
+
+pytestmark = pytest.mark.usefixtures("device")
+OUR_TYPES = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT32, TensorProto.UINT32}
+
+
+def node_tests():
+    """The onnx package's cases for our operators and dtypes. Importing an operator's module makes them."""
+    with warnings.catch_warnings(action="ignore"):
+        for operator in SUPPORTED:
+            importlib.import_module(f"{node_cases.__name__}.{operator.lower()}")
+    return [
+        case
+        for case in node_cases._NodeTestCases
+        if {node.op_type for node in case.model.graph.node} <= set(SUPPORTED)
+        and {value.type.tensor_type.elem_type for value in case.model.graph.output} <= OUR_TYPES
+    ]
+
+
+NODE_TESTS = node_tests()
+
+
+def model_of(nodes, inputs, outputs=("y",), weights=None, opset=20, kind=TensorProto.FLOAT):
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [helper.make_tensor_value_info(name, kind, shape) for name, shape in inputs.items()],
+        [helper.make_tensor_value_info(name, kind, None) for name in outputs],
+        [numpy_helper.from_array(array, name) for name, array in (weights or {}).items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
+
+
+def node(operator, inputs, outputs="y", **attributes):
+    return helper.make_node(operator, inputs.split(), outputs.split(), **attributes)
+
+
+def assert_matches_onnx_runtime(model, prepared=None, **inputs):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+    for found, array in zip((prepared or onnx_backend.prepare(model)).run(inputs), expected, strict=True):
+        np.testing.assert_allclose(found, array, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def test_there_are_node_tests_for_every_operator():
+    assert len(NODE_TESTS) > 110
+    assert {node.op_type for case in NODE_TESTS for node in case.model.graph.node} == set(SUPPORTED)
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "numpy"])
+@pytest.mark.parametrize("case", NODE_TESTS, ids=lambda case: case.name)
+def test_node(case, backend):
+    prepared = onnx_backend.prepare(case.model, backend=backend)
+    for inputs, outputs in case.data_sets:
+        for found, expected in zip(prepared.run(inputs), outputs, strict=True):
+            np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=case.atol, strict=True)
+
+
+@pytest.mark.parametrize("style", ["Gemm", "MatMul"])
+@pytest.mark.parametrize("batch", [1, 64])
+def test_a_three_layer_mlp_matches_onnx_runtime_in_three_dispatches(style, batch):
+    widths, nodes, weights = [196, 128, 64, 10], [], {}
+    for i, activation in enumerate(["Relu", "Gelu", "Sigmoid"]):
+        w = random(widths[i : i + 2], seed=i) / 8
+        weights |= {f"w{i}": w.T if style == "Gemm" else w, f"b{i}": random(widths[i + 1])}
+        if style == "Gemm":
+            nodes.append(node("Gemm", f"x{i} w{i} b{i}", f"h{i}", transB=1))
+        else:
+            nodes += [node("MatMul", f"x{i} w{i}", f"p{i}"), node("Add", f"p{i} b{i}", f"h{i}")]
+        nodes.append(node(activation, f"h{i}", f"x{i + 1}"))
+    model = model_of(nodes, {"x0": ["N", 196]}, ["x3"], weights)
+    prepared = onnx_backend.prepare(model)
+    assert_matches_onnx_runtime(model, prepared, x0=random((batch, 196)))
+    assert kernels(prepared.compiled.plan(N=batch)) == ["matmul"] * 3
+
+
+@pytest.mark.parametrize(
+    ("opset", "nodes", "outputs"),
+    [
+        (11, [node("Softmax", "x")], "y"),
+        (11, [node("Softmax", "x", axis=-3)], "y"),
+        (13, [node("Softmax", "x", axis=1)], "y"),
+        (11, [node("Split", "x", "y z", axis=2, split=[1, 3])], "yz"),
+        (11, [node("Split", "x", "y z", axis=-1)], "yz"),
+        (13, [node("Constant", "", "s", value_ints=[2, 1]), node("Split", "x s", "y z", axis=1)], "yz"),
+        (
+            13,
+            [
+                node("Constant", "", "s", value_ints=[0, -1]),
+                node("Identity", "s", "t"),
+                node("Reshape", "x t"),
+            ],
+            "y",
+        ),
+        (13, [node("Constant", "", "c", value_float=2.5), node("Mul", "x c", name="c")], "yc"),
+        (
+            13,
+            [node("Flatten", "x", "f", name="x"), node("Gemm", "f f", alpha=0.5, transA=1, name="x.transA")],
+            "y",
+        ),
+    ],
+)
+def test_opsets_and_constants_match_onnx_runtime(opset, nodes, outputs):
+    assert_matches_onnx_runtime(
+        model_of(nodes, {"x": [None, 3, 4]}, outputs, opset=opset), x=random((2, 3, 4))
+    )
+
+
+@pytest.mark.parametrize(
+    "shapes", [{"a": [None, 3], "b": [None, 3]}, {"a": ["n", 3], "b": [2, 3]}, {"a": None, "b": None}]
+)
+def test_shapes_that_agree_only_when_it_runs(shapes):
+    model = model_of([node("Add", "a b", name="sum")], shapes)
+    prepared = onnx_backend.prepare(model)
+    assert_matches_onnx_runtime(model, prepared, a=random((2, 3)), b=random((2, 3)))
+    assert_matches_onnx_runtime(model, prepared, a=random((1, 3)), b=random((2, 3)))
+    with pytest.raises(GraphError, match=r"node 'sum'.*\(5, 3\) and \(2, 3\)"):
+        prepared.run([random((5, 3)), random((2, 3))])
+
+
+def test_an_initializer_that_is_also_an_input_is_its_default():
+    model = model_of([node("Add", "x w")], {"x": [2], "w": [2]}, weights={"w": np.float32([1, 2])})
+    prepared, x = pickle.loads(pickle.dumps(onnx_backend.prepare(model))), np.float32([10, 20])
+    assert prepared.run(x)["y"].tolist() == [11, 22]
+    assert prepared.run({"x": x, "w": x})[0].tolist() == [20, 40]
+
+
+def test_files_external_data_and_single_nodes(tmp_path):
+    x, w = random((2, 3)), random((2, 3), seed=1)
+    model = model_of([node("Add", "x w")], {"x": ["N", 3]}, weights={"w": w[0]})
+    onnx.save(
+        model, path := tmp_path / "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0
+    )
+    assert np.array_equal(onnx_backend.run_model(path, [x])[0], x + w[0])
+    assert "y = add(x, w) -> float32[N, 3]" in str(from_onnx(path))
+    with pytest.raises(GraphError, match="load the model by its path"):
+        from_onnx(path.read_bytes())
+    assert np.array_equal(onnx_backend.run_node(node("Max", "a b"), [x, w])[0], np.maximum(x, w))
+
+
+def test_every_unsupported_operator_is_listed_at_once():
+    nodes = [node("Conv", "x x", "a"), node("Relu", "a", "b"), node("Erf", "b", "c"), node("Erf", "c", "d")]
+    model = model_of([*nodes, node("Gelu", "d", domain="com.microsoft")], {"x": [1]})
+    with pytest.raises(
+        GraphError, match=r"not supported: Conv, Erf, com\.microsoft\.Gelu\. Supported are MatMul"
+    ):
+        onnx_backend.prepare(model)
+    assert not onnx_backend.is_compatible(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (
+            model_of([node("Relu", "x")], {"x": [1]}, kind=TensorProto.DOUBLE),
+            "input 'x' is float64.*with float32",
+        ),
+        (model_of([node("Add", "x w")], {"x": ["n"]}, weights={"w": np.zeros(1)}), "constant 'w' is float64"),
+        (model_of([node("MatMul", "x x", name="m")], {"x": [2, 3]}), r"node 'm'.*\(2, 3\) and \(2, 3\)"),
+        (model_of([node("Relu", "z")], {"x": [1]}), "nothing before it produces 'z'"),
+        (model_of([node("Relu", "x x")], {"x": [1]}), "not valid ONNX"),
+        (model_of([node("Softmax", "x", axis="a")], {"x": [1]}), "not valid ONNX"),
+        (
+            model_of([node("Relu", "x", "s"), node("Reshape", "x s")], {"x": [1]}),
+            "'s' must be a list of integers",
+        ),
+        (model_of([node("Add", "x x", broadcast=1, axis=0)], {"x": [1]}, opset=6), "before opset 7"),
+        (b"", "holds no graph"),
+        (b"\xff\xff not a model", "not an ONNX model"),
+        ("no such file.onnx", "cannot read no such file.onnx"),
+        (3, "not int"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_models_are_refused_at_load(model, message):
+    with pytest.raises(ArgumentError, match=message):
+        onnx_backend.prepare(model)
+
+
+def test_a_damaged_file_gives_a_model_or_a_clear_error():
+    nodes = [
+        node("Gemm", "x w b", "h", transB=1),
+        node("Split", "h s", "a c", axis=1),
+        node("Gelu", "c", approximate="tanh"),
+    ]
+    weights = {"w": random((3, 2)), "b": random(3), "s": np.int64([1, 2])}
+    data, rng, refused = (
+        model_of(nodes, {"x": ["N", 2]}, weights=weights).SerializeToString(),
+        np.random.default_rng(0),
+        0,
+    )
+    for _ in range(1500):
+        damaged = bytearray(data)
+        damaged[rng.integers(len(data))] = rng.integers(rng.choice([16, 256]))
+        try:
+            onnx_backend.prepare(bytes(damaged), backend="numpy").run([random((1, 2))])
+        except ArgumentError:
+            refused += 1
+    assert 500 < refused < 1500
+
+
+def test_devices(device):
+    assert [onnx_backend.supports_device(d) for d in ("CPU", "VULKAN", device, "CUDA")] == [
+        True,
+        True,
+        True,
+        False,
+    ]
+    with pytest.raises(ArgumentError, match="not 'CUDA'"):
+        onnx_backend.prepare(model_of([node("Relu", "x")], {"x": [1]}), "CUDA")

@@ -1,0 +1,90 @@
+"""Arrays in many layouts, and plans for devices that we do not have."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+
+from shaderir.device import DeviceArray
+
+DTYPES = [np.float32, np.float16, np.int32, np.uint32]
+FLOATS = DTYPES[:2]
+LAYOUTS = ["plain", "permuted", "gaps", "offset", "reversed", "swapped bytes"]
+
+
+def examples(count):
+    return settings(
+        max_examples=count,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def random(shape, dtype=np.float32, seed=0, special=False):
+    rng = np.random.default_rng(seed)
+    if np.dtype(dtype).kind != "f":
+        return rng.integers(0, 2**32, shape).astype(dtype)
+    values = np.array(rng.standard_normal(shape), dtype)
+    if special:
+        chosen = rng.random(shape) < 0.1
+        values[chosen] = rng.choice([np.nan, np.inf, -np.inf, 0], shape)[chosen]
+    return values
+
+
+def laid_out(array, layout, device=None):
+    """The same values, in memory that is arranged differently."""
+    put = device.array if device else np.array
+    if not array.ndim or layout == "plain":
+        return put(array)
+    if layout == "permuted":
+        order = np.roll(range(array.ndim), 1)
+        return put(array.transpose(order).copy()).transpose(np.argsort(order).tolist())
+    if layout == "gaps":
+        return put(array.repeat(2, -1))[..., ::2]
+    if layout == "offset" or device:
+        return put(np.pad(array, 1))[(slice(1, -1),) * array.ndim]
+    return array[::-1].copy()[::-1] if layout == "reversed" else array.astype(array.dtype.newbyteorder())
+
+
+@st.composite
+def operands(draw, shapes, dtype, device, special=False):
+    """For each shape, the values and an operand that holds them; all on the device, or none."""
+    home = draw(st.sampled_from([None, device]))
+    values = [random(shape, dtype, draw(st.integers(0, 99)), special) for shape in shapes]
+    return values, [laid_out(x, draw(st.sampled_from(LAYOUTS)), home) for x in values]
+
+
+def wide(array):
+    return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+
+
+def assert_close(found, expected, dtype=np.float32, scale=0.0):
+    """Within a few roundings of `expected`, which is exact, or of terms as large as `scale`."""
+    found = found.numpy() if isinstance(found, DeviceArray) else found
+    assert (found.dtype, found.shape) == (dtype, np.shape(expected))
+    if found.dtype.kind != "f":
+        np.testing.assert_array_equal(found, np.asarray(expected).astype(dtype))
+        return
+    with np.errstate(over="ignore"):
+        expected = np.where(
+            np.isinf(np.asarray(expected).astype(dtype)), np.copysign(np.inf, expected), expected
+        )
+    rtol, tiny = (1e-3, 7e-5) if dtype == np.float16 else (4e-6, 1e-36)
+    np.testing.assert_allclose(found, expected, rtol=rtol, atol=tiny + 4e-6 * scale)
+
+
+@contextmanager
+def planned_as(device, kind=None, **limits):
+    """Operators plan for another kind of device, or for smaller limits, and run on this one."""
+    real = device.info
+    device.memo.clear()
+    device.info = replace(real, kind=kind or real.kind, limits=real.limits | limits)
+    try:
+        yield
+    finally:
+        device.info = real
+        device.memo.clear()
