@@ -192,7 +192,7 @@ class _Call:
         for index, tensor in self.inputs.items():
             x = operands[index]
             if isinstance(x, DeviceArray):
-                memory[tensor.buffer] = bytes_of(x.base)
+                memory[tensor.buffer] = x.base.view(np.uint8)
             elif tensor.size:
                 memory[tensor.buffer] = bytes_of(upload(stored(np.asarray(x), tensor)))
         results: list[DeviceArray] = []

@@ -99,7 +99,7 @@ def allocate(device: Device, nbytes: int) -> DeviceArray:
 
 def bytes_of(array: DeviceArray) -> DeviceArray:
     """The memory of a contiguous array."""
-    return array.reshape(-1).view(np.uint8)
+    return array.span().view(np.uint8)
 
 
 def typed(memory: DeviceArray, tensor: Tensor) -> DeviceArray:

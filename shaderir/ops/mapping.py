@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from shaderir.ops.formulas import Formula, Term
 from shaderir.ops.planner import Planner
 from shaderir.ops.programs import program
-from shaderir.ops.tensors import WGSL_TYPES, Tensor, ceil_div, merge_axes
+from shaderir.ops.tensors import U32, WGSL_TYPES, DType, Tensor, ceil_div, merge_axes
 
 MAX_SCALARS = 8
 _MAX_OPERANDS = 8
 _AXES = 3  # That map.wgsl and transpose.wgsl walk.
-_WIDE = 4
-_WIDE_FROM = 2**12  # Elements. Below this, one kernel serves every size.
+WIDE = 4
+WIDE_FROM = 2**12  # Elements. Below this, one kernel serves every size.
 _TAIL_FROM = 2**16  # From here, a second dispatch for the last few elements pays for itself.
 _TILE = 32
 _FORMATS = {"f32": "f", "i32": "i", "u32": "I"}
@@ -89,17 +89,17 @@ def pieces(p: Planner, tensors: Sequence[Tensor]) -> Iterator[Sequence[Tensor]]:
 def _with_tail_apart(tensors: Sequence[Tensor]) -> list[Sequence[Tensor]]:
     """Long vectors, cut so that all but their last few elements can go in vec4s."""
     size = tensors[0].size
-    if tensors[0].ndim != 1 or size < _TAIL_FROM or not size % _WIDE:
+    if tensors[0].ndim != 1 or size < _TAIL_FROM or not size % WIDE:
         return [tensors]
-    cut = size - size % _WIDE
+    cut = size - size % WIDE
     return [[tensor.sliced(0, start, stop) for tensor in tensors] for start, stop in ((0, cut), (cut, size))]
 
 
 def _in_vectors(tensor: Tensor) -> bool:
     """Whether the last axis lies in whole, aligned vec4s."""
-    if tensor.size < _WIDE_FROM or tensor.strides[-1] != 1:
+    if tensor.size < WIDE_FROM or tensor.strides[-1] != 1:
         return False
-    return not any(n % _WIDE for n in (tensor.shape[-1], tensor.offset, *tensor.strides[:-1]))
+    return not any(n % WIDE for n in (tensor.shape[-1], tensor.offset, *tensor.strides[:-1]))
 
 
 def _placement(p: Planner, tensor: Tensor, width: int, rank: int = _AXES) -> list[int]:
@@ -114,16 +114,16 @@ def _sizes(tensor: Tensor, width: int, rank: int = _AXES) -> list[int]:
     return [tensor.size // width, *outer, last // width]
 
 
-def _item(tensor: Tensor, width: int) -> str:
-    return WGSL_TYPES[tensor.dtype] if width == 1 else f"vec{width}<{WGSL_TYPES[tensor.dtype]}>"
+def item_type(dtype: DType, width: int) -> str:
+    return WGSL_TYPES[dtype] if width == 1 else f"vec{width}<{WGSL_TYPES[dtype]}>"
 
 
 def _dispatch_map(p: Planner, formula: Formula, body: list[str], tensors: Sequence[Tensor]) -> None:
     out, *operands = tensors
-    width = _WIDE if _in_vectors(out) else 1
+    width = WIDE if _in_vectors(out) else 1
     scalar = WGSL_TYPES[formula.dtype]
     # A CPU driver pays for each workgroup; a GPU wants 16 or 32 bytes in flight from each thread.
-    items = 1 if out.size < _WIDE_FROM else 4 if p.info.is_cpu or out.dtype.itemsize * width < 16 else 2
+    items = 1 if out.size < WIDE_FROM else 4 if p.info.is_cpu or out.dtype.itemsize * width < 16 else 2
     shader = program(
         "map",
         *["activations"] * formula.needs_activations,
@@ -131,10 +131,10 @@ def _dispatch_map(p: Planner, formula: Formula, body: list[str], tensors: Sequen
         RANK=max(out.ndim, 1),
         THREADS=threads(p),
         ITEMS=items,
-        Item=_item(out, width),
-        Lanes=scalar if width == 1 else f"vec4<{scalar}>",
-        LaneBits="u32" if width == 1 else "vec4u",
-        **{f"In{i}": _item(x, width if _in_vectors(x) else 1) for i, x in enumerate(operands)},
+        Item=item_type(out.dtype, width),
+        Lanes=item_type(formula.dtype, width),
+        LaneBits=item_type(U32, width),
+        **{f"In{i}": item_type(x.dtype, width if _in_vectors(x) else 1) for i, x in enumerate(operands)},
     )
     words = [*_sizes(out, width), *(n for tensor in tensors for n in _placement(p, tensor, width))]
     params = struct.pack(f"{len(words)}I{len(formula.scalars)}{_FORMATS[scalar]}", *words, *formula.scalars)
@@ -167,13 +167,13 @@ def _functions(formula: Formula, body: list[str], operands: Sequence[Tensor], wi
 
 
 def _dispatch_permute(p: Planner, source: Tensor, out: Tensor) -> None:
-    width = _WIDE if _in_vectors(source) and _in_vectors(out) else 1
+    width = WIDE if _in_vectors(source) and _in_vectors(out) else 1
     sizes = _sizes(out, width, out.ndim)
     rows = list(
         zip(sizes, [0] * len(sizes), *(_placement(p, x, width, x.ndim) for x in (source, out)), strict=True)
     )
     words = [word for row in (rows[0], *rows[:0:-1]) for word in row]
-    shader = program("permute", RANK=out.ndim, THREADS=threads(p), Item=_item(out, width))
+    shader = program("permute", RANK=out.ndim, THREADS=threads(p), Item=item_type(out.dtype, width))
     params = struct.pack(f"{len(words)}I", *words)
     p.dispatch(shader, ceil_div(sizes[0], threads(p)), params, reads={"source": source}, writes={"out": out})
 

@@ -9,11 +9,11 @@ from typing import Any
 from shaderir.device import Device
 from shaderir.ops.calls import Operator, call
 from shaderir.ops.formulas import Formula
-from shaderir.ops.mapping import contiguous_copy, plan_formula, threads
+from shaderir.ops.mapping import WIDE, WIDE_FROM, contiguous_copy, item_type, plan_formula, threads
 from shaderir.ops.operands import Array, Operand, axis_of, integer
 from shaderir.ops.planner import Planner
 from shaderir.ops.programs import Program, program
-from shaderir.ops.tensors import F32, FLOATS, Tensor, ceil_div
+from shaderir.ops.tensors import F32, FLOATS, U32, Tensor, ceil_div
 
 # The most elements of a row for one thread. This bounds its rounding error, and keeps its three
 # loops far below the 65,535 iterations at which some drivers stop.
@@ -40,15 +40,24 @@ def plan_softmax(p: Planner, x: Tensor, axis: int = -1) -> Tensor:
     if long:
         _plan_long_rows(p, source, target)
         return out
+    width = (
+        WIDE
+        if x.size >= WIDE_FROM and not x.offset % WIDE and not (inner if inner > 1 else length) % WIDE
+        else 1
+    )
+    along = width > 1 and inner == 1
+    length, inner = (length // width, 1) if along else (length, inner // width)
     # On a GPU, a team reads a contiguous row together. Elsewhere a team only shortens long loops.
     share = 4 if inner == 1 and not p.info.is_cpu else _PER_THREAD
     team = min(threads(p), 1 << (ceil_div(length, share) - 1).bit_length())
+    shader = _program(p, "softmax", x, out, width, TEAM=team, ALONG=along, SUM=False)
     for start in range(0, outer, slabs):
         piece, result = (t.sliced(0, start, start + slabs) for t in (source, target))
         rows = piece.shape[0] * inner
-        params = struct.pack("6I", rows, length, inner, p.offset(piece), p.offset(result), 0)
+        params = struct.pack(
+            "6I", rows, length, inner, p.offset(piece) // width, p.offset(result) // width, 0
+        )
         groups = ceil_div(rows * team, threads(p))
-        shader = _program(p, "softmax", piece, result, team)
         p.dispatch(shader, groups, params, reads={"source": piece}, writes={"out": result})
     return out
 
@@ -74,7 +83,7 @@ def _reduced(p: Planner, x: Tensor, summing: bool) -> Tensor:
                 result = partial.sliced(0, row, row + height)
                 result = result.sliced(1, column // segment, ceil_div(column + piece.shape[1], segment))
                 params = struct.pack("6I", 0, piece.shape[1], 0, p.offset(piece), p.offset(result), segment)
-                shader = _program(p, "reduce", piece, result, threads(p), summing)
+                shader = _program(p, "reduce", x, partial, 1, TEAM=threads(p), ALONG=False, SUM=summing)
                 p.dispatch(
                     shader, result.shape[::-1], params, reads={"source": piece}, writes={"out": result}
                 )
@@ -87,20 +96,11 @@ def _room(p: Planner, x: Tensor) -> int:
     return (p.binding_bytes - p.alignment) // x.dtype.itemsize
 
 
-def _program(
-    p: Planner, entry_point: str, x: Tensor, out: Tensor, team: int, summing: bool = False
-) -> Program:
+def _program(p: Planner, entry_point: str, x: Tensor, out: Tensor, width: int, **constants: Any) -> Program:
+    types = {"Source": x.dtype, "Result": out.dtype, "Lanes": F32, "LaneBits": U32}
+    aliases = {name: item_type(dtype, width) for name, dtype in types.items()}
     return program(
-        "softmax",
-        "activations",
-        entry_point=entry_point,
-        T=x.dtype,
-        Result=out.dtype,
-        Lanes="f32",
-        LaneBits="u32",
-        THREADS=threads(p),
-        TEAM=team,
-        SUM=summing,
+        "softmax", "activations", entry_point=entry_point, THREADS=threads(p), **aliases | constants
     )
 
 

@@ -33,7 +33,8 @@ def test_large_and_masked_values():
 
 @pytest.mark.parametrize("kind", ["cpu", "discrete"])
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((37, 30), 1), ((3, 5001), 1), ((2, 3000, 3), 1), ((2, 300001), 1)]
+    ("shape", "axis"),
+    [((37, 30), 1), ((3, 5001), 1), ((2, 3000, 3), 1), ((5, 1000), 1), ((3, 200, 8), 1), ((2, 300001), 1)],
 )
 def test_long_rows(device, kind, shape, axis):
     x = random(shape)
@@ -41,7 +42,9 @@ def test_long_rows(device, kind, shape, axis):
         np.testing.assert_allclose(ops.softmax(x, axis), reference(x, axis), rtol=1e-5)
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((301, 7), 1), ((301, 7), 0), ((3, 2501), 1), ((2501, 2), 0)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((301, 7), 1), ((301, 7), 0), ((500, 12), 1), ((3, 2501), 1), ((2501, 2), 0)]
+)
 def test_in_pieces(device, shape, axis):
     x = random(shape)
     x[0, 0] = np.nan

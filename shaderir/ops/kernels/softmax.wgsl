@@ -1,8 +1,10 @@
 // Softmax along the middle axis of a contiguous (outer, length, inner) array, and the reductions
 // from which it is put together for very long rows.
 //
-// Prelude: T; THREADS to a workgroup; TEAM, the threads that share a row, a power of two;
-//          Result; SUM, which chooses what `reduce` does.
+// Prelude: THREADS to a workgroup; TEAM, the threads that share a row, a power of two;
+//          Source, Result and Lanes, which are scalars or vec4s, as are the units of `params`;
+//          ALONG, if a vec4 is part of one row, and not an element from each of four;
+//          SUM, which chooses what `reduce` does.
 
 struct Params {
     rows: u32,  // outer * inner
@@ -14,18 +16,23 @@ struct Params {
 }
 
 var<immediate> params: Params;
-@group(0) @binding(0) var<storage, read> source: array<T>;
+@group(0) @binding(0) var<storage, read> source: array<Source>;
 @group(0) @binding(1) var<storage, read_write> out: array<Result>;
-var<workgroup> partial: array<f32, THREADS>;
+var<workgroup> partial: array<Lanes, THREADS>;
 
-const LOWEST = -0x1.fffffep127f;
+const LOWEST = Lanes(-0x1.fffffep127f);
 
-fn combine(a: f32, b: f32, sum: bool) -> f32 {
+fn combine(a: Lanes, b: Lanes, sum: bool) -> Lanes {
     return select(max(a, b), a + b, sum);
 }
 
 // The sum or the maximum of the team's values, for each of its threads.
-fn across_team(value: f32, thread: u32, sum: bool) -> f32 {
+fn across_team(own: Lanes, thread: u32, sum: bool) -> Lanes {
+    var value = own;
+    if ALONG {
+        let v = vec4f(own);
+        value = combine(combine(Lanes(v.x), Lanes(v.y), sum), combine(Lanes(v.z), Lanes(v.w), sum), sum);
+    }
     if TEAM == 1 {
         return value;
     }
@@ -53,18 +60,18 @@ fn softmax(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
 
     var largest = LOWEST;
     for (var i = first; i < end; i += stride) {
-        largest = max(largest, f32(source[params.source_offset + i]));
+        largest = max(largest, Lanes(source[params.source_offset + i]));
     }
     largest = across_team(largest, thread, false);
 
-    var total = 0.0;
+    var total = Lanes(0);
     for (var i = first; i < end; i += stride) {
-        total += decay(f32(source[params.source_offset + i]) - largest);
+        total += decay(Lanes(source[params.source_offset + i]) - largest);
     }
     total = across_team(total, thread, true);
 
     for (var i = first; i < end; i += stride) {
-        out[params.out_offset + i] = Result(decay(f32(source[params.source_offset + i]) - largest) / total);
+        out[params.out_offset + i] = Result(decay(Lanes(source[params.source_offset + i]) - largest) / total);
     }
 }
 
@@ -77,9 +84,9 @@ fn reduce(
 ) {
     let row = params.source_offset + group.y * params.length;
     let end = min((group.x + 1) * params.segment, params.length);
-    var value = select(LOWEST, 0, SUM);
+    var value = select(LOWEST, Lanes(0), SUM);
     for (var i = group.x * params.segment + thread; i < end; i += THREADS) {
-        value = combine(value, f32(source[row + i]), SUM);
+        value = combine(value, Lanes(source[row + i]), SUM);
     }
     value = across_team(value, thread, SUM);
     if thread == 0 {
