@@ -1,0 +1,140 @@
+"""Times what one waits for besides the kernels, each beside its baseline.
+
+python benchmarks/overheads.py [dispatch] [compile] [process] [cold]
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from bare_vulkan import bare_submission
+from timing import duration, interleaved, print_header, print_row
+
+import shaderir
+from shaderir import ops
+from shaderir.device import default_device
+from shaderir.device.cache import DiskCache
+from shaderir.device.recipe import Recipe
+from shaderir.ops.matmuls.tuning import matmul_with
+from shaderir.ops.matmuls.variants import GPU_VARIANTS
+
+SMALL_SHADER = """
+@group(0) @binding(0) var<storage> x: array<f32>;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+
+@compute @workgroup_size(64)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    y[id.x] = 2 * x[id.x];
+}
+"""
+
+FIRST_MATMUL = """
+import json, statistics, time
+import numpy as np
+from shaderir import ops
+from shaderir.device import default_device
+
+a, b = np.random.default_rng(0).standard_normal((2, 1024, 1024), np.float32)
+marks = [time.perf_counter()]
+for work in [default_device] + [lambda: ops.matmul(a, b)] * 6:
+    work()
+    marks.append(time.perf_counter())
+opening, first, *warm = np.diff(marks)
+print(json.dumps([opening, first, statistics.median(warm)]))
+"""
+
+
+def report(name, ours, baseline_name, baseline, most):
+    ratio = ours / baseline
+    target = f"{most}×{' MISSED' * (ratio > most)}" if most else ""
+    print_row(name, duration(ours), f"{baseline_name}, {duration(baseline)}", f"{ratio:.2f}×", target)
+
+
+def dispatch():
+    device = default_device()
+    kernel, x, y = device.kernel(SMALL_SHADER), device.zeros(64), device.zeros(64)
+
+    def ours():
+        kernel.dispatch(1, x=x, y=y)
+        device.wait()
+
+    times = interleaved({"ours": ours, "bare": bare_submission(device.info.index)}, 2)
+    report("Dispatch and wait", times["ours"], "vkQueueSubmit and wait", times["bare"], 2)
+
+
+def compile():
+    import wgpudawn
+
+    square = np.zeros((128, 128), np.float32)
+    source = ops.explain(matmul_with, GPU_VARIANTS["narrow"][0], square, square).wgsl
+    source = source.replace(
+        "var<immediate>", "@group(0) @binding(3) var<storage>"
+    )  # Dawn has them switched off.
+    dawn = wgpudawn.gpu.request_adapter_sync().request_device_sync()
+    device, serials = default_device(), iter(range(10**9))
+    with tempfile.TemporaryDirectory() as folder:
+        cache, recipe = DiskCache(Path(folder)), Recipe(source, None, None, "<source>", (), True)
+        work = {
+            "dawn": lambda: dawn.create_shader_module(
+                code=f"{source}// {next(serials)}"
+            ),  # It caches by text.
+            "ours": lambda: shaderir.compile(source),
+            "disk": lambda: recipe.compile(cache),
+            "memory": lambda: device.kernel(source),
+        }
+        times = interleaved(work, 3)
+    baseline = "Dawn's create_shader_module", times["dawn"]
+    report(f"{len(source.splitlines())} lines of WGSL to SPIR-V", times["ours"], *baseline, 30)
+    report("The same from the disk cache", times["disk"], *baseline, 1)
+    report("The same from the memory cache", times["memory"], *baseline, 1)
+
+
+def process():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "k.wgsl").write_text(SMALL_SHADER)
+        commands = {
+            "ours": [Path(sys.executable).with_name("shaderir"), "compile", "k.wgsl", "-o", "k.spv"],
+            "imports": [sys.executable, "-c", "import numpy, lark"],
+        }
+        work = {
+            name: lambda line=line: subprocess.run(line, cwd=folder, check=True)
+            for name, line in commands.items()
+        }
+        times = interleaved(work, 4)
+    report("`shaderir compile` as a process", times["ours"], "`import numpy, lark`", times["imports"], 2.5)
+
+
+def cold():
+    """Our cache and the driver's are both empty for the first process, and kept for the second."""
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            environment = os.environ | {"SHADERIR_CACHE_DIR": folder, "MESA_SHADER_CACHE_DIR": folder}
+            command = [sys.executable, "-c", FIRST_MATMUL]
+            done = [
+                subprocess.run(command, env=environment, capture_output=True, check=True) for _ in range(2)
+            ]
+            runs.append([figure for each in done for figure in json.loads(each.stdout)])
+    opening, first, warm, _, cached, _ = map(median, zip(*runs, strict=True))
+    report("First 1024³ matmul, cold caches", first, "a warm one", warm, 10)
+    report("The same, with opening the device", first + opening, "a warm one", warm, None)
+    report("First 1024³ matmul of a later process", cached, "a warm one", warm, None)
+
+
+def main():
+    parts = {part.__name__: part for part in (dispatch, compile, process, cold)}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(__doc__)
+    print_header("Overhead", "shaderir", "Baseline", "Ratio", "At most")
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+    print(f"\n{default_device().info.summary}")
+
+
+if __name__ == "__main__":
+    main()
