@@ -1,0 +1,92 @@
+"""Runs generated programs in every way that we can, and compares the outputs with the interpreter's.
+
+python -m tests.differential.compare 0 5000      # the seeds from 0 to 4999
+python -m tests.differential.compare 17 --show   # the program of seed 17
+"""
+
+import sys
+from contextlib import closing
+
+import click
+import numpy as np
+
+import shaderir
+from tests.differential.dawn import Dawn
+from tests.differential.programs import generate
+
+
+def disagreements(program, device, dawn):
+    """What went wrong, by the name of the way in which the program was run."""
+    buffers = list(program.buffers.values())
+    dawn.submit(program.source, buffers)
+
+    def run(runner, code, **options):
+        arrays = {name: np.frombuffer(data, np.uint8).copy() for name, data in program.buffers.items()}
+        runner.kernel(code, **options).dispatch((1, 1, 1), **arrays)
+        return arrays["output"]
+
+    def round_trip():
+        optimized = module.clone()
+        shaderir.transforms.run(optimized, ["optimize"])
+        printed = shaderir.to_wgsl(optimized)
+        dawn.submit(printed)
+        dawn.result()
+        return run(interpreter, printed)
+
+    interpreter = shaderir.Interpreter(checks=False)
+    ways = {
+        "interpreter": lambda: run(interpreter, module),
+        "device": lambda: run(device, module),
+        "device, optimized": lambda: run(device, module, passes=["optimize"]),
+        "Dawn": dawn.result,
+        "optimized, printed as WGSL": round_trip,
+    }
+    try:
+        module = shaderir.parse(program.source)
+    except shaderir.Error as error:
+        ways = {"Dawn": dawn.result}
+        faults = {"parse": str(error)}
+    else:
+        faults = {}
+    expected = None
+    for name, way in ways.items():
+        try:
+            words = _words(way(), program)
+        except Exception as error:
+            faults[name] = f"{type(error).__name__}: {error}"
+            continue
+        expected = words if expected is None else expected
+        if wrong := np.flatnonzero(words != expected).tolist():
+            faults[name] = f"words {wrong} are {words[wrong].tolist()}, not {expected[wrong].tolist()}"
+    return faults
+
+
+def _words(output, program):
+    words = np.frombuffer(output, np.uint32).copy()
+    floats = program.float_words
+    words[floats[words[floats] == 0x80000000]] = 0
+    return words
+
+
+@click.command(help=__doc__)
+@click.argument("start", type=int)
+@click.argument("stop", type=int, required=False)
+@click.option("--show", is_flag=True, help="Print the programs instead of running them.")
+def main(start, stop, show):
+    seeds = range(start, start + 1 if stop is None else stop)
+    if show:
+        return click.echo("\n".join(generate(seed).source for seed in seeds))
+    failed = 0
+    with shaderir.Device(cache=False) as device, closing(Dawn()) as dawn:
+        for count, seed in enumerate(seeds, 1):
+            faults = disagreements(generate(seed), device, dawn)
+            failed += bool(faults)
+            for name, fault in faults.items():
+                click.echo(f"seed {seed}: {name}: {fault}")
+            if count % 100 == 0 or count == len(seeds):
+                click.echo(f"{count} programs run, {failed} with a disagreement")
+    sys.exit(failed > 0)
+
+
+if __name__ == "__main__":
+    main()
