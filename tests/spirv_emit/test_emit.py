@@ -1,0 +1,106 @@
+from pathlib import Path
+
+import pytest
+
+import shaderir
+from shaderir import transforms
+from shaderir.compiler import specialize
+from shaderir.core.errors import ToolError
+from shaderir.core.target import TARGETS
+from shaderir.spirv_emit import emit_shader, tools
+from shaderir.transforms.registry import find
+
+SAMPLES = sorted((Path(__file__).parents[1] / "pitfalls").glob("*.wgsl"))
+MAIN = "@compute @workgroup_size(1) fn main"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_target_validates_with_and_without_debug_information(target):
+    for index, path in enumerate(SAMPLES):
+        shader = shaderir.compile(path.read_text(encoding="utf-8"), target=target, debug=bool(index % 2))
+        tools.validate(shader.spirv, target)
+        assert (shader.spirv[6], shader.spirv[5]) == TARGETS[target].spirv
+
+
+def test_products_use_the_matrix_opcodes():
+    source = f"{MAIN}() {{ var m: mat2x2f; var v: vec2f; v = v * (2 * m * m) + (m + m) * v; }}"
+    text = tools.disassemble(shaderir.compile(source).spirv)
+    for opcode in ("MatrixTimesScalar", "MatrixTimesMatrix", "VectorTimesMatrix", "MatrixTimesVector"):
+        assert text.count(f"Op{opcode} ") == 1
+    assert text.count("OpFAdd %v2float") == 3
+
+
+def test_debug_adds_names_and_lines():
+    source = f"{MAIN}() {{\n  var größe = 1;\n}}"
+    plain, debug = (tools.disassemble(shaderir.compile(source, path="k.wgsl", debug=d).spirv) for d in (0, 1))
+    assert "OpName" not in plain and "OpLine" not in plain
+    assert '"größe"' in debug and '"k.wgsl"' in debug
+    assert any(line.split()[::2] == ["OpLine", "2"] for line in debug.splitlines())
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "loop { return; }",
+        "loop { break; continuing { i++; } }",
+        "loop { if i > 3 { break; } else { return; } }",
+        "loop { switch i { case -1, 2 { continue; } default { break; } } continuing { break if i > 0; } }",
+        "if i > 0 { return; } else { return; }",
+        "while i < 3 { while true { if i > 1 { return; } i++; } }",
+    ],
+)
+@pytest.mark.parametrize("passes", [(), ("promote-variables",)])
+def test_unreachable_merges_and_continuing_blocks(body, passes):
+    tools.validate(shaderir.compile(f"{MAIN}() {{ var i = 0; {body} }}", passes=passes).spirv)
+
+
+NEEDS = {
+    "remove-copies": f"{MAIN}() {{ let x = 1; }}",
+    "builtin-inputs": f"{MAIN}(@builtin(workgroup_id) id: vec3u) {{}}",
+    "builtin-polyfills": f"{MAIN}() {{ var x: u32; x = abs(x); }}",
+    "conversions": f"{MAIN}() {{ var x: f32; x = f32(i32(x)); }}",
+    "pointer-arguments": f"fn f(p: ptr<function, f32>) {{}} {MAIN}() {{ var a: array<f32, 2>; f(&a[0]); }}",
+    "block-structs": f"@group(0) @binding(0) var<storage> x: f32; {MAIN}() {{ var y = x; }}",
+    "safe-integers": f"{MAIN}() {{ var x: i32; x /= x; }}",
+    "explicit-splats": f"{MAIN}() {{ var v: vec2f; v += 1; }}",
+    "matrix-arithmetic": f"{MAIN}() {{ var m: mat2x2f; m += m; }}",
+    "explicit-layout": f"@group(0) @binding(0) var<storage> x: f32; {MAIN}() {{ var y = x; }}",
+    "dynamic-indexing": f"{MAIN}() {{ var i: i32; i = array(1, 2)[i]; }}",
+}
+
+
+@pytest.mark.parametrize("skipped", NEEDS)
+def test_the_emitter_names_the_pass_that_was_skipped(skipped):
+    module, interface = specialize(NEEDS[skipped])
+    transforms.run(module, [step for step in find("legalize").steps if step != skipped])
+    with pytest.raises(shaderir.CompileError, match=f"run the pass '{skipped}' first"):
+        emit_shader(module, interface, TARGETS["vulkan1.1"])
+
+
+@pytest.mark.parametrize(
+    ("source", "features"),
+    [
+        (f"{MAIN}() {{}}", set()),
+        (f"enable f16; {MAIN}() {{ var h: f16; }}", {"shaderFloat16"}),
+        (
+            f"enable f16; @group(0) @binding(0) var<storage> h: f16; {MAIN}() {{ var x = h; }}",
+            {"shaderFloat16", "storageBuffer16BitAccess"},
+        ),
+        (
+            f"enable subgroups; {MAIN}() {{ var x = subgroupAdd(1u); }}",
+            {"subgroupBasic", "subgroupArithmetic"},
+        ),
+    ],
+)
+def test_features(source, features):
+    assert shaderir.compile(source).features == features
+
+
+def test_tools_report_refusals_and_how_to_install(monkeypatch, tmp_path):
+    spirv = shaderir.compile(f"{MAIN}() {{ var unused = 1; }}").spirv
+    assert len(tools.optimize(spirv)) < len(spirv)
+    with pytest.raises(ToolError, match="spirv-val refused"):
+        tools.validate(spirv[:-4])
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ToolError, match="install SPIRV-Tools"):
+        tools.disassemble(spirv)
