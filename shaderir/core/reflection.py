@@ -63,6 +63,7 @@ class Shader(Interface):
     target: str
     features: frozenset[str]
     subgroup_matrices: frozenset[SubgroupMatrix]
+    private_memory: int = 0  # Bytes of private and function variables, for each invocation.
     prints: "PrintBuffer | None" = None  # Where `print` writes, if the shader calls it.
 
     def __repr__(self) -> str:

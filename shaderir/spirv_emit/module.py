@@ -2,6 +2,7 @@
 
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
+from shaderir.core.layout import size_of
 from shaderir.core.reflection import Interface, Shader
 from shaderir.core.target import Target
 from shaderir.core.types import F16, AccessMode, Space, Struct, SubgroupMatrix, parts_of
@@ -33,7 +34,8 @@ _F16_CAPABILITIES = {
 def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debug: bool = False) -> Shader:
     """Encodes a module that has been through the `legalize` pipeline."""
     writer = Writer(target, debug)
-    code = Code(writer, vulkan_memory_model=_uses_subgroup_matrices(module))
+    instructions = module.walk()
+    code = Code(writer, vulkan_memory_model=_uses_subgroup_matrices(instructions))
     try:
         _emit(code, module)
     except ir.IRError as error:
@@ -44,12 +46,17 @@ def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debu
         target=target.name,
         features=frozenset(writer.features),
         subgroup_matrices=frozenset(t for t in code.declarations.types if isinstance(t, SubgroupMatrix)),
+        private_memory=_private_memory(instructions),
         prints=print_buffer_of(module),
     )
 
 
-def _uses_subgroup_matrices(module: ir.Module) -> bool:
-    instructions = module.walk()
+def _private_memory(instructions: list[ir.Instruction]) -> int:
+    pointers = [inst.type for inst in instructions if isinstance(inst, ir.Var)]
+    return sum(size_of(p.store) for p in pointers if p.space in (Space.PRIVATE, Space.FUNCTION))
+
+
+def _uses_subgroup_matrices(instructions: list[ir.Instruction]) -> bool:
     types = {inst.type for inst in instructions} | {
         value.type for inst in instructions for value in inst.operands
     }

@@ -11,7 +11,8 @@ from shaderir.transforms.editing.blocks import remove_functions
 from shaderir.transforms.editing.lowering import unsigned
 from shaderir.transforms.registry import transform
 
-_MOST_COPIED_INSTRUCTIONS = 200_000  # Chains of calls can double the number of copies at each level.
+# Chains of calls can double the number of copies at each level, so they get a budget of instructions.
+_BUDGET, _BUDGET_PER_INSTRUCTION = 20_000, 32
 
 
 class _Shape(NamedTuple):
@@ -29,7 +30,7 @@ def pointer_arguments(module: ir.Module) -> None:
         return
     copies: dict[tuple[ir.Function, tuple[_Shape | None, ...]], ir.Function] = {}
     pending = [function for function in module.functions if function not in general]
-    copied = 0
+    copied, budget = 0, _BUDGET + _BUDGET_PER_INSTRUCTION * len(module.walk())
     for caller in pending:
         for call in caller.walk():
             if not isinstance(call, ir.Call) or call.callee not in general:
@@ -41,11 +42,9 @@ def pointer_arguments(module: ir.Module) -> None:
                 copy = copies[call.callee, shapes] = _specialize(call.callee, shapes)
                 pending.append(copy)
                 copied += len(copy.walk())
-                if copied > _MOST_COPIED_INSTRUCTIONS:
-                    problem = (
-                        f"pointer arguments need over {_MOST_COPIED_INSTRUCTIONS:,} instructions of copies"
-                    )
-                    raise CompileError.at(call.span or module.entry_points[0].span, problem)
+                if copied > budget:
+                    problem = f"pointer arguments need over {budget:,} instructions of copies"
+                    raise CompileError.at(call.span or pending[0].span, problem)
             pointers = [argument for argument in call.operands if isinstance(argument.type, Pointer)]
             call.callee = copies[call.callee, shapes]
             call.set_operands([value for _, values in parts for value in values])

@@ -29,7 +29,9 @@ def _choose(module: ir.Module, name: str | None) -> ir.Function:
         if function.name == name:
             kind = f"a {function.stage} entry point" if function.stage else "not an entry point"
             raise CompileError.at(function.span, f"'{name}' is {kind}; only @compute functions are compiled")
-    if not compute:
+    if not module.functions and not module.root.first:
+        problem = "the shader is empty: it has no functions, so no compute entry point"
+    elif not compute:
         problem = "there is no compute entry point: mark a function with @compute and @workgroup_size"
     elif name is None:
         problem = f"there are several compute entry points; choose one of {', '.join(compute)}"

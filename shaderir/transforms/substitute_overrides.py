@@ -38,7 +38,10 @@ def substitute_overrides(module: ir.Module, *, overrides: Mapping[str, float] | 
                 user.set_operand(index, pipeline.value(value))
                 changed[user] = None
     for inst in changed:
-        _check_known_operands(inst)
+        if isinstance(inst, ir.Mention) and isinstance(inst.operand, ir.Constant):
+            inst.erase()
+        else:
+            _check_known_operands(inst)
     for inst in expressions:
         inst.erase()
 
