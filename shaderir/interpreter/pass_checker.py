@@ -14,17 +14,20 @@ from shaderir.core.reflection import Interface
 from shaderir.interpreter.faults import DEFAULT_CHECKS, CheckError, Kind, Triple
 from shaderir.interpreter.machine import Options
 from shaderir.interpreter.program import Buffers, Program
-from shaderir.interpreter.samples import Difference, compare, differing, sample
+from shaderir.interpreter.samples import Difference, Ranges, compare, differing, sample
 from shaderir.transforms import PassError
 
-# A grid, and the range of the integers in the buffers. Small ones make sense as sizes and indices.
-_TRIALS: list[tuple[Triple, range | None]] = [
-    ((1, 1, 1), range(1, 9)),
-    ((2, 1, 1), range(16, 41)),
-    ((2, 2, 1), range(4)),
-    ((1, 1, 1), None),
+# Small integers make sense as sizes and indices.
+_TRIALS: list[tuple[Triple, Ranges]] = [
+    ((1, 1, 1), Ranges((1, 8), (0.25, 2))),
+    ((2, 1, 1), Ranges((16, 40), (-2, 2))),
+    ((2, 2, 1), Ranges((0, 3), (-2, 2))),
+    ((1, 1, 1), Ranges(None, (-2, 2))),
+    ((2, 1, 1), Ranges((1, 8), None)),
 ]
-_LEAST_ELEMENTS = 2048  # Of a runtime-sized array: more than the product of two sizes from those ranges.
+# Elements of a runtime-sized array: more than the product of two sizes from those ranges, and what is tried
+# where indices run past that and, once clamped, collide.
+_ELEMENTS, _MORE_ELEMENTS = 2048, 1 << 20
 _MOST_BYTES = 1 << 26
 _BUDGET = 5_000  # Loop iterations. Inputs on which the module as given takes more are not used.
 _ONLY_BUDGET = 100_000  # Where that leaves none, the first are tried again with this.
@@ -48,11 +51,11 @@ class _Outcome(NamedTuple):
 
 
 class _Trial:
-    def __init__(self, interface: Interface, number: int, seed: int, budget: int) -> None:
+    def __init__(self, interface: Interface, number: int, seed: int, budget: int, elements: int) -> None:
         self.interface, self.budget = interface, budget
-        self.grid, integers = _TRIALS[number]
+        self.grid, self.ranges = _TRIALS[number]
         random = np.random.default_rng([seed, number])
-        count = max(_LEAST_ELEMENTS, math.prod(self.grid + interface.workgroup_size))
+        count = max(elements, math.prod(self.grid + interface.workgroup_size))
         self.inputs = {}
         for binding in interface.bindings:
             size = max(binding.min_size, min(size_for(binding.type, count), _MOST_BYTES))
@@ -60,7 +63,7 @@ class _Trial:
                 raise ArgumentError(
                     f"'{binding.name}' takes {size:,} bytes; passes are checked on at most {_MOST_BYTES:,}"
                 )
-            self.inputs[binding.group, binding.binding] = sample(binding.type, size, random, integers)
+            self.inputs[binding.group, binding.binding] = sample(binding.type, size, random, self.ranges)
 
     def run(self, program: Program, budget: int) -> _Outcome:
         buffers, prints = {place: data.copy() for place, data in self.inputs.items()}, program.prints
@@ -120,7 +123,7 @@ class PassChecker:
         self._overrides, self._seed = dict(overrides or {}), seed
         self._options = Options(DEFAULT_CHECKS, subgroup_size, _BUDGET)
         self._text, self._passes = str(module), 0
-        self._notes: dict[str, None] = {}
+        self._notes: list[str] = []
         self.rounding: list[str] = []  # The passes that have changed floats, but only by rounding.
         names = [entry_point] if entry_point else _compute_entry_points(module)
         if not names:
@@ -132,22 +135,35 @@ class PassChecker:
         program = Program(specialized, interface.workgroup_size, self._options)
         outcomes: dict[_Trial, _Outcome] = {}
         for number, budget in [*[(number, _BUDGET) for number in range(len(_TRIALS))], (0, _ONLY_BUDGET)]:
-            trial = _Trial(interface, number, self._seed, budget)
+            if budget == _ONLY_BUDGET and outcomes:
+                break
             try:
-                if budget == _BUDGET or not outcomes:
-                    outcomes[trial] = trial.run(program, budget)
+                trial, outcome = self._try_inputs(program, interface, number, budget)
+                outcomes[trial] = outcome
             except CheckError as error:
                 if budget == _ONLY_BUDGET:
                     raise ArgumentError(f"the passes cannot be checked on '{name}':\n{error}") from None
         # With a race or an inactive lane the result is open, and a sound pass may change it.
         defined = {trial: found for trial, found in outcomes.items() if found.faults.keys() <= {"bounds"}}
         if not defined:
-            self._notes[
-                f"'{name}' has a race or reads an inactive lane on every input, so its result is open"
-            ] = None
+            self._notes.append(f"'{name}' has a race or reads an inactive lane, so its result is open")
         if not any(_shows(trial, found) for trial, found in (defined or outcomes).items()):
-            self._notes[f"'{name}' writes and prints nothing on these inputs, so little was checked"] = None
+            self._notes.append(f"'{name}' writes and prints nothing on these inputs, so little was checked")
         return defined or outcomes
+
+    def _try_inputs(
+        self, program: Program, interface: Interface, number: int, budget: int
+    ) -> tuple[_Trial, _Outcome]:
+        """Where the shader races, it may only need longer arrays, or have been written for one workgroup."""
+        trial = _Trial(interface, number, self._seed, budget, _ELEMENTS)
+        outcome = trial.run(program, budget)
+        if {"bounds", "race"} <= outcome.faults.keys():
+            trial = _Trial(interface, number, self._seed, budget, _MORE_ELEMENTS)
+            outcome = trial.run(program, budget)
+        if "race" in outcome.faults and trial.grid != (1, 1, 1):
+            trial.grid = (1, 1, 1)
+            outcome = trial.run(program, budget)
+        return trial, outcome
 
     def __call__(self, pass_name: str, module: ir.Module) -> None:
         self._passes += 1
@@ -177,7 +193,9 @@ class PassChecker:
         outcomes = self._outcomes[name]
         for trial, before in outcomes.items():
             outcomes[trial] = after = trial.run(program, trial.budget * _GROWTH)
-            differences = trial.differences(before, after)
+            # Large floats and ties can blow a change of rounding up to any size.
+            comparable = trial.ranges.floats or pass_name not in self.rounding
+            differences = trial.differences(before, after) if comparable else []
             if wrong := next((found for found in differences if not found.rounding), None):
                 run = f"entry point '{name}', workgroups {trial.grid}, seed {self._seed}"
                 caveats = "".join(f"\nnote: {note}" for note in self._notes)

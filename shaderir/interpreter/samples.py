@@ -24,7 +24,15 @@ from shaderir.interpreter.memory import ORIGIN, path_to
 
 Bytes = NDArray[np.uint8]
 _ROUNDING = {F32.dtype: 1e-4, F16.dtype: 2e-2}
-_EDGES = [0, 1, 2, 31, 32, 33, 255, -1, -2, -7, 2**31 - 1, -(2**31)]
+_INTEGER_EDGES = [0, 1, 2, 31, 32, 33, 255, -1, -2, -7, 2**31 - 1, -(2**31)]
+_FLOAT_EDGES = [0, 0, 0.5, -0.5, 1, 1, -1, 1.5, -1.5, 2, 2.5, 3, 100]
+
+
+class Ranges(NamedTuple):
+    """Where numbers are drawn from. With None, half are edge values and the rest are spread widely."""
+
+    integers: tuple[int, int] | None
+    floats: tuple[float, float] | None
 
 
 def _scalars(type_: Type, starts: NDArray[np.int64], size: int) -> Iterator[tuple[Scalar, NDArray[np.int64]]]:
@@ -46,22 +54,22 @@ def _view(data: Bytes, scalar: Scalar) -> NDArray[Any]:
     return data[: len(data) & -scalar.dtype.itemsize].view(scalar.dtype)
 
 
-def sample(type_: Type, size: int, random: np.random.Generator, integers: range | None) -> Bytes:
-    """Floats are around 1 in size. Integers come from the range; with none, half are edge values."""
+def _numbers(scalar: Scalar, count: int, random: np.random.Generator, ranges: Ranges) -> NDArray[Any]:
+    if scalar.is_float and ranges.floats:
+        return random.uniform(*ranges.floats, count)
+    if scalar.is_integer and ranges.integers:
+        return random.integers(*ranges.integers, count, endpoint=True)
+    edge = random.random(count) < 0.5
+    if scalar.is_integer:
+        return np.where(edge, random.choice(_INTEGER_EDGES, count), random.integers(0, 2**32, count))
+    wide = random.choice([-1, 1], count) * 10 ** random.uniform(-3, 4, count)
+    return np.where(edge, random.choice(_FLOAT_EDGES, count), wide)
+
+
+def sample(type_: Type, size: int, random: np.random.Generator, ranges: Ranges) -> Bytes:
     data = random.integers(0, 256, size, np.uint8)
     for scalar, offsets in _scalars(type_, ORIGIN, size):
-        count = len(offsets)
-        if scalar.is_float:
-            values = random.uniform(-2 if integers is None or integers.start == 0 else 0.25, 2, count)
-        elif integers is None:
-            values = np.where(
-                random.random(count) < 0.5, random.choice(_EDGES, count), random.integers(0, 2**32, count)
-            )
-        else:
-            values = random.integers(integers.start, integers.stop, count).astype(np.float64)
-        _view(data, scalar)[offsets // scalar.dtype.itemsize] = (
-            values.astype(np.int64) if scalar.is_integer else values
-        )
+        _view(data, scalar)[offsets // scalar.dtype.itemsize] = _numbers(scalar, len(offsets), random, ranges)
     return data
 
 
@@ -94,8 +102,10 @@ def differing(before: NDArray[Any], after: NDArray[Any]) -> tuple[NDArray[np.boo
 
 def compare(name: str, type_: Type, before: Bytes, after: Bytes) -> list[Difference]:
     """A difference for each group of scalars that has one, and one for padding."""
-    found = []
+    found: list[Difference] = []
     unexplained = before != after
+    if not unexplained.any():
+        return []
     for scalar, offsets in _scalars(type_, ORIGIN, len(before)):
         size = scalar.dtype.itemsize
         unexplained[np.add.outer(offsets, np.arange(size))] = False

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from shaderir.core import builtins
 from shaderir.core.types import scalar_of
 from shaderir.interpreter.machine import Lanes, Machine, at
 from shaderir.interpreter.memory import from_constant
-from shaderir.ir import Bitcast, Block, Builtin, Constant, Function, Instruction, Value
+from shaderir.ir import Bitcast, Block, Builtin, Constant, Function, Instruction, Store, Value
+from shaderir.ir.instructions import root_of
 
 # A step returns True if no lane goes on to the next one.
 Step: TypeAlias = Callable[[Machine], bool | None]
@@ -84,34 +86,42 @@ def _anywhere(flags: Lanes) -> Lanes:
     return flags.reshape(len(flags), -1).any(axis=1)
 
 
+def _destination(value: Value) -> str | None:
+    """The name of the value, or of the variable that its statement goes on to put it in."""
+    while not value.name and value.uses:
+        user = value.users[0]
+        if isinstance(user, Store):
+            return root_of(user.pointer).name
+        value = user
+    return value.name
+
+
 def _watched(inst: Instruction, compute: Callable[..., Lanes]) -> Callable[..., Lanes]:
     """Reports a NaN or an infinity that is made here, and not one that is handed on from memory."""
     if any(scalar_of(operand.type) is None for operand in inst.operands):
         return compute
+    entry = builtins.lookup(inst.builtin) if isinstance(inst, Builtin) else None
+
+    def given(m: Machine, flags: Lanes) -> Lanes:
+        lanes = _anywhere(flags)
+        return (
+            np.isin(m.subgroup_index, m.subgroup_index[lanes & m.mask])
+            if entry and entry.convergent
+            else lanes
+        )
 
     def watched(m: Machine, *operands: Lanes) -> Lanes:
         result = compute(m, *operands)
         if np.isfinite(result).all():
             return result
-        collective = isinstance(inst, Builtin) and inst.builtin.startswith(("subgroup", "quad"))
         nan, infinity = _anywhere(np.isnan(result)), _anywhere(np.isinf(result))
         for operand in operands:
-            had_nan, had_either = _anywhere(np.isnan(operand)), _anywhere(~np.isfinite(operand))
-            if collective:
-                had_nan, had_either = (
-                    np.isin(m.subgroup_index, m.subgroup_index[had & m.mask]) for had in (had_nan, had_either)
-                )
-            nan, infinity = nan & ~had_nan, infinity & ~had_either
+            nan, infinity = nan & ~given(m, np.isnan(operand)), infinity & ~given(m, ~np.isfinite(operand))
         if (lane := m.first(nan | infinity)) is not None:
-            given = " and ".join(" ".join(str(at(operand, lane)).split()) for operand in operands)
-            named = f" for '{inst.name}'" if inst.name else ""
-            m.fail(
-                "nan",
-                inst,
-                lane,
-                f"{'a NaN' if at(nan, lane) else 'an infinity'} is produced{named} from {given}",
-                inst.name,
-            )
+            what, name = "a NaN" if at(nan, lane) else "an infinity", _destination(inst)
+            sources = " and ".join(" ".join(str(at(operand, lane)).split()) for operand in operands)
+            named = f" for '{name}'" if name else ""
+            m.fail("nan", inst, lane, f"{what} is produced{named} from {sources}", name)
         return result
 
     return watched

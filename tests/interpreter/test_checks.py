@@ -187,7 +187,9 @@ def test_a_read_from_an_inactive_lane(body):
 
 
 def test_a_scan_may_shift_past_the_end_of_its_subgroup():
-    body = "var x = 1u; for (var d = 1u; d < 4; d *= 2) { let y = subgroupShuffleUp(x, d); if i >= d { x += y; } } out[i] = x;"
+    body = """var x = 1u;
+        for (var d = 1u; d < 4; d *= 2) { let y = subgroupShuffleUp(x, d); if i >= d { x += y; } }
+        out[i] = x;"""
     assert run(shader(body, enable="subgroups")) == [1, 2, 3, 4]
 
 
@@ -215,7 +217,7 @@ def test_the_first_nan_or_infinity(expression, what, lane):
     run(source, dtype=np.float32)
     error = fault(source, dtype=np.float32, find_nan=True)
     assert (error.kind, error.line, error.invocations[0].global_id) == ("nan", 2, (lane, 0, 0))
-    assert f"{what} is produced" in str(error)
+    assert f"{what} is produced for 'x'" in str(error)
 
 
 def test_a_nan_that_is_only_handed_on_or_never_computed_is_not_reported():

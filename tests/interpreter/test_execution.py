@@ -204,7 +204,8 @@ def test_mistakes_are_named(action, message):
 
 def test_vulkan_is_not_imported():
     script = (
-        "import sys, shaderir; shaderir.Interpreter().kernel('@compute @workgroup_size(1) fn f() {}').dispatch(1);"
+        "import sys, shaderir;"
+        "shaderir.Interpreter().kernel('@compute @workgroup_size(1) fn f() {}').dispatch(1);"
         "assert not [name for name in sys.modules if 'vulkan' in name or 'vk_runtime' in name]"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

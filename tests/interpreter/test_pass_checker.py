@@ -51,6 +51,17 @@ def test_a_fault_that_only_negative_numbers_show():
     planted(shader("out[i] /= 2;", size=16, out="array<i32>"), shift)
 
 
+def test_a_fault_that_only_equal_floats_show():
+    planted(shader("out[i] = f32(out[i] < 1);", size=64, out="array<f32>"), swap(ir.Op.LT, ir.Op.LE))
+
+
+def test_arrays_grow_for_a_shader_that_needs_them_large():
+    assert (
+        "note"
+        not in check(shader("out[(group.y * 2 + group.x) * 65536 + i * 4096] = 1;"), ["optimize"]).summary()
+    )
+
+
 def test_a_lost_barrier_is_found_although_lockstep_hides_it():
     def weaken(inst, b):
         return b.builtin("textureBarrier") if isinstance(inst, ir.Builtin) else None
