@@ -1,7 +1,9 @@
 """The verifier's rules for what may be declared: variables by address space, and functions' signatures."""
 
+from shaderir.core import limits
 from shaderir.core.types import (
     BOOL,
+    F32,
     U32,
     VOID,
     AccessMode,
@@ -27,6 +29,13 @@ _COMPUTE_INPUTS: dict[object, Type] = {
     **dict.fromkeys(_GRID_INPUTS, Vector(U32, 3)),
     **dict.fromkeys(_INDEX_INPUTS + _SUBGROUP_INPUTS, U32),
 }
+_BUILTIN_VALUES: dict[object, Type] = {
+    **_COMPUTE_INPUTS,
+    **dict.fromkeys(("vertex_index", "instance_index", "sample_index", "sample_mask"), U32),
+    "position": Vector(F32, 4),
+    "front_facing": BOOL,
+    "frag_depth": F32,
+}
 _INTERFACE_ATTRIBUTES = {"builtin": (1,), "location": (1,), "interpolate": (1, 2), "invariant": (0,)}
 
 
@@ -37,6 +46,10 @@ def check_pointer(pointer: Pointer) -> None:
         match part:
             case Atomic():
                 fits = space in (Space.STORAGE, Space.WORKGROUP) and pointer.access is AccessMode.READ_WRITE
+            case Array() if space is Space.IMMEDIATE:
+                fits = False
+            case Array(laid_out=True) | Struct(laid_out=True) if space is Space.WORKGROUP:
+                fits = False
             case Array(count=None):
                 fits = space is Space.STORAGE
             case Array(count=str()):
@@ -65,6 +78,8 @@ def check_variable(var: Var) -> None:
 def check_signature(function: Function) -> None:
     if function.return_type is not VOID and not is_constructible(function.return_type):
         raise IRError(f"a function cannot return {function.return_type}")
+    if len(function.parameters) > limits.PARAMETERS:
+        raise IRError(f"a function has at most {limits.PARAMETERS} parameters")
     if function.stage not in (None, "compute", "vertex", "fragment"):
         raise IRError(f"unknown stage '{function.stage}'")
     compute = function.stage == "compute"
@@ -77,15 +92,19 @@ def check_signature(function: Function) -> None:
     given = [*function.return_attributes, *[one for p in function.parameters for one in p.attributes]]
     if given and not function.stage:
         raise IRError(f"only an entry point's inputs and outputs take {given[0]}")
-    check_attributes(given)
+    check_attributes(function.return_attributes, function.return_type)
+    for parameter in function.parameters:
+        check_attributes(parameter.attributes, parameter.type)
     if compute:
         _check_compute_inputs(function)
 
 
-def check_attributes(attributes: list[Attribute]) -> None:
+def check_attributes(attributes: tuple[Attribute, ...], type_: Type) -> None:
     for attribute in attributes:
         if len(attribute.arguments) not in _INTERFACE_ATTRIBUTES.get(attribute.name, ()):
             raise IRError(f"{attribute} is not an attribute of an input or an output")
+        if attribute.name == "builtin" and _BUILTIN_VALUES.get(attribute.arguments[0]) is not type_:
+            raise IRError(f"there is no {attribute} of type {type_}")
 
 
 def _check_compute_inputs(function: Function) -> None:

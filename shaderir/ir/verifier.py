@@ -79,9 +79,9 @@ class _Verifier:
         self.type(function.return_type)
         if function.stage:
             self.unique(f"the entry point '{function.name}'")
-        for size in function.workgroup_size:
-            if isinstance(size, str):
-                self.sizing_override(size)
+        sizes = [self.sizing_override(size) for size in function.workgroup_size if isinstance(size, str)]
+        if len({override.type for override in sizes}) > 1:
+            raise IRError("the overrides in a workgroup size have one type")
 
     def stage(self, entry_point: Function) -> None:
         """What an entry point can reach must suit its stage."""
@@ -109,9 +109,10 @@ class _Verifier:
             raise IRError(f"{what} is declared twice")
         self.interface.add(what)
 
-    def sizing_override(self, name: str) -> None:
+    def sizing_override(self, name: str) -> ir.Override:
         if name not in self.overrides or self.overrides[name].type not in (I32, U32):
             raise IRError(f"'{name}' is not an integer override declared before this")
+        return self.overrides[name]
 
     def define(self, value: Value) -> None:
         if value in self.use_counts:
@@ -129,7 +130,7 @@ class _Verifier:
             case Struct(members=members):
                 for member in members:
                     self.type(member.type)
-                    declaration_rules.check_attributes(list(member.attributes))
+                    declaration_rules.check_attributes(member.attributes, member.type)
             case Pointer(store=inner) | Array(inner) | Vector(inner):
                 self.type(inner)
         check_type(type_)
@@ -209,8 +210,8 @@ class _Verifier:
             if not (place.function if space is Space.FUNCTION else at_top):
                 raise IRError(f"a {space} variable cannot be declared here")
             declaration_rules.check_variable(inst)
-            if space.host_shared:
-                self.unique(f"the binding '{inst.name}'")
+            if space.host_shared or inst.builtin:
+                self.unique(f"the input '{inst.builtin}'" if inst.builtin else f"the binding '{inst.name}'")
         elif isinstance(inst, ir.Call):
             if inst.callee not in self.functions or inst.callee.stage:
                 raise IRError(f"'{inst.callee.name}' is an entry point, or is not in the module")
@@ -237,6 +238,13 @@ class _Verifier:
         for index in entry.const_arguments:
             if not isinstance(inst.operands[index], Constant):
                 raise IRError(f"argument {index + 1} of '{inst.builtin}' must be a constant")
+        if entry.const_arguments:
+            overload = builtins.resolve(inst.builtin, tuple(_types(inst.operands)))
+            known = [value.data if isinstance(value, Constant) else None for value in inst.operands]
+            try:
+                builtins.check_constant_arguments(inst.builtin, overload, known)
+            except builtins.EvaluationError as error:
+                raise IRError(str(error)) from None
         if len(entry.stages) < 3:
             self.note(inst, place)
 

@@ -211,7 +211,7 @@ class FunctionWriter(ValueWriter):
         return {result: min(found) for result, found in zip(loop.results, places, strict=False) if found}
 
     def continuing_shared(self, loop: ir.Loop) -> dict[Value, int]:
-        """The continuing block's parameters that can go straight into the variable that they are bound for."""
+        """The continuing block's parameters that can go straight into the variable they are bound for."""
         first, last = loop.continuing.first, loop.continuing.last
         assert first is not None and last is not None
         following = last.next_values if isinstance(last, ir.BreakIf) else last.operands

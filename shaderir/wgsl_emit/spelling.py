@@ -93,7 +93,7 @@ class Speller:
         return self.word(str(type_))
 
     def count(self, count: int | str) -> Expr:
-        return self.counts[count] if isinstance(count, str) else Expr(str(count))
+        return self.counts[count] if isinstance(count, str) else Expr(f"{count}{'u' * (count >= 2**31)}")
 
     def memory(self, pointer: Pointer) -> list[str]:
         """The address space, and the access mode where one is written."""

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import shaderir
 from shaderir import ir
+from shaderir.core.types import F16, F32, I32, Array, Matrix, Member, Struct, Vector
 from shaderir.ir.printer import print_module
 from shaderir.ir.reader import module as reader
-from shaderir.core.types import F16, F32, I32, Array, Matrix, Member, Struct, Vector
 from shaderir.testing import check_golden
 
 HERE = Path(__file__).parent

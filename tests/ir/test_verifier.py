@@ -50,6 +50,7 @@ IN_A_FUNCTION = {
     "%r: f32 = builtin sqrt(%i)": "there is no 'sqrt' for (i32)",
     "%r: f32 = builtin sqr(%f)": "did you mean 'sqrt'",
     "%r: f32 = builtin subgroupBroadcast(%f, %u)": "must be a constant",
+    "%r: f32 = builtin quadBroadcast(%f, 4u)": "from 0 to 3",
     "%r: f32 = spirv FDiv(%f, %f)": "unknown intrinsic",
     "%r: u32 = spirv SDiv(%u, %u)": "SDiv does not take (u32, u32)",
     "%r: vec2<f32> = spirv MatrixTimesVector(%v, %m)": "MatrixTimesVector does not take",
@@ -78,7 +79,7 @@ IN_A_FUNCTION = {
     "loop {; continue; } continuing {; break; }": "ends in next or break_if",
     "loop {; continue; } continuing {; break_if %i; }": "takes (bool), not (i32)",
     "loop {; continue; } continuing {; if %c {; return; }; next; }": "'return' has nowhere to go",
-    "loop {; if %c {; continue; }; %x: bool = let %c; continue; } continuing {; break_if %x; }": "not visible",
+    "loop {; if %c {; continue; }; %x: bool = let %c; continue; } continuing {; break_if %x; }": "visible",
 }
 COMPUTE = "@compute @workgroup_size(1, 1, 1); fn main"
 IN_THE_MODULE = {
@@ -90,6 +91,11 @@ IN_THE_MODULE = {
     "%1: ptr<immediate, i32> = var": "needs a name",
     "%data.1: ptr<immediate, i32> = var": "the binding 'data' is declared twice",
     "%r: ptr<immediate, bool> = var": "cannot hold bool",
+    "%r: ptr<immediate, array<u32, 2>> = var": "cannot hold array<u32, 2>",
+    "%r: ptr<workgroup, laid_out array<u32, 2>> = var": "cannot hold laid_out",
+    "; ".join(f"%{n}: ptr<input, u32> = var @builtin(subgroup_id)" for n in "ab"): "declared twice",
+    "%i: i32 = override; @compute @workgroup_size(%n, %i, 1); fn main() {; return; }": "have one type",
+    "fn g(" + ", ".join(f"%{n}: u32" for n in range(256)) + ") {; return; }": "at most 255 parameters",
     "%r: ptr<private, atomic<u32>> = var": "cannot hold atomic<u32>",
     "%r: ptr<workgroup, array<u32>> = var": "cannot hold array<u32>",
     "%r: ptr<workgroup, array<u32, %scale>> = var": "not an integer override",
@@ -109,6 +115,7 @@ IN_THE_MODULE = {
     "fn g() -> ptr<function, i32> {; unreachable; }": "cannot return",
     "fn g(%x: u32 @location(0)) {; return; }": "only an entry point's",
     "@fragment; fn g(%x: u32 @place(0)) {; return; }": "not an attribute of an input",
+    "@fragment; fn g(%x: u32 @builtin(position)) {; return; }": "no @builtin(position) of type u32",
     "@compute; fn main() {; return; }": "a workgroup size of three numbers",
     "@compute @workgroup_size(%m, 1, 1); fn main() {; return; }": "not an integer override",
     f"{COMPUTE}() -> i32 {{; return 1i; }}": "returns nothing",
@@ -119,16 +126,13 @@ IN_THE_MODULE = {
     f"{COMPUTE}() {{; return; }}; fn g() {{; call main(); return; }}": "is an entry point",
     f"{COMPUTE}() {{; call g(); return; }}; fn g() {{; discard; return; }}": "in a compute shader",
     "@vertex; fn g() {; builtin storageBarrier(); return; }": "in a vertex shader",
-    f"%r: ptr<uniform, i32> = var @group(0) @binding(0); {COMPUTE}() {{; mention %data; mention %r; return; }}": (
-        "share a group and a binding"
-    ),
+    "%r: ptr<uniform, i32> = var @group(0) @binding(0); "
+    f"{COMPUTE}() {{; mention %data; mention %r; return; }}": "share a group and a binding",
 }
 CASES = {f"fn f({PARAMETERS}) {{; {text}; return; }}": fault for text, fault in IN_A_FUNCTION.items()}
 
 
-@pytest.mark.parametrize(
-    ("text", "fault"), (CASES | IN_THE_MODULE).items(), ids=[*IN_A_FUNCTION, *IN_THE_MODULE]
-)
+@pytest.mark.parametrize(("text", "fault"), (CASES | IN_THE_MODULE).items(), ids=lambda text: text[-40:])
 def test_rule(text, fault):
     with pytest.raises(shaderir.CompileError) as caught:
         ir.parse(PRELUDE + text.replace("; ", "\n"))

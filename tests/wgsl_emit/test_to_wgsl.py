@@ -82,7 +82,7 @@ def test_generated_code_stays_within_the_limits(body, passes):
     [
         ("%v: ptr<private, f32> = var f32(0x7fc00000)", "an infinity or a NaN outside a function"),
         ("%v: ptr<input, u32> = var @builtin(subgroup_id)", "input space"),
-        ("%v: ptr<immediate, laid_out array<u32, 2>> = var", "laid_out array"),
+        ("%v: ptr<private, laid_out array<u32, 2>> = var", "laid_out array"),
         ("%loop: u32 = override", "named 'loop'"),
         ("%u32: u32 = override", "named 'u32', which the shader needs for something else"),
         ("%1: u32 = if true {; yield 1u; } else {; yield 2u; }", "an 'if' outside a function"),
