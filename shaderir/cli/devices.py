@@ -32,6 +32,7 @@ def command(form: str) -> None:
         formatter.write(f"{info.index}: {info.summary}{' [default]' * (info is chosen)}\n")
         with formatter.indentation():
             formatter.write_dl(_facts(info), col_max=40)
+            formatter.write_text(f"features: {', '.join(sorted(info.features))}")
         formatter.write("\n")
     streams.write_text(streams.STANDARD, formatter.getvalue().rstrip() + "\n")
 
@@ -47,7 +48,6 @@ def _facts(info: DeviceInfo) -> list[tuple[str, str]]:
         "warning": info.loop_limit
         and f"this driver silently ends loops after {info.loop_limit:,} iterations",
         **info.limits,
-        "features": sorted(info.features),
     }
     return [
         (name, ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value))

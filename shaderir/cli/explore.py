@@ -13,7 +13,10 @@ from shaderir.cli import options, streams
 @options.pass_options
 @options.bounds_option
 def command(shader: str, output: str, **compile_options: Any) -> None:
-    """Write a web page that links the source, the IR after each pass and the SPIR-V."""
+    """Write a web page about a shader.
+
+    It shows the source, the IR after each pass and the SPIR-V, linked by source line.
+    """
     from shaderir.inspection.explorer import explore
 
     streams.refuse_overwrite(output, shader)

@@ -10,7 +10,7 @@ from shaderir.cli import options, streams
 @options.output_option("the product, as .npy")
 @options.device_option
 def command(a: str, b: str, output: str, device: str | None) -> None:
-    """Multiply two .npy arrays on the device, by the rules of numpy.matmul."""
+    """Multiply two .npy arrays, as numpy.matmul does."""
     from shaderir.cli.arrays import read_array, write_array
 
     streams.refuse_terminal(output, "a .npy array")

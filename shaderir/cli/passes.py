@@ -10,7 +10,7 @@ from shaderir.cli import options, streams
 @options.load_option
 @options.format_option
 def command(names: tuple[str, ...], form: str) -> None:
-    """List the passes and pipelines, or describe those that are named."""
+    """List the passes and pipelines, or describe some."""
     from shaderir.transforms.registry import available, find
 
     records = [_record(entry) for entry in (map(find, names) if names else available().values())]

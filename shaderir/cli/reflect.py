@@ -8,7 +8,10 @@ from shaderir.cli import options, streams
 @options.output_option("the JSON")
 @options.entry_options
 def command(shader: str, output: str, entry_point: str | None, overrides: dict[str, float]) -> None:
-    """Print entry points, bindings, struct offsets and required features as JSON."""
+    """Print the interface as JSON.
+
+    That is: entry points, bindings, struct offsets, overrides and required features.
+    """
     from shaderir.inspection.reflection import reflect
 
     streams.refuse_overwrite(output, shader)

@@ -43,7 +43,7 @@ def command(
     module = streams.read_module(shader)
     steps: list[Step] = []
     if entry_point:
-        steps.append(("single-entry-point", {"entry_point": entry_point, "keep_overrides": bool(overrides)}))
+        steps.append(("single-entry-point", {"entry_point": entry_point}))
     if overrides:
         steps.append(("substitute-overrides", {"overrides": overrides}))
     shaderir.transforms.run(module, steps)

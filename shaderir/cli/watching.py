@@ -60,7 +60,7 @@ class _Tracer:
         if self.whole:
             self.console.out(self.text)
         if self.diff:
-            for line in list(unified_diff(before.split("\n"), self.text.split("\n"), lineterm=""))[2:]:
+            for line in list(unified_diff(before.splitlines(), self.text.splitlines(), lineterm=""))[2:]:
                 self.console.out(line, style=_STYLES.get(line[:1]))
 
     def heading(self, title: str) -> None:

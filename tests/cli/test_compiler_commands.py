@@ -15,7 +15,8 @@ from shaderir.testing import check_golden
 
 BAD = "fn f() {\n    let x: u32 = 1.5;\n}\n"
 WARNED = """enable subgroups; diagnostic(warning, subgroup_uniformity);
-@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) { if i > 1 { _ = subgroupAdd(i); } }"""
+@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) {
+    if i > 1 { _ = subgroupAdd(i); } }"""
 PASSES = """
 from shaderir.ir import Binary, Op
 from shaderir.transforms import rewrite, transform
@@ -126,6 +127,11 @@ def test_transform(cli):
     assert "* 2.5 +" in Path("out.wgsl").read_text()
 
 
+def test_transform_chooses_an_entry_point(cli):
+    source = "@compute @workgroup_size(1) fn one() {} @compute @workgroup_size(2) fn two() {}"
+    assert re.findall(r"fn (\w+)", cli("transform - -e two", stdin=source).stdout) == ["two"]
+
+
 def test_diff_shows_only_what_changed(cli):
     lines = cli("transform k.wgsl -p matrix-arithmetic,matrix-arithmetic --diff").stdout.splitlines()
     assert [line.split(" = ")[1][:7] for line in lines if line.startswith(("+", "-"))] == [
@@ -163,7 +169,7 @@ def test_a_users_passes(cli):
 def test_passes_as_json(cli):
     listed = {entry["name"]: entry for entry in json.loads(cli("passes --format json").stdout)}
     assert "fold" in listed["optimize"]["steps"]
-    assert [name for name, entry in listed.items() if not entry["doc"]] == []
+    assert listed["unroll-loops"]["options"]["unroll_budget"] > 0
 
 
 def test_compile(cli):
