@@ -18,16 +18,24 @@ def test_golden(path):
     check_pass_file(path)
 
 
-def test_every_built_in_pass_has_a_golden_file():
+def built_in_passes():
     package = Path(transforms.__file__).parent
-    built_in = {
+    return {
         name
         for name, entry in transforms.available().items()
         if isinstance(entry, Pass) and (package / f"{name.replace('-', '_')}.py").exists()
     }
+
+
+def test_every_built_in_pass_has_a_golden_file():
     tested = {step.split(":")[0] for path in FILES for step in header_of(path).get("passes", ())}
-    assert built_in
-    assert sorted(built_in - tested) == []
+    assert "matrix-arithmetic" in built_in_passes()
+    assert sorted(built_in_passes() - tested) == []
+
+
+def test_every_built_in_pass_is_documented():
+    page = (FOLDER.parents[2] / "docs" / "passes.md").read_text(encoding="utf-8")
+    assert [name for name in built_in_passes() if f"`{name}`" not in page] == []
 
 
 def test_no_expected_file_has_lost_its_shader():
