@@ -4,6 +4,7 @@ import itertools
 import numbers
 import operator
 import struct
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -132,7 +133,7 @@ def _view(data: Bytes, offset: int, leaf: Leaf) -> NDArray[Any]:
 
 def _field(array: NDArray[Any], leaf: Leaf) -> NDArray[Any]:
     for name in leaf.fields:
-        array = array[name]  # type: ignore[call-overload]
+        array = array[name]
     return array
 
 
@@ -176,6 +177,8 @@ def _from_numbers(name: str, type_: Type, scalar: Scalar, value: object) -> NDAr
     except ValueError:
         raise ArgumentError(f"'{name}' is {type_}, but its rows are not all of one length") from None
     if given.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in given.flat):
+        if scalar.is_float and all(abs(item) <= sys.float_info.max for item in given.flat):
+            return _from_numbers(name, type_, scalar, given.astype(float))
         fits = False  # Integers too large for NumPy's own.
     elif given.dtype.kind not in "biuf":
         raise ArgumentError(
@@ -255,9 +258,9 @@ def zeros_for(binding: Binding, count: int | None = None) -> NDArray[Any]:
     type_ = binding.type
     if runtime_array(type_) and (count is None or count < 1):
         raise ArgumentError(f"'{binding.name}' is {type_}, so it needs a number of elements, 1 or more")
-    length = (type_.count or count,) if isinstance(type_, Array) else ()
+    length: Any = (type_.count or count,) if isinstance(type_, Array) else ()
     try:
-        return np.zeros(length, binding_dtype(type_, count or 1))  # type: ignore[arg-type]
+        return np.zeros(length, binding_dtype(type_, count or 1))
     except (MemoryError, ValueError) as error:
         raise ArgumentError(f"cannot make an array for '{binding.name}': {error}") from None
 
@@ -267,7 +270,7 @@ def grid_of(counts: Any, what: str = "workgroups") -> Grid:
     if type(counts) is int and 0 <= counts < 1 << 32:
         return counts, 1, 1
     try:
-        if hasattr(counts, "__len__") and getattr(counts, "ndim", 1):
+        if hasattr(counts, "__len__") and getattr(counts, "ndim", None) != 0:
             grid = tuple(map(operator.index, counts))
         else:
             grid = (operator.index(counts),)

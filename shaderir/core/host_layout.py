@@ -4,6 +4,7 @@ On the host nothing is padded: a `vec3` has shape (3,), and a matrix (rows, colu
 """
 
 import math
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -61,7 +62,7 @@ def _dtype(type_: Type, count: int) -> np.dtype[Any]:
         "offsets": list(struct_layout(inner).offsets),
         "itemsize": size_for(inner, count),
     }
-    return np.dtype((np.dtype(layout), host_shape(type_, count)))  # type: ignore[call-overload,no-any-return]
+    return np.dtype((np.dtype(layout), host_shape(type_, count)))  # type: ignore[call-overload]
 
 
 def innermost(type_: Type) -> Scalar | Struct:
@@ -160,7 +161,7 @@ class _Walk:
             self.native &= at.dtype == inner.dtype
             self.leaves.append(at._replace(dtype=inner.dtype))
             return
-        fields = at.dtype.fields or {}
+        fields: Mapping[str, Any] = at.dtype.fields or {}
         for member, offset in zip(inner.members, struct_layout(inner).offsets, strict=True):
             if member.name not in fields:
                 spare = did_you_mean(member.name, fields.keys() - inner.indices).replace(

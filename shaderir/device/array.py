@@ -111,6 +111,12 @@ class DeviceArray:
     def __bool__(self) -> bool:
         return bool(self.numpy())
 
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
     def __repr__(self) -> str:
         return f"<DeviceArray {self.shape} {self.dtype} on {self.device.info.name}>"
 

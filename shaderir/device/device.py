@@ -23,7 +23,7 @@ from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
 from shaderir.device.batch import Batch
 from shaderir.device.cache import DiskCache
 from shaderir.device.kernel import Kernel
-from shaderir.device.recipe import Recipe
+from shaderir.device.recipe import Recipe, steps_of
 from shaderir.device.strides import shape_of
 from shaderir.vk_runtime.commands import Clear, Command
 from shaderir.vk_runtime.info import DeviceInfo
@@ -89,6 +89,8 @@ class Device:
     ) -> Kernel:
         """Compiles WGSL text or a module as `shaderir.compile` does, or takes a compiled shader."""
         self._queue.check_usable()
+        if not isinstance(subgroup_size, int | None):
+            raise ArgumentError(f"subgroup_size is one of {self.info.subgroup_sizes}, not {subgroup_size!r}")
         if isinstance(source, Shader):
             if overrides or passes or not bounds_checks or entry_point not in (None, source.entry_point):
                 raise ArgumentError("this shader is already compiled; give its options to shaderir.compile")
@@ -98,7 +100,7 @@ class Device:
             entry_point,
             dict(overrides) if isinstance(overrides, Mapping) else overrides,
             str(path),
-            (passes,) if isinstance(passes, str) else tuple(passes),
+            steps_of(passes),
             bounds_checks,
         )
         if self._disk is None or (key := recipe.key) is None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from shaderir.device.device import Device
     from shaderir.vk_runtime.pipeline import Pipeline
 
-_MOST_PARTS = 1 << 16
+_MOST_PARTS = 1 << 14
 
 
 class Kernel:

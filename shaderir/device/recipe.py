@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
+from shaderir.core.errors import ArgumentError
 from shaderir.core.reflection import Shader
 from shaderir.device.cache import DiskCache
 
@@ -18,6 +19,16 @@ if TYPE_CHECKING:
 _OUR_PASSES = {
     file.stem.replace("_", "-") for file in (Path(__file__).parent.parent / "transforms").glob("*.py")
 }
+
+
+def steps_of(passes: object) -> tuple[Step, ...]:
+    steps = tuple(passes) if isinstance(passes, Iterable) and not isinstance(passes, str) else (passes,)
+    for step in steps:
+        match step:
+            case str() | (str(), Mapping()):
+                continue
+        raise ArgumentError(f"a pass is given by its name, or as (name, options), not as {step!r}")
+    return cast("tuple[Step, ...]", steps)
 
 
 class Recipe(NamedTuple):

@@ -7,6 +7,8 @@ from typing import Any
 from shaderir.core.errors import ArgumentError
 from shaderir.core.host_layout import Shape
 
+_MOST_AXES = 64
+
 
 class DeviceIndexError(ArgumentError, IndexError):
     """An index is out of range, or of a kind that no view can express."""
@@ -14,9 +16,12 @@ class DeviceIndexError(ArgumentError, IndexError):
 
 def whole_numbers(given: Any, what: str) -> Shape:
     try:
-        return tuple(map(operator.index, given)) if hasattr(given, "__len__") else (operator.index(given),)
+        numbers = tuple(map(operator.index, given)) if hasattr(given, "__len__") else (operator.index(given),)
     except TypeError:
         raise ArgumentError(f"{what} is a whole number or a sequence of them, not {given!r}") from None
+    if len(numbers) > _MOST_AXES:
+        raise ArgumentError(f"{what} has at most {_MOST_AXES} axes, as in NumPy, not {len(numbers)}")
+    return numbers
 
 
 def shape_of(given: Any) -> Shape:
@@ -87,7 +92,7 @@ def indexed(shape: Shape, strides: Shape, index: Any) -> tuple[Shape, Shape, int
             offset += chosen * stride
         else:
             sizes.append(len(chosen))
-            steps.append(stride * chosen.step)
+            steps.append(stride * (chosen.step if len(chosen) > 1 else 1))
             offset += chosen.start * stride
     return tuple(sizes), tuple(steps), 0 if 0 in sizes else offset
 

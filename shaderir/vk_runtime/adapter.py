@@ -242,6 +242,10 @@ def _features(physical: Handle, additions: list[_Addition], properties: dict[str
     first, *others = structs = [_new(name) for name in names]
     vk.vkGetPhysicalDeviceFeatures2(physical, chain(structs))
     found = {name: getattr(first.features, name) for name in _CORE_FEATURES} | _members(*others)
+    if not found.get(
+        "vulkanMemoryModelDeviceScope"
+    ):  # Enabling the model alone would outlaw storage atomics.
+        found = {name: present for name, present in found.items() if not name.startswith("vulkanMemoryModel")}
     if properties["supportedStages"] & vk.VK_SHADER_STAGE_COMPUTE_BIT:
         for bit, name in enumerate(_SUBGROUP_OPERATIONS):
             found[f"subgroup{name}"] = properties["supportedOperations"] >> bit & 1

@@ -1,5 +1,6 @@
 """An open device: its queue, its memory, and the way data gets in and out."""
 
+import contextlib
 import os
 import threading
 import weakref
@@ -11,9 +12,20 @@ from numpy.typing import NDArray
 
 from shaderir.vk_runtime.api import check, ffi, holding, struct, vk
 from shaderir.vk_runtime.commands import Command, Copy, Region
+from shaderir.vk_runtime.errors import OutOfMemoryError
 from shaderir.vk_runtime.info import DeviceInfo, choose_device
 from shaderir.vk_runtime.instance import Instance
-from shaderir.vk_runtime.memory import CACHED, COHERENT, LOCAL, VISIBLE, Allocation, Pool, borrow, rank_types
+from shaderir.vk_runtime.memory import (
+    CACHED,
+    COHERENT,
+    LOCAL,
+    VISIBLE,
+    Allocation,
+    Pool,
+    borrow,
+    can_import,
+    rank_types,
+)
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.recording import Recorder, Recording
 
@@ -52,6 +64,7 @@ class Context:
         else:
             self.pool = Pool(self.queue, rank_types(types, LOCAL, 0, VISIBLE), mapped=False)
             self.host_pool = Pool(self.queue, rank_types(types, VISIBLE, CACHED, LOCAL), mapped=True)
+        self._borrows = self.host_visible and self.info.is_cpu and can_import(self.queue.adapter)
         self.recorder = Recorder(self.queue)
         _open.add(self)
 
@@ -76,6 +89,12 @@ class Context:
 
     def record(self, commands: tuple[Command, ...], timed: bool) -> Recording:
         """For `replay`. The caller keeps the allocations that the commands use."""
+        with contextlib.suppress(OutOfMemoryError):
+            return self._record(commands, timed)
+        self.queue.drain()
+        return self._record(commands, timed)
+
+    def _record(self, commands: tuple[Command, ...], timed: bool) -> Recording:
         with self.queue.lock:
             self.queue.check_usable()
             recording = self.recorder.record(commands, timed) if timed else self.recorder.find(commands)
@@ -99,8 +118,7 @@ class Context:
 
     def can_borrow(self, array: NDArray[Any]) -> bool:
         """Whether the device is the host, and using the array's own memory would save time."""
-        large = array.nbytes >= _SMALLEST_BORROWED
-        return large and self.host_visible and self.info.is_cpu and array.flags.c_contiguous
+        return self._borrows and array.nbytes >= _SMALLEST_BORROWED and array.flags.c_contiguous
 
     def borrow(self, array: NDArray[Any]) -> Allocation | None:
         if not self.can_borrow(array):

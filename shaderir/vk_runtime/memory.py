@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
+import math
 import mmap
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -13,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.layout import round_up
-from shaderir.vk_runtime.adapter import MemoryType
+from shaderir.vk_runtime.adapter import Adapter, MemoryType
 from shaderir.vk_runtime.api import NULL, Handle, check, device_function, ffi, holding, struct, vk
 from shaderir.vk_runtime.errors import DeviceError, OutOfMemoryError
 from shaderir.vk_runtime.queue import Queue
@@ -162,15 +164,11 @@ class Pool:
         try:
             slot = self._take(rounded, for_host)
         except OutOfMemoryError:
-            import gc
-
             gc.collect()
             with queue.lock:
                 self._sort_returned()
                 self._trim(0)
-            queue.wait(queue.submitted)
-            with queue.lock:
-                queue.collect()
+            queue.drain()
             slot = self._take(rounded, False)
         allocation = Allocation(slot, size, self._returned)
         if for_host and slot.last_use > queue.completed:
@@ -217,7 +215,7 @@ class Pool:
                 self._idle_bytes += slot.chunk.size
 
     def _trim(self, most: int) -> None:
-        while self._idle_bytes > most:
+        while self._idle and self._idle_bytes > most:
             chunk, size = next(iter(self._idle.items()))
             del self._idle[chunk]
             self._idle_bytes -= chunk.size
@@ -250,12 +248,23 @@ def _give_back(queue: Queue, chunk: Chunk, kept: NDArray[Any]) -> None:
     queue.destroy(*chunk.handles)
 
 
+def can_import(adapter: Adapter) -> bool:
+    """Whether buffers may use the host's own pages. SwiftShader has the extension, but not for buffers."""
+    if adapter.info.limits.get("minImportedHostPointerAlignment", math.inf) > mmap.PAGESIZE:
+        return False
+    found = struct("VkExternalBufferProperties")
+    wanted = struct("VkPhysicalDeviceExternalBufferInfo", usage=_USAGE, handleType=_HOST_POINTER)
+    vk.vkGetPhysicalDeviceExternalBufferProperties(adapter.handle, wanted, found)
+    features = found.externalMemoryProperties.externalMemoryFeatures
+    return bool(features & vk.VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)
+
+
 def borrow(queue: Queue, array: NDArray[Any]) -> Borrowed | None:
     """Nothing, where the driver cannot use this memory. The caller holds the lock."""
     limits = queue.adapter.info.limits
-    page = limits.get("minImportedHostPointerAlignment")
+    page = limits["minImportedHostPointerAlignment"]
     address = array.ctypes.data
-    if not page or page > mmap.PAGESIZE or address % limits["minStorageBufferOffsetAlignment"]:
+    if address % limits["minStorageBufferOffsetAlignment"]:
         return None
     offset = address % page
     size = round_up(offset + array.nbytes, page)

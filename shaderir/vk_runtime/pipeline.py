@@ -1,6 +1,5 @@
 """A shader made ready for one device."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -21,17 +20,12 @@ from shaderir.vk_runtime.api import (
     text_of,
     vk,
 )
-from shaderir.vk_runtime.commands import Region
+from shaderir.vk_runtime.descriptors import TYPES, Descriptors
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.requirements import can_fix_subgroup_size
 
 _COMPUTE: int = vk.VK_SHADER_STAGE_COMPUTE_BIT
-_DESCRIPTOR_TYPES = {
-    Space.STORAGE: vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-    Space.UNIFORM: vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
-}
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
-_LARGEST_POOL = 64  # In dispatches.
 _CACHE_HEADER_BYTES = 32
 _STATISTIC_MEMBERS = ("b32", "i64", "u64", "f64")  # In the order of VkPipelineExecutableStatisticFormatKHR.
 
@@ -51,15 +45,14 @@ class Pipeline:
     ) -> None:
         self._queue = queue
         self._handles: list[Handle] = []
-        self._spare_sets: list[Handle] = []
-        self._next_pool = 2
-        _lease = queue.lease
-        queue.check_usable()
         self.name = shader.entry_point
         self._buffers = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
         self.writable = tuple(binding.writable for binding in self._buffers)
+        self._set_layouts: list[Handle] = []
+        self.descriptors = Descriptors(queue, self._buffers, self._set_layouts)
+        _lease = queue.lease
+        queue.check_usable()
         self._lay_out(sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE))
-        self._prepare_writes()
 
         code = ffi.from_buffer("uint32_t[]", shader.spirv)
         module = queue.create("ShaderModule", codeSize=len(shader.spirv), pCode=code)
@@ -86,6 +79,7 @@ class Pipeline:
             queue.destroy(module, cache)
 
     def __del__(self) -> None:
+        self._queue.retire(self.descriptors.destroy)
         self._queue.retire(partial(self._queue.destroy, *reversed(self._handles)))
 
     def _create(self, kind: str, **fields: object) -> Handle:
@@ -93,13 +87,9 @@ class Pipeline:
         return self._handles[-1]
 
     def _lay_out(self, immediate_bytes: int) -> None:
-        self._set_layouts = sets = list[Handle]()
+        sets = self._set_layouts
         for group in range(max((binding.group or 0 for binding in self._buffers), default=-1) + 1):
-            entries = [
-                (b.binding, _DESCRIPTOR_TYPES[b.space], 1, _COMPUTE)
-                for b in self._buffers
-                if b.group == group
-            ]
+            entries = [(b.binding, TYPES[b.space], 1, _COMPUTE) for b in self._buffers if b.group == group]
             bindings = array("VkDescriptorSetLayoutBinding", entries)
             sets.append(self._create("DescriptorSetLayout", bindingCount=len(entries), pBindings=bindings))
         ranges = [(_COMPUTE, 0, immediate_bytes)] if immediate_bytes else []
@@ -111,66 +101,12 @@ class Pipeline:
             pPushConstantRanges=array("VkPushConstantRange", ranges),
         )
 
-    def _prepare_writes(self) -> None:
-        """Binding fills in only each write's set and its buffer."""
-        self._infos = ffi.new("VkDescriptorBufferInfo[]", len(self._buffers))
-        writes = [
-            {
-                "sType": structure_type("VkWriteDescriptorSet"),
-                "dstBinding": binding.binding,
-                "descriptorCount": 1,
-                "descriptorType": _DESCRIPTOR_TYPES[binding.space],
-                "pBufferInfo": self._infos + index,
-            }
-            for index, binding in enumerate(self._buffers)
-        ]
-        self._writes = array("VkWriteDescriptorSet", writes)
-        self._targets = [(self._writes[index], binding.group) for index, binding in enumerate(self._buffers)]
-
-    def bind(self, commands: Handle, regions: Sequence[Region], immediates: bytes) -> Handle:
-        """Readies a dispatch. The caller holds the lock, and gives the sets returned to `release`."""
+    def bind(self, commands: Handle, sets: Handle, immediates: bytes) -> None:
         vk.vkCmdBindPipeline(commands, _BIND_POINT, self._handle)
         if immediates:
             vk.vkCmdPushConstants(commands, self._layout, _COMPUTE, 0, len(immediates), immediates)
-        if not regions:
-            return NULL
-        if not self._spare_sets:
-            self._add_sets()
-        sets = self._spare_sets.pop()
-        self._infos[0 : len(regions)] = [
-            (slot.chunk.buffer, slot.offset + at, size) for slot, at, size in regions
-        ]
-        for write, group in self._targets:
-            write.dstSet = sets[group]
-        vk.vkUpdateDescriptorSets(self._queue.device, len(regions), self._writes, 0, NULL)
-        vk.vkCmdBindDescriptorSets(commands, _BIND_POINT, self._layout, 0, len(sets), sets, 0, NULL)
-        return sets
-
-    def release(self, sets: Handle) -> None:
-        """Sets are written anew rather than freed, as allocating them is slow."""
         if sets:
-            self._spare_sets.append(sets)
-
-    def _add_sets(self) -> None:
-        copies, layouts = self._next_pool, self._set_layouts
-        self._next_pool = min(2 * copies, _LARGEST_POOL)
-        sizes = list(Counter(_DESCRIPTOR_TYPES[binding.space] for binding in self._buffers * copies).items())
-        pool = self._create(
-            "DescriptorPool",
-            maxSets=copies * len(layouts),
-            poolSizeCount=len(sizes),
-            pPoolSizes=array("VkDescriptorPoolSize", sizes),
-        )
-        request = struct(
-            "VkDescriptorSetAllocateInfo",
-            descriptorPool=pool,
-            descriptorSetCount=len(layouts),
-            pSetLayouts=array("VkDescriptorSetLayout", layouts),
-        )
-        for _ in range(copies):
-            sets = ffi.new("VkDescriptorSet[]", len(layouts))
-            check(vk.vkAllocateDescriptorSets(self._queue.device, request, sets), "allocate descriptors")
-            self._spare_sets.append(sets)
+            vk.vkCmdBindDescriptorSets(commands, _BIND_POINT, self._layout, 0, len(sets), sets, 0, NULL)
 
     def _subgroup_control(self, shader: Shader, asked: int | None) -> dict[str, object]:
         """Left alone, some drivers run narrower subgroups than the `subgroup_size` that they report."""

@@ -30,6 +30,7 @@ class Queue:
         self.timeout = timeout
         self.submitted = self.completed = 0
         self.last_replay = 0  # A replay stamps this, in place of each slot that it uses.
+        self.descriptor_sets = 0
         self.lease: Lease | None = Lease()
         self.fault: tuple[type[DeviceError], str] | None = None
         self._given_up = 0  # The last submission whose wait timed out or was interrupted.
@@ -145,6 +146,13 @@ class Queue:
             self.completed = max(self.completed, serial)
             if self._retired and not self.fault:
                 self.collect()
+
+    def drain(self) -> None:
+        """Frees all that was only waiting for work to end."""
+        self.wait(self.submitted)
+        with self.lock:
+            self.check_usable()
+            self.collect()
 
     def _check(self, result: int, action: str) -> None:
         try:

@@ -7,12 +7,14 @@ from collections import OrderedDict
 from functools import cached_property, partial
 
 from shaderir.vk_runtime.api import NULL, Handle, check, ffi, struct, vk
-from shaderir.vk_runtime.commands import Command, Copy, Dispatch, barriers_before
+from shaderir.vk_runtime.commands import Command, Copy, Dispatch, Region, barriers_before
+from shaderir.vk_runtime.descriptors import Sets
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.pipeline import Pipeline
 from shaderir.vk_runtime.queue import Queue
 
 _KEPT_RECORDINGS = 128
+_LONGEST_KEPT = 16  # In commands. Longer work is replayed by keeping its batch.
 
 _WORK = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | vk.VK_PIPELINE_STAGE_TRANSFER_BIT
 _HOST, _END = vk.VK_PIPELINE_STAGE_HOST_BIT, vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
@@ -23,15 +25,18 @@ _BETWEEN = struct("VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS
 _TO_HOST = struct("VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_HOST_ACCESS)
 _BEGIN = struct("VkCommandBufferBeginInfo", flags=vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
 
+_Bound = dict[tuple[Pipeline, tuple[Region, ...]], Sets | None]  # It also keeps the pipelines alive.
+
 
 class Recording:
     """A command buffer. It may be submitted again while it is still running."""
 
-    __slots__ = ("_recorder", "bound", "handle", "queries", "slots")
+    __slots__ = ("_recorder", "bound", "handle", "queries", "slots", "stamps")
 
     def __init__(self, recorder: Recorder, handle: Handle, commands: tuple[Command, ...]) -> None:
         self._recorder, self.handle = recorder, handle
-        self.bound: list[tuple[Pipeline, Handle]] = []  # The descriptor sets of each dispatch.
+        self.bound: _Bound = {}
+        self.stamps = 0
         self.queries: Handle = None
         self.slots = {region[0] for command in commands for region in command.regions}
 
@@ -53,6 +58,8 @@ class Recorder:
         return self.queue.create("CommandPool", flags=flags, queueFamilyIndex=self.queue.adapter.queue_family)
 
     def find(self, commands: tuple[Command, ...]) -> Recording:
+        if len(commands) > _LONGEST_KEPT:
+            return self.record(commands)
         recording = self._kept.get(commands)
         if recording is None:
             recording = self._kept[commands] = self.record(commands)
@@ -69,7 +76,7 @@ class Recorder:
         check(vk.vkBeginCommandBuffer(buffer, _BEGIN), "record commands")
         try:
             if timed and (count := 2 * sum(isinstance(command, Dispatch) for command in commands)):
-                recording.queries = self._new_queries(count)
+                recording.queries, recording.stamps = self._new_queries(count), count
                 vk.vkCmdResetQueryPool(buffer, recording.queries, 0, count)
             self._add(recording, commands)
             vk.vkCmdPipelineBarrier(buffer, _WORK, _HOST, 0, 1, _TO_HOST, 0, NULL, 0, NULL)
@@ -85,8 +92,10 @@ class Recorder:
             if waits or queries:
                 vk.vkCmdPipelineBarrier(buffer, _WORK, _WORK, 0, 1, _BETWEEN, 0, NULL, 0, NULL)
             if isinstance(command, Dispatch):
-                pipeline = command.pipeline
-                recording.bound.append((pipeline, pipeline.bind(buffer, command.regions, command.immediates)))
+                pipeline, regions = key = command[:2]
+                if not (taken := recording.bound.get(key)):
+                    taken = recording.bound[key] = pipeline.descriptors.take(regions) if regions else None
+                pipeline.bind(buffer, taken and taken[0], command.immediates)
                 if queries:
                     vk.vkCmdWriteTimestamp(buffer, _END, queries, next(stamps))
                 vk.vkCmdDispatch(buffer, *command.grid)
@@ -113,7 +122,7 @@ class Recorder:
 
     def seconds(self, recording: Recording) -> list[float]:
         """How long each dispatch of a timed recording took in its last run, which has ended."""
-        if not (count := 2 * len(recording.bound)):
+        if not (count := recording.stamps):
             return []
         ticks = ffi.new("uint64_t[]", count)
         flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
@@ -123,12 +132,13 @@ class Recorder:
         period, wrap = adapter.info.limits["timestampPeriod"] * 1e-9, 1 << adapter.timestamp_bits
         return [(ticks[i + 1] - ticks[i]) % wrap * period for i in range(0, count, 2)]
 
-    def recycle(self, buffer: Handle, bound: list[tuple[Pipeline, Handle]], queries: Handle) -> None:
+    def recycle(self, buffer: Handle, bound: _Bound, queries: Handle) -> None:
         if len(self._spare) < _KEPT_RECORDINGS:
             self._spare.append(buffer)
         else:
             vk.vkFreeCommandBuffers(self.queue.device, self._pool, 1, [buffer])
-        for pipeline, sets in bound:
-            pipeline.release(sets)
+        for (pipeline, _), taken in bound.items():
+            if taken:
+                pipeline.descriptors.release(taken)
         if queries:
             self.queue.destroy(queries)

@@ -128,6 +128,10 @@ def test_arrays_in_a_dict_receive_results():
     assert (head.tolist(), items.tolist()) == ([0, 1, 2, 3], [4, 5])
 
 
+def test_an_integer_past_64_bits_is_still_a_float():
+    assert packed(Array(F32), [1, 2**70]) == floats(1, 2.0**70)
+
+
 def test_bytes_fit_anything():
     for value in (bytes(range(40)), bytearray(range(40)), np.arange(40, dtype=np.uint8).reshape(5, 8)):
         assert packed(BODY, value) == bytes(range(40))

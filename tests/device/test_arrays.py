@@ -108,7 +108,7 @@ def test_arithmetic_stays_on_the_device(device):
     row = x[1]
     row *= 2
     row -= x[0]
-    assert (np.max(x), x.numpy().tolist()) == (6, [[1, 2], [5, 6]])
+    assert (np.max(x), float(x[0, 1]), x.numpy().tolist()) == (6, 2, [[1, 2], [5, 6]])
 
 
 def test_a_host_view_keeps_its_memory(either):
@@ -148,6 +148,7 @@ def test_borrowing(either):
         (lambda x: x.write(np.zeros((2, 3))), "cannot write float64 into an array of float32"),
         (lambda x: x.write(np.zeros(2, "f4")), "cannot broadcast"),
         (lambda x: x.device.empty(-1), "no negative sizes"),
+        (lambda x: x.reshape(6, *[1] * 64), "at most 64 axes"),
         (lambda x: x.device.empty(1.5), "whole number"),
         (lambda x: x.device.empty(1, "f33"), "not a dtype"),
         (lambda x: x.device.array(["a"]), "holds numbers"),

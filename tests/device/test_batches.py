@@ -1,10 +1,12 @@
+import gc
 import sys
 
 import numpy as np
 import pytest
 
 from shaderir import ArgumentError
-from shaderir.vk_runtime import recording
+from shaderir.device import OutOfMemoryError
+from shaderir.vk_runtime import descriptors, recording
 from tests.device.support import INCREMENT, SCALE, SLOW
 
 
@@ -22,14 +24,14 @@ def test_a_chain_is_one_submission(either):
 
 def test_the_layer_would_notice_a_missing_barrier(device, validation_log, monkeypatch):
     monkeypatch.setattr(recording, "barriers_before", lambda commands: [i == 0 for i in range(len(commands))])
-    x = device.zeros(64, "u4")
+    a, b, c = (device.zeros(61) for _ in range(3))
     with device.batch():
-        for step in (1234, 5678):
-            device.kernel(INCREMENT).dispatch(1, step=step, x=x)
+        device.kernel(SCALE).dispatch(1, factor=1, a=a, out=b)
+        device.kernel(SCALE).dispatch(1, factor=1, a=b, out=c)
     device.wait()
     messages = " ".join(record.getMessage() for record in validation_log.buffer)
     validation_log.flush()
-    assert "WRITE_AFTER_WRITE" in messages or "READ_AFTER_WRITE" in messages
+    assert "READ_AFTER_WRITE" in messages.replace("-", "_")
 
 
 def test_replay_sees_new_contents_and_keeps_its_arrays(either):
@@ -66,6 +68,28 @@ def test_replay_does_no_python_work_for_each_dispatch(device):
         return len(events)
 
     assert lines_run(300) < 100
+
+
+def test_descriptor_sets_are_shared_bounded_and_given_back(device, monkeypatch):
+    def record(arrays):
+        with device.batch():
+            for x in arrays:
+                device.kernel(INCREMENT).dispatch(1, step=1, x=x)
+
+    arrays = [device.zeros(1, "u4") for _ in range(1500)]
+    device._queue.drain()
+    before = device._queue.descriptor_sets
+    monkeypatch.setattr(descriptors, "MOST_SETS_ON_A_CPU", before + 700)
+    record(arrays[:2] * 500)
+    for _ in range(3):
+        record(arrays[:600])
+    if device.info.is_cpu:
+        with pytest.raises(OutOfMemoryError, match="different bind groups"):
+            record(arrays)
+        assert [arrays[index].numpy()[0] for index in (0, 599, 600)] == [503, 3, 0]
+    gc.collect()
+    device._queue.drain()
+    assert device._queue.descriptor_sets < before + 400
 
 
 def test_batches_nest_and_may_be_empty(device):

@@ -7,7 +7,7 @@ import pytest
 import shaderir
 from shaderir.device import cache as cache_module
 from shaderir.device.cache import DiskCache
-from shaderir.vk_runtime.pipeline import Pipeline
+from shaderir.vk_runtime import pipeline
 from tests.device.support import INCREMENT, output_of
 
 STORE = """
@@ -58,22 +58,20 @@ def test_a_users_pass_is_run_each_time(device, monkeypatch):
 
 
 def test_the_drivers_code_is_kept_for_the_next_device(device, monkeypatch):
-    contents = []
+    built = []
 
-    def whole(self, cache):  # lavapipe gives only a header, which is not worth keeping outside this test.
-        from shaderir.vk_runtime.api import ffi, vk
+    class Noting(pipeline.Pipeline):
+        def __init__(self, *arguments, compiled):
+            super().__init__(*arguments, compiled=compiled)
+            built.append((compiled, self.compiled))
 
-        size, data = ffi.new("size_t*", 1 << 22), ffi.new("char[]", 1 << 22)
-        vk.vkGetPipelineCacheData(self._queue.device, cache, size, data)
-        contents.append(bytes(ffi.buffer(data, size[0])))
-        return contents[-1]
-
-    monkeypatch.setattr(Pipeline, "_contents", whole)
+    monkeypatch.setattr(pipeline, "Pipeline", Noting)
+    monkeypatch.setattr(pipeline, "_CACHE_HEADER_BYTES", 0)  # CPU drivers give only a header.
     for _ in range(2):
         with shaderir.Device() as opened:
-            kernel = opened.kernel(STORE, "first", {"value": 4321})
-            assert stored(kernel) == 4321
-            assert [kernel._pipeline.compiled] == contents
+            assert stored(opened.kernel(STORE, "first", {"value": 4321})) == 4321
+    (nothing, made), (given, _) = built
+    assert nothing == b"" != made == given
 
 
 def test_another_build_misses(tmp_path, monkeypatch):

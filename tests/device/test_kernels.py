@@ -72,7 +72,7 @@ def test_grids_that_cannot_be_split(device):
     x = device.zeros(1, "u4")
     for source, grid, message in [
         (INCREMENT, (2**32 - 1, 1, 1), "would not fit in a u32"),
-        (INCREMENT, (1, 2**31, 2**31), "more than 65,536 parts"),
+        (INCREMENT, (1, 2**31, 2**31), "more than 16,384 parts"),
         (shaderir.compile(INCREMENT), (1, 2**32 - 1, 1), "give device.kernel the source"),
     ]:
         with pytest.raises(UnsupportedError, match=message):
@@ -88,6 +88,14 @@ def test_text_modules_and_shaders_all_run(device):
     assert (x == 3).all()
     with pytest.raises(shaderir.ArgumentError, match="already compiled"):
         device.kernel(shaderir.compile(module), overrides={"a": 1})
+
+
+@pytest.mark.parametrize(
+    "options", [{"passes": None}, {"passes": [3]}, {"subgroup_size": "8"}, {"overrides": [1]}]
+)
+def test_options_of_the_wrong_type(device, options):
+    with pytest.raises(shaderir.ArgumentError):
+        device.kernel(INCREMENT, **options)
 
 
 def test_a_shader_past_a_limit_is_refused_with_both_numbers(device):
