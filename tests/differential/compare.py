@@ -4,6 +4,7 @@ python -m tests.differential.compare 0 5000      # the seeds from 0 to 4999
 python -m tests.differential.compare 17 --show   # the program of seed 17
 """
 
+import re
 import sys
 from contextlib import closing
 
@@ -18,7 +19,7 @@ from tests.differential.programs import generate
 def disagreements(program, device, dawn):
     """What went wrong, by the name of the way in which the program was run."""
     buffers = list(program.buffers.values())
-    dawn.submit(program.source, buffers)
+    dawn.submit(_with_explicit_zeros(program.source), buffers)
 
     def run(runner, code, **options):
         arrays = {name: np.frombuffer(data, np.uint8).copy() for name, data in program.buffers.items()}
@@ -59,6 +60,11 @@ def disagreements(program, device, dawn):
         if wrong := np.flatnonzero(words != expected).tolist():
             faults[name] = f"words {wrong} are {words[wrong].tolist()}, not {expected[wrong].tolist()}"
     return faults
+
+
+def _with_explicit_zeros(source):
+    """Dawn may leave last round's value in a loop's `var x: T;`, which WGSL zeroes each time it is reached."""
+    return re.sub(r"var (\w+): ([^;]+);", r"var \1 = \2();", source)
 
 
 def _words(output, program):

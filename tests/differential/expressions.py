@@ -140,7 +140,8 @@ class Expressions:
         if type_ is BOOL:
             if self.chance(0.2):
                 return f"{self.random.choice(['any', 'all'])}({self.value(vector, depth)})"
-            return f"({self.value(BOOL, depth)} {self.random.choice(['&&', '||'])} {self.value(BOOL, depth + 1)})"
+            left, op = self.value(BOOL, depth), self.random.choice(["&&", "||"])
+            return f"({left} {op} {self.value(BOOL, depth + 1)})"
         if isinstance(type_, Scalar):
             if self.chance(0.6):
                 return f"{self.value(vector, depth)}[{self.index(size, depth, wild=True)}]"

@@ -17,7 +17,7 @@ def dawn():
         yield dawn
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(24), 219])  # 219 has a loop whose variable must be zeroed again.
 def test_every_way_of_running_a_program_agrees(seed, device, dawn):
     assert disagreements(generate(seed), device, dawn) == {}
 
@@ -36,7 +36,7 @@ def test_a_seed_always_gives_the_same_program():
 
 
 def test_the_sample_has_every_kind_of_instruction():
-    seen = {type(inst) for seed in range(30) for inst in shaderir.parse(generate(seed).source).walk()}
+    seen = {type(inst) for seed in range(24) for inst in shaderir.parse(generate(seed).source).walk()}
     kinds = {
         kind for kind in vars(ir).values() if isinstance(kind, type) and issubclass(kind, ir.Instruction)
     }

@@ -1,4 +1,4 @@
-"""What the optimiser promises about the code that it leaves. tests/differential checks the results at large."""
+"""What the optimiser promises about the code that it leaves. tests/differential checks results at large."""
 
 import numpy as np
 import pytest
@@ -38,7 +38,9 @@ def tile_kernel(rows, columns):
       for (var j = 0; j < {columns}; j++) {{ row[j] = b[k * {columns} + u32(j)]; }}
       for (var i = 0; i < {rows}; i++) {{
         let x = vec4f(a[k * {rows} + u32(i)]);
-        for (var j = 0; j < {columns}; j++) {{ sums[i * {columns} + j] = fma(x, row[j], sums[i * {columns} + j]); }}
+        for (var j = 0; j < {columns}; j++) {{
+          sums[i * {columns} + j] = fma(x, row[j], sums[i * {columns} + j]);
+        }}
       }}
     }}
 
@@ -163,6 +165,22 @@ def test_what_was_provably_uniform_still_is(body):
 def test_an_endless_loop_is_still_valid_wgsl(body):
     module = optimized(f"fn f() -> i32 {{ {body} }}", ["simplify-control-flow"] * 2)
     assert count(shaderir.parse(shaderir.to_wgsl(module)), ir.Loop) == 1
+
+
+def test_a_continuing_block_keeps_its_terminator():
+    lines = [
+        "shaderir 1",
+        "fn f() {",
+        "loop {",
+        "continue",
+        "} continuing {",
+        "if true {",
+        "unreachable",
+        "}",
+    ]
+    module = ir.parse("\n".join([*lines, "break_if true", "}", "return", "}"]))
+    transforms.run(module, ["simplify-control-flow"], verify_each=True)
+    assert (count(module, ir.If), count(module, ir.BreakIf)) == (0, 1)
 
 
 def test_every_entry_point_keeps_its_bindings_and_overrides():

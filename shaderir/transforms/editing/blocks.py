@@ -29,7 +29,9 @@ def following(inst: ir.Instruction) -> list[ir.Instruction]:
 
 
 def end_after(inst: ir.Instruction, terminator: ir.Terminator) -> None:
-    """Puts a terminator in place of the rest of the block."""
+    """Puts a terminator in place of the rest of the block, unless that is a continuing block."""
+    if isinstance(loop := inst.parent, ir.Loop) and inst.block is loop.continuing:
+        return  # It must keep its own, and the only other that could come here is `unreachable`.
     for dead in following(inst):
         dead.erase()
     ir.Builder.after(inst).insert(terminator)
@@ -52,6 +54,7 @@ def splice(control: ir.Control, block: ir.Block, exit_kind: type[ir.Terminator])
     if isinstance(end, exit_kind):
         forward(control.results, end.values)
     else:
+        forward(control.results, zeros(control.results))
         end_after(control, end)
     control.erase()
 

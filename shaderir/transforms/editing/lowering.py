@@ -54,6 +54,7 @@ def assemble(b: ir.Builder, type_: Type, part: Callable[[ir.Value], ir.Value]) -
     if not isinstance(type_, Array):
         return b.construct(type_, [part(index) for index in constant_indices(type_)])
     result = b.var(type_, name="result")
+    result.unzeroed = True
     with b.for_range(0, fixed(type_.count)) as index:
         value = part(index)
         b.store(b.access(result, index), value)
