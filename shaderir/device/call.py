@@ -32,9 +32,10 @@ class Port:
         self.binding, self.name, self.type = binding, binding.name, binding.type
         self.writable = binding.writable
         self.uniform = binding.space is Space.UNIFORM
-        self.fixed_size = 0 if runtime_array(binding.type) else binding.min_size
+        unit = 16 if self.uniform else 4  # Shaders and drivers read whole vectors and words. Slots have room.
+        self.fixed_size = 0 if runtime_array(binding.type) else round_up(binding.min_size, unit)
         self.largest: int = device.limits[RANGE_LIMITS[binding.space]]
-        self.alignment: int = device.limits[f"min{binding.space.title()}BufferOffsetAlignment"]
+        self.alignment: int = max(unit, device.limits[f"min{binding.space.title()}BufferOffsetAlignment"])
 
     def too_large(self, nbytes: int) -> UnsupportedError:
         return UnsupportedError(

@@ -4,6 +4,7 @@ from functools import cache
 
 from shaderir.core.types import U32, Array, Attribute, Space, Struct, Type, Vector
 from shaderir.ir import Builder, Constant, Function, Module, Op, Parameter, Value, Var
+from shaderir.transforms.builtin_inputs import linear_index
 from shaderir.transforms.registry import transform
 
 _ID = Vector(U32, 3)
@@ -26,14 +27,6 @@ def _rewrite_inputs(entry: Function, part: Var) -> None:
     b = Builder(entry.body, entry.body.first, entry.span)
     size = Constant.of(_ID, entry.workgroup_size)
 
-    def linear(position: Value, extent: Value) -> Value:
-        index: Value = b.access(position, 2)
-        for axis in (1, 0):
-            index = b.binary(
-                Op.ADD, b.binary(Op.MUL, index, b.access(extent, axis)), b.access(position, axis)
-            )
-        return index
-
     @cache
     def whole(name: str, type_: Type) -> Value:
         """The builtin's value as it would be in one dispatch of the whole grid."""
@@ -41,10 +34,10 @@ def _rewrite_inputs(entry: Function, part: Var) -> None:
             case "num_workgroups":
                 return b.load(b.access(part, 1))
             case "workgroup_index":
-                return linear(whole("workgroup_id", _ID), whole("num_workgroups", _ID))
+                return linear_index(b, whole("workgroup_id", _ID), whole("num_workgroups", _ID))
             case "global_invocation_index":
                 threads = b.binary(Op.MUL, whole("num_workgroups", _ID), size)
-                return linear(whole("global_invocation_id", _ID), threads)
+                return linear_index(b, whole("global_invocation_id", _ID), threads)
         given = entry.body.add_parameter(Parameter(type_, name, (Attribute("builtin", (name,)),)))
         if name not in ("workgroup_id", "global_invocation_id"):
             return given

@@ -11,6 +11,7 @@ from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
 
 # Vulkan states no limit, but drivers make tables as long as the highest number.
 HIGHEST_BINDING = 65535
+MOST_PRIVATE_BYTES = 512 << 10  # Nor one for this, and drivers overflow their stacks.
 RANGE_LIMITS = {
     Space.STORAGE: "maxStorageBufferRange",
     Space.UNIFORM: "maxUniformBufferRange",
@@ -51,6 +52,7 @@ def _amounts(
     limit = "maxComputeWorkGroupSize"
     for axis, size, allowed in zip("xyz", shader.workgroup_size, device.limits[limit], strict=True):
         yield size, f"invocations along a workgroup's {axis}", limit, allowed
+    yield shader.private_memory, "bytes of private and function variables", "our limit", MOST_PRIVATE_BYTES
     for binding in bindings:
         yield binding.binding or 0, f"as the @binding of '{binding.name}'", "our limit", HIGHEST_BINDING
 

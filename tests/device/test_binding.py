@@ -88,6 +88,18 @@ def test_f16_vectors(either, put):
     np.testing.assert_array_equal(given, host)
 
 
+def test_bindings_that_end_in_half_a_word(either, put):
+    kernel = either.kernel("""enable f16;
+        @group(0) @binding(0) var<uniform> a: f16;
+        @group(0) @binding(1) var<storage> b: f16;
+        @group(0) @binding(2) var<storage, read_write> sum: f16;
+        @group(0) @binding(3) var<storage, read_write> odd: array<f16>;
+        @compute @workgroup_size(1) fn main() { sum = a + b; odd[2] += f16(arrayLength(&odd)); }""")
+    total, odd = put(np.float16([0, 7])), put(np.float16([1, 1, 1, 1]))
+    kernel.dispatch(1, a=1.5, b=put(np.float16([2])), sum=total[:1], odd=odd[:3])
+    assert (np.asarray(total).tolist(), np.asarray(odd).tolist()) == ([3.5, 7], [1, 1, 4, 1])
+
+
 def test_a_struct_that_ends_in_a_runtime_array(either):
     kernel = either.kernel("""
         struct List { length: vec4u, items: array<u32> }

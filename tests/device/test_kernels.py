@@ -125,6 +125,14 @@ def test_a_shader_past_a_limit_is_refused_with_both_numbers(device):
             device.kernel(source)
 
 
+def test_huge_private_memory_never_reaches_the_driver(device):
+    source = """var<private> a: array<f32, 100000000>;
+        @group(0) @binding(0) var<storage, read_write> x: array<f32>;
+        @compute @workgroup_size(1) fn main() { a[u32(x[0])] = 1; x[0] = a[u32(x[1])]; }"""
+    with pytest.raises(UnsupportedError, match=r"400,000,0\d\d bytes of private .* allows 524,288"):
+        device.kernel(source)
+
+
 def test_a_missing_feature_is_named(device, monkeypatch):
     poor = dataclasses.replace(device.info, features=frozenset(), api_version=(1, 1), subgroup_sizes=(4, 8))
     monkeypatch.setattr(device, "info", poor)
