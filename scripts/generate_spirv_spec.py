@@ -10,7 +10,7 @@ from pathlib import Path
 
 KINDS = """AddressingModel BuiltIn Capability CooperativeMatrixLayout CooperativeMatrixOperands
 CooperativeMatrixUse Decoration ExecutionMode ExecutionModel FunctionControl GroupOperation LoopControl
-MemoryAccess MemoryModel MemorySemantics Scope SelectionControl SourceLanguage StorageClass""".split()
+MemoryAccess MemoryModel MemorySemantics Scope SelectionControl SourceLanguage StorageClass"""
 VENDOR = re.compile(r"(ALTERA|AMDX?|ARM|EXT|GOOGLE|INTEL|NV|QCOM|VALVE)$")
 
 
@@ -33,7 +33,7 @@ def main(headers):
         "GLSL": numbers(glsl["instructions"], "opname", "opcode"),
     }
     for kind in core["operand_kinds"]:
-        if kind["kind"] in KINDS:
+        if kind["kind"] in KINDS.split():
             spec[kind["kind"]] = numbers(kind["enumerants"], "enumerant", "value")
     target = Path(__file__).parent.parent / "shaderir" / "spirv_emit" / "spec.json"
     target.write_text(json.dumps(spec, indent=1) + "\n")

@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -68,7 +68,7 @@ class Attribute(NamedTuple):
 
 
 class _Interned(type):
-    _instances: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
+    _instances: ClassVar[WeakValueDictionary[tuple[object, ...], Any]] = WeakValueDictionary()
     _lock = threading.RLock()
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:

@@ -121,7 +121,7 @@ class Mention(Instruction):
 class Var(Instruction):
     """A variable; the value is a pointer to it. With no initializer it is zeroed each time it is reached."""
 
-    __slots__ = fields = ("binding", "builtin", "group")
+    __slots__ = fields = ("binding", "builtin", "group", "unzeroed")
     __match_args__ = ("initializer",)
     initializer = _OptionalOperand()
     type: Pointer
@@ -131,6 +131,7 @@ class Var(Instruction):
         self.group: int | None = None
         self.binding: int | None = None
         self.builtin: str | None = None  # For the input space.
+        self.unzeroed = False  # All of it is written before any is read, so it need not be zeroed.
 
 
 class Override(Instruction):

@@ -19,6 +19,7 @@ Spellings = dict[Value, tuple[str | None, str]]  # A value's name, and how it wa
 
 FORMAT_VERSION = 1
 SUFFIXES = {"i32": "i", "u32": "u", "f32": "f", "f16": "h"}
+_LONGEST_INLINE_CONSTANT = 200
 _MAX_INDENT = 64  # Deeper blocks are not indented further, so the text stays linear in the module.
 
 MNEMONICS: dict[type[Instruction], str] = {
@@ -108,6 +109,8 @@ class _Printer:
         self.spellings: dict[Value | Function, str] = {}
         self.struct_names = _Names()
         self.types: dict[Type, str] = {}
+        self.constants: dict[Constant, str] = {}
+        self.tables = 0
 
     def module(self, module: Module) -> list[tuple[str, Span | None]]:
         if module.root.first:
@@ -167,8 +170,18 @@ class _Printer:
 
     def value(self, value: Value) -> str:
         if isinstance(value, Constant):
-            return self.constant(value.type, value.data)
+            return self.constants.get(value) or self.first_use(value)
         return self.spellings.get(value) or f"%<undefined {value.name or 'value'}>"
+
+    def first_use(self, constant: Constant) -> str:
+        """A long table is declared once, so that the text stays linear in the module."""
+        text = self.constant(constant.type, constant.data)
+        if isinstance(constant.data, tuple) and len(text) > _LONGEST_INLINE_CONSTANT:
+            self.tables += 1
+            self.declarations += [("", None), (f"const #{self.tables} = {text}", None)]
+            text = f"#{self.tables}"
+        self.constants[constant] = text
+        return text
 
     def values(self, values: Iterable[Value]) -> str:
         return ", ".join([self.value(value) for value in values])
@@ -257,7 +270,7 @@ def _declaration_attributes(inst: ir.Var | ir.Override) -> list[str]:
     if isinstance(inst, ir.Override):
         return ["@derived"] * inst.derived + [f"@id({inst.id})"] * (inst.id is not None)
     named = (("group", inst.group), ("binding", inst.binding), ("builtin", inst.builtin))
-    return [f"@{name}({value})" for name, value in named if value is not None]
+    return [f"@{name}({value})" for name, value in named if value is not None] + ["@unzeroed"] * inst.unzeroed
 
 
 def scalar_literal(type_: Scalar, data: ArrayLike) -> str:

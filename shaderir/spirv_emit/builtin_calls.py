@@ -27,7 +27,8 @@ _Names = str | tuple[str | None, str | None, str | None]
 _SAME_NAME = """acos acosh asin asinh atan atan2 atanh ceil cos cosh cross degrees determinant distance exp
 exp2 faceForward floor fma fract inverseSqrt ldexp length log log2 normalize pow radians reflect refract sin
 sinh sqrt step tan tanh trunc"""
-_GLSL: dict[str, _Names] = {name: name[0].upper() + name[1:] for name in _SAME_NAME.split()} | {
+_GLSL: dict[str, _Names] = {
+    **{name: name[0].upper() + name[1:] for name in _SAME_NAME.split()},
     "abs": ("FAbs", "SAbs", None),
     "firstLeadingBit": (None, "FindSMsb", "FindUMsb"),
     "firstTrailingBit": "FindILsb",

@@ -2,7 +2,7 @@
 
 from shaderir.core.diagnostics import Source, Span
 from shaderir.core.types import AccessMode, Pointer, Space, Type
-from shaderir.ir import Constant, Function, Value
+from shaderir.ir import Constant, Function, Value, Var
 from shaderir.spirv_emit.declarations import Declarations
 from shaderir.spirv_emit.words import SPEC, Section, Writer, enumerant, string
 
@@ -34,6 +34,12 @@ class Code:
 
     def extended(self, name: str, result: Type, *operands: int) -> int:
         return self.op("ExtInst", result, self.glsl, SPEC["GLSL"][name], *operands)
+
+    def first_value(self, var: Var) -> list[int]:
+        """Its id, or none where the variable needs no first value."""
+        if var.unzeroed and not var.initializer:
+            return []
+        return [self.id(var.initializer or Constant.zero(var.type.store))]
 
     def scope(self, name: str) -> int:
         return self.word(enumerant("Scope", name))

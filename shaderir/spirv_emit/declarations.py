@@ -42,7 +42,7 @@ class Declarations:
         self.types: dict[Type, int] = {}
         self.constants: dict[Constant, int] = {}
         self.words: dict[int, int] = {}
-        self.shared: dict[tuple[str | int, ...], int] = {}
+        self.shared: dict[tuple[str, tuple[int, ...]], int] = {}
 
     def type(self, type_: Type) -> int:
         id_ = self.types.get(type_)
@@ -60,7 +60,7 @@ class Declarations:
 
     def _shared(self, opcode: str, *operands: int) -> int:
         """For types that SPIR-V allows only once, though several of ours may come to the same one."""
-        key = (opcode, *operands)
+        key = opcode, operands
         if key not in self.shared:
             self.shared[key] = self._fresh(opcode, *operands)
         return self.shared[key]

@@ -97,7 +97,7 @@ def _variable(code: Code, var: ir.Var) -> None:
     if space.host_shared and not (isinstance(stored, Struct) and stored.laid_out):
         needed = "explicit-layout" if isinstance(stored, Struct) else "block-structs"
         raise NotLowered(f"a buffer of {stored}", needed, var.span)
-    initializer = [code.id(var.initializer or ir.Constant.zero(stored))] if space is Space.PRIVATE else []
+    initializer = code.first_value(var) if space is Space.PRIVATE else []
     type_id, id_ = code.type(var.type), writer.new_id()
     code.ids[var] = id_
     writer.globals.add(

@@ -92,7 +92,8 @@ def _variable(code: Code, inst: ir.Var) -> int:
     """Stores here, not through OpVariable's initializer, because a variable in a loop starts afresh."""
     type_id, id_ = code.type(inst.type), code.writer.new_id()
     code.variables.add("Variable", type_id, id_, enumerant("StorageClass", "Function"))
-    code.body.add("Store", id_, code.id(inst.initializer or ir.Constant.zero(inst.type.store)))
+    for first in code.first_value(inst):
+        code.body.add("Store", id_, first)
     return id_
 
 

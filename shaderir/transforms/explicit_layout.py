@@ -12,7 +12,7 @@ from shaderir.transforms.registry import transform
 
 @transform("explicit-layout")
 def explicit_layout(module: ir.Module) -> None:
-    """Gives arrays and structs in buffers laid-out twins, and converts those that are loaded or stored whole."""
+    """Gives arrays and structs in buffers laid-out twins, and converts on whole loads and stores."""
 
     @cache
     def helper(source: Type, target: Type) -> ir.Function:

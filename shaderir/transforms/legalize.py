@@ -8,6 +8,7 @@ pipeline(
         "lower-print",
         "remove-copies",
         "zero-workgroup-memory",
+        "zero-large-variables",
         "builtin-inputs",  # After the two passes that add entry point parameters.
         "builtin-polyfills",
         "conversions",

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -107,11 +106,11 @@ def _converted(override: ir.Override, number: Any) -> ir.Constant:
     """As WebGPU converts: to bool by comparing with zero, to an integer by truncating, within range."""
     scalar = override.type
     assert isinstance(scalar, Scalar)
-    if not isinstance(number, Real | np.bool_) or not -math.inf < number < math.inf:
+    exact: Any = number.item() if isinstance(number, np.generic) else number
+    if not isinstance(exact, int | float) or not -math.inf < exact < math.inf:
         raise ArgumentError(f"the override '{override.name}' takes a finite number, not {number!r}")
     if scalar is BOOL:
-        return ir.Constant.of(BOOL, bool(number))
-    exact: Any = number.item() if isinstance(number, np.generic) else number
+        return ir.Constant.of(BOOL, bool(exact))
     if scalar.is_float:
         largest = np.finfo(scalar.dtype)
         fits = abs(exact) < (float(largest.max) + 2.0**largest.maxexp) / 2  # What rounds to a finite value.

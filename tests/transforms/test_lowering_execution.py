@@ -111,3 +111,19 @@ def test_copies_for_pointer_arguments_are_bounded():
         @compute @workgroup_size(1) fn main() {{ data = S24(); }}"""
     with pytest.raises(shaderir.CompileError, match=r":\d+:\d+: error: .*pointer arguments"):
         shaderir.compile(source)
+
+
+def test_large_variables_start_at_zero_each_time(device):
+    kernel = device.kernel(f"""{OUT}
+        var<private> seen: array<u32, 300>;
+        @compute @workgroup_size(1) fn main() {{
+          for (var i = 0u; i < 3; i++) {{
+            var fresh: array<array<u32, 20>, 15>;
+            out[i] = fresh[14][out[3]] + seen[280 + out[3]];
+            fresh[14][out[3]] = 100;
+            seen[299]++;
+          }}
+        }}""")
+    out = np.array([9, 9, 9, 19], np.uint32)
+    kernel.dispatch(1, out=out)
+    assert out.tolist() == [0, 1, 2, 19]

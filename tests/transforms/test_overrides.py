@@ -86,3 +86,7 @@ def test_pipeline_creation_errors_are_located(declarations, body, message):
 def test_a_let_makes_a_runtime_value():
     source = "override o = 0; @compute @workgroup_size(1) fn main() { let d = o; var x = 1; x /= d; }"
     assert shaderir.compile(source).spirv
+
+
+def test_an_override_may_be_merely_mentioned():
+    assert shaderir.compile("override o = 1; @compute @workgroup_size(1) fn main() { _ = o; }").spirv

@@ -56,6 +56,8 @@ class _Reader(TypeReader):
         while self.next_line():
             if self.accept("relax"):
                 self.module.relaxed_rules.add(self.name())
+            elif self.accept("const"):
+                self.table()
             elif self.token in ("struct", "laid_out"):
                 self.struct()
             elif self.token in ("fn", "@"):
@@ -75,6 +77,13 @@ class _Reader(TypeReader):
         if (version := self.integer(0, U32_MAX)) != FORMAT_VERSION:
             message = f"the IR text has version {version}, and this shaderir reads version {FORMAT_VERSION}"
             raise self.error(message + "; upgrade shaderir" * (version > FORMAT_VERSION), 1)
+
+    def table(self) -> None:
+        if not (self.token.startswith("#") and self.token[1:].isdigit()) or self.token in self.values:
+            raise self.expected("a number that no other constant has, as in '#1'")
+        spelling = self.take()
+        self.expect("=")
+        self.values[spelling] = self.constant()
 
     def function(self) -> None:
         stage, sizes = None, []
@@ -147,7 +156,7 @@ class _Reader(TypeReader):
     def value(self) -> Value:
         if self.token in self.values:
             return self.values[self.take()]
-        if self.token.startswith("%"):
+        if self.token.startswith(("%", "#")):
             near = did_you_mean(self.token, list(self.values)[-1000:])
             raise self.error(f"{quote(self.token)} is not defined before this{near}")
         return self.constant()
@@ -207,6 +216,7 @@ class _Reader(TypeReader):
         given = self.attributes()
         inst.group, inst.binding = self.setting(given, "group", int), self.setting(given, "binding", int)
         inst.builtin = self.setting(given, "builtin", str)
+        inst.unzeroed = given.pop("unzeroed", None) is not None
         self.refuse(given, "a variable")
         return inst
 
