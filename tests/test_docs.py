@@ -1,0 +1,52 @@
+"""Runs the examples of the README and of each page, in order, in an empty folder.
+
+A block with `title="name"` is written to that file. A Python block without one is run, and so is each
+`$ shaderir ...` line of a console block.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
+COMMAND = re.compile(r"^\$ (shaderir .*)\n((?:(?!\$ ).*\n)*)", re.M)
+
+
+def run_command(command, shown):
+    line = command.replace("shaderir", f"{shlex.quote(sys.executable)} -m shaderir", 1)
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert bool(done.returncode) == ("error:" in shown), f"{command}\n{done.stdout}{done.stderr}"
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, device, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "example"}
+    for language, title, text in FENCE.findall(page.read_text(encoding="utf-8")):
+        if title:
+            Path(title).parent.mkdir(parents=True, exist_ok=True)
+            Path(title).write_text(text, encoding="utf-8")
+        elif language == "python":
+            exec(compile(text, str(page), "exec"), namespace)
+        elif language == "console":
+            for command, shown in COMMAND.findall(text):
+                run_command(command, shown)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`.*?`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
