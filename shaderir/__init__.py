@@ -8,7 +8,7 @@ from shaderir.core.errors import ArgumentError, Error
 from shaderir.core.version import __version__
 
 if TYPE_CHECKING:
-    from shaderir import ir, ops, transforms
+    from shaderir import graph, ir, ops, transforms
     from shaderir.compiler import compile, parse
     from shaderir.core.printing import capture_prints
     from shaderir.core.reflection import Binding, Shader
@@ -27,7 +27,7 @@ _HOMES = {
     "parse": "compiler",
     "to_wgsl": "wgsl_emit",
 }
-_SUBPACKAGES = ("ir", "ops", "transforms")
+_SUBPACKAGES = ("graph", "ir", "ops", "testing", "transforms")
 
 __all__ = [
     "ArgumentError",
@@ -40,6 +40,7 @@ __all__ = [
     "__version__",
     "capture_prints",
     "compile",
+    "graph",
     "ir",
     "ops",
     "parse",

@@ -101,7 +101,7 @@ def _function_rule(function: str) -> Rule:
 def _divide_rule(formula: Formula, terms: Sequence[Term], truncate: bool = False) -> Term:
     if formula.dtype != F32 and not truncate:
         raise ArgumentError(
-            f"the operands are {formula.dtype}; pass truncate=True to divide them rounding toward zero, "
+            f"the operands are {formula.dtype}; pass truncate=True to ops.divide to round toward zero, "
             "or convert them with .astype(np.float32)"
         )
     if formula.dtype == F32 and truncate:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shaderir.core.errors import ArgumentError
+from shaderir.device import DeviceInfo, OutOfMemoryError
 from shaderir.ops.plans import Buffer, Dispatch, Plan, Role, Window
 from shaderir.ops.programs import Program
 from shaderir.ops.tensors import U32, DType, Shape, Tensor, ceil_div, dense_strides, extent_of
-
-if TYPE_CHECKING:
-    from shaderir.device import DeviceInfo
 
 VECTOR_BYTES = 16
 _LARGEST_BINDING = 2**31  # Keeps indices, and drivers' byte offsets, within an i32.
@@ -46,7 +44,13 @@ class Planner:
 
     def temporary(self, shape: Sequence[int], dtype: DType) -> Tensor:
         """Contiguous memory with undefined contents. Returned from an operator, it becomes its result."""
-        self._buffers.append(Buffer(Role.TEMPORARY, prod(shape) * dtype.itemsize))
+        nbytes, largest = prod(shape) * dtype.itemsize, self.info.limits["maxMemoryAllocationSize"]
+        if nbytes > largest:  # Said now, as planning all of its pieces could take very long.
+            raise OutOfMemoryError(
+                f"an array of shape {tuple(shape)} takes {nbytes:,} bytes, "
+                f"but {self.info.name} allows {largest:,} in one array"
+            )
+        self._buffers.append(Buffer(Role.TEMPORARY, nbytes))
         return Tensor(len(self._buffers) - 1, tuple(shape), dense_strides(tuple(shape)), 0, dtype)
 
     def offset(self, tensor: Tensor) -> int:

@@ -81,8 +81,10 @@ def new_shape(old: Shape, shape: Sequence[int | None]) -> Shape:
     if None in shape[len(old) :]:
         raise ArgumentError(refusal)
     sizes = [old[axis] if n is None else integer(n, "a length") for axis, n in enumerate(shape)]
-    if sizes.count(-1) == 1 and (known := -prod(sizes)):
-        sizes[sizes.index(-1)] = prod(old) // known
+    # Kept axes are left out of the division, so that an empty batch does not hide the other lengths.
+    rest = prod(n for axis, n in enumerate(old) if axis >= len(shape) or shape[axis] is not None)
+    if sizes.count(-1) == 1 and (known := -prod(int(n) for n in shape if n is not None)):
+        sizes[sizes.index(-1)] = rest // known
     if prod(sizes) != prod(old) or min(sizes, default=0) < 0:
         raise ArgumentError(refusal)
     return tuple(sizes)

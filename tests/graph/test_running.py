@@ -87,6 +87,12 @@ def test_split_and_reshape_are_views():
     assert kernels(assert_matches_reference(g, batch=3)) == ["map"]
 
 
+def test_an_empty_batch_reshapes():
+    g = with_inputs(x=("batch", 6))
+    g.output("y", g.node("reshape", "x", shape=(None, -1, 2)))
+    assert g.compile().run(x=random((0, 6)))["y"].shape == (0, 3, 2)
+
+
 def test_outputs_that_are_inputs_weights_or_repeated():
     g = with_inputs(x=(2, 3))
     g.node("relu", g.node("identity", "x"), name="r")

@@ -2,12 +2,14 @@
 
 from contextlib import contextmanager
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from shaderir.device import DeviceArray
+from shaderir.ops.planner import Planner
 
 DTYPES = [np.float32, np.float16, np.int32, np.uint32]
 FLOATS = DTYPES[:2]
@@ -80,11 +82,7 @@ def assert_close(found, expected, dtype=np.float32, scale=0.0):
 @contextmanager
 def planned_as(device, kind=None, **limits):
     """Operators plan for another kind of device, or for smaller limits, and run on this one."""
-    real = device.info
-    device.memo.clear()
-    device.info = replace(real, kind=kind or real.kind, limits=real.limits | limits)
-    try:
+    info = replace(device.info, kind=kind or device.info.kind, limits=device.info.limits | limits)
+    start = Planner.__init__
+    with patch.object(Planner, "__init__", lambda p, _: start(p, info)), patch.dict(device.memo, clear=True):
         yield
-    finally:
-        device.info = real
-        device.memo.clear()

@@ -7,7 +7,7 @@ import pytest
 
 import shaderir
 from shaderir import ArgumentError, ops
-from shaderir.device import DeviceArray
+from shaderir.device import DeviceArray, OutOfMemoryError
 from shaderir.ops import calls
 from tests.ops.support import LAYOUTS, assert_close, laid_out, random, wide
 
@@ -120,6 +120,12 @@ def test_another_device(device):
         ops.add(X, 1, device=other)
     with pytest.raises(ArgumentError, match=r"device must be a shaderir\.Device"):
         ops.relu(X, device="gpu")
+
+
+def test_a_result_too_large_for_the_device_is_refused_before_it_is_planned():
+    row = np.broadcast_to(np.float32(1), 10**9)
+    with pytest.raises(OutOfMemoryError, match=r"shape \(1000000000, 1000000000\)"):
+        ops.add(row, row[:, np.newaxis])
 
 
 def test_operators_record_into_a_batch(device):

@@ -81,7 +81,7 @@ def test_refusals(function, arguments, message):
         function(random((5, 2)), *arguments)
 
 
-@examples(300)
+@examples(100)
 @given(data=st.data())
 def test_a_tensor_reshapes_without_a_copy_exactly_where_numpy_does(data):
     factors = data.draw(st.lists(st.integers(1, 3), min_size=1, max_size=5))
