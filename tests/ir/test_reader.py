@@ -189,6 +189,8 @@ MALFORMED = [
     in_function("%y: vec3<f32> = let vec3<f32>(1.0f, 2.0f)"),
     in_function("%y: vec2<f32> = let vec2<f32>(1i)"),
     in_function("%y: i32 = let ptr<function, i32>()"),
+    in_function("%y: i32 = let #1"),
+    "shaderir 1\nconst #1 = 1i\nconst #1 = 2i",
     in_function("call g()"),
     in_function("switch %x {", "}"),
     in_function("\x1b[31m"),
