@@ -89,7 +89,7 @@ class FunctionWriter(ValueWriter):
         assert block.last is not None
         with self.apart() as inside:
             self.block(block, to_the_end=False)
-            rhs = self.operand(block.last.operands[0])
+            rhs = self.whole(block.last.operands[0])
         if not inside:
             self.define(result, syntax.binary(operator, lhs, rhs), inst.block)
             return

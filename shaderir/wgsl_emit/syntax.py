@@ -80,6 +80,8 @@ def binary(operator: str, lhs: Expr, rhs: Expr, *, ordered: bool = False) -> Exp
     level, left, right = _OPERANDS[operator]
     if level >= Level.BITWISE and lhs.operator == operator:
         left = level
+    if level is Level.LOGICAL and rhs.operator == operator:
+        right = level  # Either grouping evaluates the same operands, in the same order.
     made = made_of(f"{within(left, lhs)} {operator} {within(right, rhs)}", (lhs, rhs), level, operator)
     return made._replace(opposite=_OPPOSITES.get(operator, "")) if ordered else made
 

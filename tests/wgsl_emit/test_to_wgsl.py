@@ -77,6 +77,27 @@ def test_generated_code_stays_within_the_limits(body, passes):
     assert max(len(line.strip()) for line in text.splitlines()) < 250
 
 
+def test_a_right_nested_conjunction_needs_no_blocks():
+    module = shaderir.parse(f"fn f(x: i32) -> bool {{ return {'x > 0 && (' * 300}x < 9{')' * 300}; }}")
+    assert f"return {'x > 0 && ' * 300}x < 9;" in shaderir.to_wgsl(module)
+
+
+def test_subgroup_matrices_and_print():
+    module = shaderir.parse("""
+        enable subgroup_matrix; enable shaderir_print;
+        @group(0) @binding(0) var<storage, read_write> c: array<f32>;
+        @compute @workgroup_size(8) fn main() {
+            var zero: subgroup_matrix_result<f32, 8, 8>;
+            let too_small = 4u;
+            subgroupMatrixStore<row_major>(&c, 0, zero, too_small);
+            print(c[0]);
+        }""")
+    shaderir.transforms.run(module, "optimize")
+    text = shaderir.to_wgsl(module)
+    assert "subgroupMatrixStore<row_major>(&c, 0u, subgroup_matrix_result<f32, 8, 8>(), v);" in text
+    assert shaderir.compile(text).subgroup_matrices
+
+
 @pytest.mark.parametrize(
     ("text", "fault"),
     [
