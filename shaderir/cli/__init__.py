@@ -1,6 +1,7 @@
 """The command line. Each subcommand is the `command` of the module with its name, imported on first use."""
 
 import importlib
+import io
 import os
 import sys
 from typing import Any
@@ -78,3 +79,5 @@ def main(traceback: bool) -> None:
     A shader is WGSL or IR text, and `-` is standard input or output. The exit status is 1 for bad input and 2
     for bad usage.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A shader's names may be beyond the locale's encoding.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -1,7 +1,7 @@
 """The structured SSA IR. `values` states its invariants, and docs/ir.md describes its text form."""
 
-from shaderir.core import types
 from shaderir.core.operators import Op
+from shaderir.ir import types
 from shaderir.ir.builder import Builder
 from shaderir.ir.clone import clone_function, clone_instruction
 from shaderir.ir.instructions import (

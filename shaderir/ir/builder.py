@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
+import numpy as np
+
 from shaderir.core.diagnostics import Span
 from shaderir.core.operators import Op
 from shaderir.core.types import (
@@ -142,7 +144,7 @@ class Builder:
     def store(self, pointer: Value, value: Operand) -> ir.Store:
         """The value may be a number."""
         if not isinstance(value, Value):
-            value = Constant.of(type_rules.stored_type(pointer), value)
+            value = _number(type_rules.stored_type(pointer), value)
         return self._checked(ir.Store(VOID, [pointer, value]))
 
     def call(self, callee: Function, *arguments: Value) -> ir.Call:
@@ -228,6 +230,13 @@ class Builder:
             self.continue_()
 
 
+def _number(type_: Type, number: float) -> Constant:
+    scalar, given = scalar_of(type_), np.asarray(number)
+    if scalar is None or given.dtype.kind not in "biuf" or (not scalar.is_float and (given % 1).any()):
+        raise IRError(f"{number!r} is neither a value nor a number of type {type_}")
+    return Constant.of(type_, number)
+
+
 def _values(operands: Sequence[Operand]) -> list[Value]:
     like = next((operand.type for operand in operands if isinstance(operand, Value)), None)
     if operands and like is None:
@@ -236,6 +245,6 @@ def _values(operands: Sequence[Operand]) -> list[Value]:
     for operand in operands:
         if not isinstance(operand, Value):
             assert like is not None
-            operand = Constant.of(like if isinstance(like, Vector) else scalar_of(like) or like, operand)
+            operand = _number(like if isinstance(like, Vector) else scalar_of(like) or like, operand)
         values.append(operand)
     return values

@@ -47,6 +47,8 @@ def test_numbers_take_the_type_beside_them(function):
         lambda b, m, v: b.if_(v),
         lambda b, m, v: b.builtin("dot", v),
         lambda b, m, v: b.binary(Op.ADD, 1, 2),
+        lambda b, m, v: b.binary(Op.MUL, b.constant(I32, 3), 0.5),
+        lambda b, m, v: b.binary(Op.MUL, v, None),
     ],
 )
 def test_a_mistake_is_refused_and_leaves_nothing_behind(function, mistake):
