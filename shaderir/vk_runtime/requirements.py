@@ -11,7 +11,8 @@ from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
 
 # Vulkan states no limit, but drivers make tables as long as the highest number.
 HIGHEST_BINDING = 65535
-MOST_PRIVATE_BYTES = 512 << 10  # Nor one for this, and drivers overflow their stacks.
+# Nor is there one for an invocation's own variables. SwiftShader aborts at 128 KiB, and lavapipe by 512 KiB.
+MOST_PRIVATE_BYTES, MOST_PRIVATE_BYTES_ON_A_CPU = 512 << 10, 64 << 10
 RANGE_LIMITS = {
     Space.STORAGE: "maxStorageBufferRange",
     Space.UNIFORM: "maxUniformBufferRange",
@@ -52,7 +53,8 @@ def _amounts(
     limit = "maxComputeWorkGroupSize"
     for axis, size, allowed in zip("xyz", shader.workgroup_size, device.limits[limit], strict=True):
         yield size, f"invocations along a workgroup's {axis}", limit, allowed
-    yield shader.private_memory, "bytes of private and function variables", "our limit", MOST_PRIVATE_BYTES
+    private = MOST_PRIVATE_BYTES_ON_A_CPU if device.is_cpu else MOST_PRIVATE_BYTES
+    yield shader.private_memory, "bytes of private and function variables", "our limit", private
     for binding in bindings:
         yield binding.binding or 0, f"as the @binding of '{binding.name}'", "our limit", HIGHEST_BINDING
 

@@ -129,7 +129,7 @@ def test_huge_private_memory_never_reaches_the_driver(device):
     source = """var<private> a: array<f32, 100000000>;
         @group(0) @binding(0) var<storage, read_write> x: array<f32>;
         @compute @workgroup_size(1) fn main() { a[u32(x[0])] = 1; x[0] = a[u32(x[1])]; }"""
-    with pytest.raises(UnsupportedError, match=r"400,000,0\d\d bytes of private .* allows 524,288"):
+    with pytest.raises(UnsupportedError, match=r"400,000,0\d\d bytes of private .* allows (65,536|524,288)"):
         device.kernel(source)
 
 
