@@ -63,7 +63,7 @@ def disagreements(program, device, dawn):
 
 
 def _with_explicit_zeros(source):
-    """Dawn may leave last round's value in a loop's `var x: T;`, which WGSL zeroes each time it is reached."""
+    """Dawn may leave the last round's value in a loop's `var x: T;`, which WGSL zeroes in every round."""
     return re.sub(r"var (\w+): ([^;]+);", r"var \1 = \2();", source)
 
 
