@@ -80,7 +80,7 @@ class _Parser:
         states, values, origins = self.states, self.values, self.origins
         builder = Builder(self.errors)
         rules = [
-            (name, length, method and getattr(builder, method), pick)
+            (name, length, getattr(builder, method) if method else None, pick)
             for (name, length, method, _), pick in zip(self.tables.rules, _pickers(), strict=True)
         ][::-1]  # Reversed, so that the action ~rule is its index.
         new = tuple.__new__

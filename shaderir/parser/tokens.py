@@ -68,7 +68,8 @@ def tokenize(source: Source) -> Tokens:
 
 def _blank_comments(source: Source) -> str:
     """The text with a space for each character of a comment."""
-    text, pieces, done = source.text, [], 0
+    text, done = source.text, 0
+    pieces: list[str] = []
     while opening := _COMMENT_START.search(text, done):
         start, end = opening.span()
         if opening[0] == "/*":
