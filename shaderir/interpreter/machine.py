@@ -41,6 +41,7 @@ class Dispatch:
         self.checks = set(options.checks)
         self.tolerated = tolerated
         self.faults: dict[Kind, CheckError] = {}
+        self.rounds = 0  # Loop iterations, as the batches ran them.
 
     def invocation(self, workgroup: int, local: int) -> Invocation:
         workgroup_id, local_id = _unravel(workgroup, self.grid), _unravel(local, self.workgroup_size)

@@ -25,12 +25,13 @@ _TRIALS: list[tuple[Triple, Ranges]] = [
     ((1, 1, 1), Ranges(None, (-2, 2))),
     ((2, 1, 1), Ranges((1, 8), None)),
 ]
-# Elements of a runtime-sized array: more than the product of two sizes from those ranges, and what is tried
-# where indices run past that and, once clamped, collide.
-_ELEMENTS, _MORE_ELEMENTS = 2048, 1 << 20
+# Elements of a runtime-sized array, each with the faults that call for more. Short arrays keep loops over
+# them quick; the next length is past the product of two sizes; the last keeps clamped writes apart.
+_LENGTHS: list[tuple[int, set[Kind]]] = [(128, {"bounds"}), (2048, {"bounds", "race"}), (1 << 20, set())]
 _MOST_BYTES = 1 << 26
 _BUDGET = 5_000  # Loop iterations. Inputs on which the module as given takes more are not used.
 _ONLY_BUDGET = 100_000  # Where that leaves none, the first are tried again with this.
+_REPEAT_BUDGET = 200  # For all the repeats of one trial.
 _GROWTH = 20  # Passes add loops of their own.
 _TOLERATED = DEFAULT_CHECKS - {"steps"}
 
@@ -48,12 +49,13 @@ class _Outcome(NamedTuple):
     buffers: Buffers
     lines: list[PrintedLine]
     faults: Mapping[Kind, CheckError]
+    rounds: int
 
 
 class _Trial:
     def __init__(self, interface: Interface, number: int, seed: int, budget: int, elements: int) -> None:
         self.interface, self.budget = interface, budget
-        self.grid, self.ranges = _TRIALS[number]
+        self.grid, self.ranges = _TRIALS[number % len(_TRIALS)]
         random = np.random.default_rng([seed, number])
         count = max(elements, math.prod(self.grid + interface.workgroup_size))
         self.inputs = {}
@@ -72,10 +74,11 @@ class _Trial:
                 prints.nbytes, np.uint8
             )
         program.options = program.options._replace(max_steps=budget)
-        faults = program.run(self.grid, buffers, _TOLERATED)
+        dispatch = program.run(self.grid, buffers, _TOLERATED)
         decoded = prints.decode(printed) if prints else None
         # Which lines a full buffer keeps depends on the order of the invocations.
-        return _Outcome(buffers, decoded.lines if decoded and not decoded.dropped else [], faults)
+        lines = decoded.lines if decoded and not decoded.dropped else []
+        return _Outcome(buffers, lines, dispatch.faults, dispatch.rounds)
 
     def differences(self, before: _Outcome, after: _Outcome) -> list[Difference]:
         found = []
@@ -134,15 +137,23 @@ class PassChecker:
         specialized, interface = compiler.specialize(module, name, self._overrides)
         program = Program(specialized, interface.workgroup_size, self._options)
         outcomes: dict[_Trial, _Outcome] = {}
-        for number, budget in [*[(number, _BUDGET) for number in range(len(_TRIALS))], (0, _ONLY_BUDGET)]:
-            if budget == _ONLY_BUDGET and outcomes:
-                break
-            try:
-                trial, outcome = self._try_inputs(program, interface, number, budget)
+        for first, (_, ranges) in enumerate(_TRIALS):
+            rounds = 0
+            for repeat in range(_repeats(interface) if None in ranges else 1):
+                try:
+                    trial, outcome = self._try_inputs(
+                        program, interface, first + repeat * len(_TRIALS), _BUDGET
+                    )
+                except CheckError:
+                    break
                 outcomes[trial] = outcome
+                if (rounds := rounds + outcome.rounds) > _REPEAT_BUDGET:
+                    break
+        if not outcomes:
+            try:
+                outcomes.update([self._try_inputs(program, interface, 0, _ONLY_BUDGET)])
             except CheckError as error:
-                if budget == _ONLY_BUDGET:
-                    raise ArgumentError(f"the passes cannot be checked on '{name}':\n{error}") from None
+                raise ArgumentError(f"the passes cannot be checked on '{name}':\n{error}") from None
         # With a race or an inactive lane the result is open, and a sound pass may change it.
         defined = {trial: found for trial, found in outcomes.items() if found.faults.keys() <= {"bounds"}}
         if not defined:
@@ -154,12 +165,12 @@ class PassChecker:
     def _try_inputs(
         self, program: Program, interface: Interface, number: int, budget: int
     ) -> tuple[_Trial, _Outcome]:
-        """Where the shader races, it may only need longer arrays, or have been written for one workgroup."""
-        trial = _Trial(interface, number, self._seed, budget, _ELEMENTS)
-        outcome = trial.run(program, budget)
-        if {"bounds", "race"} <= outcome.faults.keys():
-            trial = _Trial(interface, number, self._seed, budget, _MORE_ELEMENTS)
+        """Where the shader is at fault, it may only need longer arrays, or a single workgroup."""
+        for elements, too_short in _LENGTHS:
+            trial = _Trial(interface, number, self._seed, budget, elements)
             outcome = trial.run(program, budget)
+            if not too_short <= outcome.faults.keys():
+                break
         if "race" in outcome.faults and trial.grid != (1, 1, 1):
             trial.grid = (1, 1, 1)
             outcome = trial.run(program, budget)
@@ -215,6 +226,11 @@ class PassChecker:
         return "\n".join(
             [f"checked {counts}: the results are the same", *(f"note: {note}" for note in notes)]
         )
+
+
+def _repeats(interface: Interface) -> int:
+    """A few invocations meet only a few edge values in one run."""
+    return max(1, min(24, 128 // math.prod(interface.workgroup_size)))
 
 
 def _compute_entry_points(module: ir.Module) -> list[str]:

@@ -15,7 +15,7 @@ from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import Pointer, Space, Struct, Type
 from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
 from shaderir.interpreter.control import Join
-from shaderir.interpreter.faults import CheckError, Kind, Triple
+from shaderir.interpreter.faults import Kind, Triple
 from shaderir.interpreter.machine import Dispatch, Lanes, Machine, Options
 from shaderir.interpreter.memory import assemble
 from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
@@ -52,10 +52,8 @@ class Program:
         self._buffers = [var for var in module.root if isinstance(var, ir.Var) and var.type.space.host_shared]
 
     @deep_recursion()
-    def run(
-        self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()
-    ) -> dict[Kind, CheckError]:
-        """Changes the buffers in place, and returns the first fault of each tolerated kind."""
+    def run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()) -> Dispatch:
+        """Changes the buffers in place."""
         count = math.prod(grid)
         if count > MOST_WORKGROUPS:
             raise ArgumentError(f"the interpreter runs at most {MOST_WORKGROUPS:,} workgroups, not {count:,}")
@@ -77,7 +75,7 @@ class Program:
                 )
         for given, data in widened:
             given[:] = data[: len(given)]
-        return dispatch.faults
+        return dispatch
 
     def _run_batch(self, m: Machine) -> None:
         start_stamps(m)
@@ -86,6 +84,7 @@ class Program:
             m.values[slot] = _input(m, parameter.type, parameter.attributes)
         m.values[self._returned] = Join()
         self._translator.functions[self._entry](m)
+        m.dispatch.rounds += m.all_rounds
 
 
 def _input(m: Machine, type_: Type, attributes: tuple[ir.types.Attribute, ...]) -> Lanes:

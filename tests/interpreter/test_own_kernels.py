@@ -68,12 +68,26 @@ def softmax(x, axis):
         (ops.transpose, np.transpose, [(3, 5, 7)], {"axes": (1, 0, 2)}),
         (ops.softmax, softmax, [(5, 7)], {"axis": 0}),
         (ops.softmax, softmax, [(3, 3001)], {"axis": 1}),
+        (ops.softmax, softmax, [(300_001,)], {"axis": 0}),
+        (ops.softmax, softmax, [(512, 256)], {"axis": 1}),
     ],
 )
 def test_other_operators(device, operator, reference, shapes, options):
     arrays = [random(shape) for shape in shapes]
     result = interpret(device, operator, *arrays, **options)
     np.testing.assert_allclose(result, reference(*arrays, **options), rtol=1e-4, atol=1e-5)
+
+
+def test_repacking_halves_that_share_a_word():
+    source, destination = np.arange(70, dtype=np.uint16), np.zeros(70, np.uint16)
+    axes = [(7, 20, 2, 0), (10, 2, 14, 0), *[(1, 0, 0, 0)] * 30]
+    kernel = shaderir.Interpreter().kernel(
+        (ROOT / "shaderir/device/repack.wgsl").read_text(), overrides={"unit": 2}
+    )
+    kernel.launch(
+        70, walk=(70, 2, 0, 0, axes), source=source.view(np.uint8), destination=destination.view(np.uint8)
+    )
+    np.testing.assert_array_equal(destination.reshape(10, 7), source.reshape(7, 10).T)
 
 
 def example(name):

@@ -44,11 +44,13 @@ def test_a_wrong_value_is_named_with_its_place():
     assert "'out[0].scale' was " in planted(source, swap(ir.Op.SUB, ir.Op.ADD))
 
 
-def test_a_fault_that_only_negative_numbers_show():
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("size", [1, 16])
+def test_a_fault_that_only_negative_numbers_show(size, seed):
     def shift(inst, b):
         return b.binary(ir.Op.SHR, inst.lhs, 1) if getattr(inst, "op", None) is ir.Op.DIV else None
 
-    planted(shader("out[i] /= 2;", size=16, out="array<i32>"), shift)
+    planted(shader("out[i] /= 2;", size=size, out="array<i32>"), shift, seed=seed)
 
 
 def test_a_fault_that_only_equal_floats_show():
