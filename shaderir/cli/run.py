@@ -144,6 +144,8 @@ def _check_known(names: Sequence[str], known: Sequence[str], what: str) -> None:
 def _run_shader(
     shader: str, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
 ) -> dict[str, Any]:
+    from shaderir.core.host import host_arguments
+
     module = streams.read_module(shader)
     entry = given["entry_point"], given["overrides"]
     if given["device"] == INTERPRETER:
@@ -161,6 +163,7 @@ def _run_shader(
         if not given["timed"]:
             _dispatch(built, values, given)
             return results
+        host_arguments(built.shader, values)  # Names the binding at fault, which an upload could not.
         resident = {name: device.array(array) for name, array in results.items()}
         with device.batch(timed=True) as batch:
             _dispatch(built, values | resident, given)
@@ -191,6 +194,10 @@ def _prepare(
     invocations = math.prod(given["threads"] or (*(given["workgroups"] or ()), *kernel.workgroup_size))
     for name, binding in writable.items():
         if name not in values:
+            if outputs and name not in outputs and name not in given["shapes"]:
+                raise ArgumentError(
+                    f"the binding '{name}' needs an --in, or an --out or --shape to start as zeros"
+                )
             values[name] = _zeros(binding, given["shapes"].get(name), invocations)
         elif name in given["shapes"]:
             raise ArgumentError(f"'{name}' has the shape of its --in, and takes no --shape")

@@ -45,6 +45,26 @@ def test_an_output_starts_from_its_input(cli):
     assert cli(f"{line} --in result=[5,5,5,5]", stdin=npy(A)).stdout == "result = [5. 6. 7. 8.]\n"
 
 
+@pytest.mark.parametrize("flag", ["", "--time"])
+def test_structs_and_padded_vectors(cli, device, flag):
+    Path("s.wgsl").write_text("""
+        struct Tally { count: atomic<u32>, ids: array<vec3u> }
+        @group(0) @binding(0) var<storage, read_write> tally: Tally;
+        @group(0) @binding(1) var<storage, read_write> points: array<vec3f>;
+        @compute @workgroup_size(2) fn main(@builtin(global_invocation_id) id: vec3u) {
+            atomicAdd(&tally.count, 1);
+            tally.ids[id.x] = id;
+            points[id.x] *= 2;
+        }""")
+    np.save("p.npy", A[:6].reshape(2, 3))
+    assert "'points' needs an --in" in cli(f"run s.wgsl --out tally=t.npy {flag}", status=1).stderr
+    cli(f"run s.wgsl --in points=p.npy --out points=q.npy --out tally=t.npy {flag}")
+    assert np.load("q.npy").tolist() == [[0, 2, 4], [6, 8, 10]]
+    assert (np.load("t.npy")["count"], np.load("t.npy")["ids"].tolist()) == (2, [[0, 0, 0], [1, 0, 0]])
+    np.save("p.npy", np.zeros((2, 3)))
+    assert "'points'" in cli(f"run s.wgsl --in points=p.npy {flag}", status=1).stderr
+
+
 def test_the_interpreter_checks(cli):
     line = f"{RUN} --device interpreter --workgroups 3"
     assert cli(line, status=1).stderr.startswith("k.wgsl:10:")
