@@ -339,7 +339,7 @@ class BreakIf(Terminator):
     """
 
     __slots__ = ()
-    __match_args__ = ("condition", "next_values", "exit_values")  # type: ignore[assignment]
+    __match_args__ = ("condition", "next_values", "exit_values")
     condition = _Operand(0)
     targets = (Loop,)
 

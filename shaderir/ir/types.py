@@ -1,53 +1,7 @@
-"""The types of values, and what a pass asks of them."""
+"""The types of values, for passes: `from shaderir.ir.types import F32, Vector`."""
 
-from shaderir.core.types import (
-    BOOL,
-    F16,
-    F32,
-    I32,
-    U32,
-    VOID,
-    AccessMode,
-    Array,
-    Atomic,
-    Attribute,
-    Matrix,
-    Member,
-    Pointer,
-    Scalar,
-    Space,
-    Struct,
-    SubgroupMatrix,
-    Type,
-    Vector,
-    element_count,
-    element_type,
-    scalar_of,
-    with_scalar,
-)
-
-__all__ = [
-    "BOOL",
-    "F16",
-    "F32",
-    "I32",
-    "U32",
-    "VOID",
-    "AccessMode",
-    "Array",
-    "Atomic",
-    "Attribute",
-    "Matrix",
-    "Member",
-    "Pointer",
-    "Scalar",
-    "Space",
-    "Struct",
-    "SubgroupMatrix",
-    "Type",
-    "Vector",
-    "element_count",
-    "element_type",
-    "scalar_of",
-    "with_scalar",
-]
+from shaderir.core.types import *  # noqa: F403
+from shaderir.core.types import element_count as element_count
+from shaderir.core.types import element_type as element_type
+from shaderir.core.types import scalar_of as scalar_of
+from shaderir.core.types import with_scalar as with_scalar
