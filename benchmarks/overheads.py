@@ -40,12 +40,13 @@ from shaderir import ops
 from shaderir.device import default_device
 
 a, b = np.random.default_rng(0).standard_normal((2, 1024, 1024), np.float32)
+default_device()
 marks = [time.perf_counter()]
-for work in [default_device] + [lambda: ops.matmul(a, b)] * 6:
-    work()
+for _ in range(6):
+    ops.matmul(a, b)
     marks.append(time.perf_counter())
-opening, first, *warm = np.diff(marks)
-print(json.dumps([opening, first, statistics.median(warm)]))
+first, *warm = np.diff(marks)
+print(json.dumps([first, statistics.median(warm)]))
 """
 
 
@@ -109,21 +110,23 @@ def process():
     report("`shaderir compile` as a process", times["ours"], "`import numpy, lark`", times["imports"], 2.5)
 
 
+def first_matmul(**caches):
+    command, environment = [sys.executable, "-c", FIRST_MATMUL], os.environ | caches
+    return json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
+
+
 def cold():
-    """Our cache and the driver's are both empty for the first process, and kept for the second."""
-    runs = []
+    """Each figure is from a new process. The driver's cache is Mesa's; other drivers keep theirs."""
+    runs = {"both caches cold": [], "only our cache cold": [], "both caches warm": []}
     for _ in range(3):
         with tempfile.TemporaryDirectory() as folder:
-            environment = os.environ | {"SHADERIR_CACHE_DIR": folder, "MESA_SHADER_CACHE_DIR": folder}
-            command = [sys.executable, "-c", FIRST_MATMUL]
-            done = [
-                subprocess.run(command, env=environment, capture_output=True, check=True) for _ in range(2)
-            ]
-            runs.append([figure for each in done for figure in json.loads(each.stdout)])
-    opening, first, warm, _, cached, _ = map(median, zip(*runs, strict=True))
-    report("First 1024³ matmul, cold caches", first, "a warm one", warm, 10)
-    report("The same, with opening the device", first + opening, "a warm one", warm, None)
-    report("First 1024³ matmul of a later process", cached, "a warm one", warm, None)
+            for case, ours in zip(runs, "abb", strict=True):
+                runs[case].append(
+                    first_matmul(SHADERIR_CACHE_DIR=f"{folder}/{ours}", MESA_SHADER_CACHE_DIR=folder)
+                )
+    for case, figures in runs.items():
+        first, warm = map(median, zip(*figures, strict=True))
+        report(f"First 1024³ matmul, {case}", first, "a warm one", warm, 10)
 
 
 def main():
@@ -131,8 +134,10 @@ def main():
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     print_header("Overhead", "shaderir", "Baseline", "Ratio", "At most")
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    with tempfile.TemporaryDirectory() as bytecode:  # New processes find .pyc files, as in an install.
+        os.environ.update(PYTHONPYCACHEPREFIX=bytecode, PYTHONDONTWRITEBYTECODE="")
+        for name in sys.argv[1:] or parts:
+            parts[name]()
     print(f"\n{default_device().info.summary}")
 
 

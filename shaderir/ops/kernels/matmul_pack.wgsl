@@ -5,9 +5,8 @@
 fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) column: u32) {
     let source = locate(params.b, tile.z, 0, min(tile.x * TILE_N + column, params.n - 1));
     let panel = locate(params.c, tile.z, 0, tile.x * TILE_N) + column;
-    let step = params.b.depth;
-    let end = min((tile.y + 1) * TILE_K, params.k);
-    for (var k = tile.y * TILE_K; k < end; k++) {
-        c[panel + k * TILE_N] = b[source + k * step];
+    for (var step = 0u; step < TILE_K; step++) {
+        let k = min(tile.y * TILE_K + step, params.k - 1);
+        c[panel + k * TILE_N] = b[source + k * params.b.depth];
     }
 }

@@ -38,10 +38,10 @@ struct Place {
 
 fn place(thread: u32, load: u32) -> Place {
     let operand = u32(load >= A_LOADS);
-    let slot = (load - operand * A_LOADS) * THREADS + thread;
-    let run = vec4(slot / QUADS[operand]);
-    let in_run = slot % QUADS[operand] * 4 + QUAD;
-    let index = START[operand] + run.x * PITCH[operand] + slot % QUADS[operand];
+    let quads = QUADS[operand];
+    let run = vec4(thread / quads + (load - operand * A_LOADS) * (THREADS / quads));
+    let in_run = thread % quads * 4 + QUAD;
+    let index = START[operand] + run.x * PITCH[operand] + thread % quads;
     return Place(operand, select(in_run, run, ALONG_K[operand]), select(run, in_run, ALONG_K[operand]), index);
 }
 

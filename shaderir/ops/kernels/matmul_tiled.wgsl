@@ -30,11 +30,12 @@ struct Place {
 // What a thread copies in one of its loads. Neighbouring threads read neighbouring memory.
 fn place(thread: u32, load: u32) -> Place {
     let operand = u32(load >= A_LOADS);
-    let slot = (load - operand * A_LOADS) * THREADS + thread;
+    let neighbours = select(QUADS[operand], TILE_K, ALONG_K[operand]);
+    let run = thread / neighbours + (load - operand * A_LOADS) * (THREADS / neighbours);
     if ALONG_K[operand] {
-        return Place(operand, slot / TILE_K, slot % TILE_K);
+        return Place(operand, run, thread % neighbours);
     }
-    return Place(operand, slot % QUADS[operand], slot / QUADS[operand]);
+    return Place(operand, thread % neighbours, run);
 }
 
 fn fetch(thread: u32, lines: array<vec4u, LOADS>, k: u32) -> array<vec4<T>, LOADS> {

@@ -14,7 +14,7 @@ from shaderir.ops.programs import program
 from shaderir.ops.tensors import WGSL_TYPES, Shape, Tensor, ceil_div
 
 _WIDE = 4
-_PACKED_ROWS = 32  # That one workgroup of matmul_pack.wgsl copies.
+_PACKED_ROWS = 8  # That one workgroup of matmul_pack.wgsl copies.
 _SUM_THREADS = 64
 _PACK_FROM_BYTES = 2**18  # A smaller matrix stays in a CPU's cache however it lies.
 _PACK_FROM_TILES = 4  # Fewer tiles down a panel do not repay the copy.
@@ -51,7 +51,10 @@ def dispatch_product(p: Planner, variant: Variant, product: Product) -> None:
         case "vector":
             across = not along_k["B_ALONG_K"]
             wide = not across and _in_quads(a, K), _in_quads(b, N if across else K)
-            settings |= {"TILE_M": 1 if product.sizes[0] == 1 else rows, "B_ALONG_K": not across}
+            settings |= {
+                "TILE_M": product.sizes[0] if product.sizes[0] <= 2 else rows,
+                "B_ALONG_K": not across,
+            }
         case "tiled":
             wide = _in_quads(a, M), _in_quads(b, N)
             settings |= parts | along_k | {"passes": _UNROLL_STEPS}
@@ -83,9 +86,13 @@ def _in_quads(tensor: Tensor, axis: int) -> bool:
 
 
 def _panels(p: Planner, variant: Variant, product: Product) -> tuple[Tensor, Tensor] | None:
-    """Packs `b` where that pays. Gives the panels, and a view that tells where each one starts."""
+    """Packs a `b` that is constant, or whose columns lie apart. Rows are read as fast where they are.
+
+    Gives the panels, and a view that tells where each one starts.
+    """
     b, (m, n, k), (rows, columns, _) = product.b, product.sizes, variant.tile
-    pays = m >= _PACK_FROM_TILES * rows and n * k * b.dtype.itemsize >= _PACK_FROM_BYTES
+    scattered = b.strides[N] > 1 and n * k * b.dtype.itemsize >= _PACK_FROM_BYTES
+    pays = scattered and m >= _PACK_FROM_TILES * rows
     batch = [length if stride else 1 for length, stride in zip(product.batch, b.strides, strict=False)]
     shape = (*batch, ceil_div(n, columns), k, columns)
     if not (pays or b.constant) or prod(shape) * b.dtype.itemsize > p.binding_bytes:
@@ -94,7 +101,7 @@ def _panels(p: Planner, variant: Variant, product: Product) -> tuple[Tensor, Ten
     source = b.viewed((*batch, 1, n, k), b.strides)
     starts = panels.viewed(source.shape, (*panels.strides[:M], 0, k, columns))
     workgroups = ceil_div(n, columns), ceil_div(k, _PACKED_ROWS), prod(batch)
-    settings = {"TILE_N": columns, "TILE_K": _PACKED_ROWS}
+    settings = {"TILE_N": columns, "TILE_K": _PACKED_ROWS, "passes": _UNROLL_STEPS}
     _dispatch(
         p, "pack", workgroups, Product(source, source, starts, Epilogue()), {"b": source}, panels, settings
     )

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
 _USUAL_COMPUTE_UNITS = 32  # For a driver that does not tell.
 _MOST_SPLITS = 64
+_TENSOR_CORES_FROM = 64  # Where a side is shorter, memory sets the pace.
 
 
 def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
@@ -39,16 +40,20 @@ def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
 def choose(info: DeviceInfo, product: Product) -> tuple[Variant, Product]:
     """The tuned variant for this kind of product, or else the default."""
     kind, product = classify(info, product)
-    table = candidates(info)
-    if product.a.dtype == F16 and "half" in table and kind == "large":
-        kind = "half"
-    winner = tuning_file.load(info).get(kind)
-    tuned = next((variant for variant in table[kind] if str(variant) == winner), None)
-    if tuned is None and kind == "half" and not info.is_cpu:
-        from shaderir.ops.matmuls.tuning import try_tensor_cores
+    table, winners = candidates(info), tuning_file.load(info)
 
-        tuned = try_tensor_cores(info)
-    return tuned or table[kind][0], product
+    def tuned(kind: str) -> Variant | None:
+        return next((variant for variant in table[kind] if str(variant) == winners.get(kind)), None)
+
+    if product.a.dtype == F16 and "half" in table and min(product.sizes) >= _TENSOR_CORES_FROM:
+        half = tuned("half")
+        if half is None and not info.is_cpu:
+            from shaderir.ops.matmuls.tuning import try_tensor_cores
+
+            half = try_tensor_cores(info)
+        if half is not None and half.kernel == "subgroup":
+            return half, product
+    return tuned(kind) or table[kind][0], product
 
 
 def splits_to_fill(info: DeviceInfo, variant: Variant, product: Product) -> int:

@@ -48,10 +48,10 @@ def _tiled(*shapes: tuple[int, int, int, int, int]) -> list[Variant]:
 # the first that fits it. The last of each list fits the least that Vulkan allows.
 CPU_VARIANTS = {
     "small": _small((4, 64), (1, 64), (2, 128)),
-    "vector": _cpu((1, 128, 4), (1, 64, 4), (1, 256, 4), (2, 64, 4), (1, 32, 8)),
-    "dots": _vector((4, 8), (1, 8), (8, 1)),
+    "vector": [*_vector((16, 1), (64, 1)), *_cpu((1, 128, 4))],
+    "dots": _vector((16, 1), (4, 8)),
     "narrow": _cpu((8, 32, 4), (16, 32, 4), (8, 64, 4), (4, 64, 4)),
-    "large": _cpu((32, 32, 4), (64, 32, 4), (32, 64, 4), (48, 32, 4), (32, 32, 8), (16, 64, 4), (16, 32, 4)),
+    "large": _cpu((32, 32, 4), (64, 32, 4), (32, 64, 4), (32, 32, 8), (16, 64, 4)),
 }
 GPU_VARIANTS = {
     "small": _small((4, 128), (4, 256), (2, 128), (1, 128), (4, 64)),
@@ -62,11 +62,8 @@ GPU_VARIANTS = {
     "large": _tiled(
         (128, 128, 8, 8, 8),
         (128, 128, 16, 8, 8),
-        (128, 128, 8, 16, 8),
         (128, 256, 8, 8, 16),
-        (256, 128, 8, 16, 8),
         (128, 64, 16, 8, 4),
-        (128, 64, 16, 8, 8),
         (64, 64, 16, 4, 4),
         (128, 64, 8, 8, 8),
     ),
@@ -115,7 +112,8 @@ def subgroup_variants(info: DeviceInfo) -> list[Variant]:
     if unit is None:
         return []
     variants = []
-    for down, across, m, n, k in _SUBGROUP_LAYOUTS:
+    # A CPU driver emulates them, and takes half a minute to compile the larger layouts.
+    for down, across, m, n, k in _SUBGROUP_LAYOUTS[-2:] if info.is_cpu else _SUBGROUP_LAYOUTS:
         part = m * unit.m, n * unit.n
         variants.append(Variant("subgroup", (down * part[0], across * part[1], k * unit.k), part))
     return [variant for variant in variants if fits(variant, info)]
@@ -143,9 +141,11 @@ def fits(variant: Variant, info: DeviceInfo) -> bool:
     elif variant.kernel == "subgroup" and (unit := matrix_unit(info)):
         halves = sum(lines * depth + 8 * max(lines, depth) for lines in (rows, columns))
         shared = 2 * halves + 4 * variant.parts * unit.m * unit.n
-    staged = variant.kernel in ("tiled", "subgroup")
+    uneven = any(
+        lines * depth // 4 % size or size % (lines // 4 or 1) or size % depth for lines in (rows, columns)
+    )
     return (
         size <= min(info.limits["maxComputeWorkGroupInvocations"], info.limits["maxComputeWorkGroupSize"][0])
         and shared <= info.limits["maxComputeSharedMemorySize"]
-        and not (staged and any(lines * depth // 4 % size for lines in (rows, columns)))
+        and not (uneven and variant.kernel in ("tiled", "subgroup"))
     )

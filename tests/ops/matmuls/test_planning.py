@@ -35,10 +35,10 @@ def kernels(dispatches):
     ("describe", "a", "b", "expected"),
     [
         (as_cpu, (8, 8), (8, 8), ["small"]),
-        (as_cpu, (1, 2048), (2048, 2048), ["cpu"]),
+        (as_cpu, (1, 2048), (2048, 2048), ["vector"]),
         (as_cpu, (2048, 2048), (2048,), ["vector"]),
         (as_cpu, (50, 100, 100), (50, 100, 100), ["cpu"]),
-        (as_cpu, (900, 900), (900, 900), ["pack", "cpu"]),
+        (as_cpu, (900, 900), (900, 900), ["cpu"]),
         (as_gpu, (9999, 4, 4), (9999, 4, 4), ["small"]),
         (as_gpu, (4096, 4096), (4096, 4096), ["tiled"]),
         (as_gpu, (4096, 4096), (4096,), ["vector"]),
@@ -61,11 +61,11 @@ def test_constant_weights_are_packed_once(device):
     assert (kernels(plan.setup), kernels(plan.dispatches)) == (["pack"], ["cpu"])
 
 
-def test_packed_panels_with_a_broadcast_batch(device):
+def test_a_transposed_batch_is_packed_into_panels(device):
     a, b = random((2, 1, 129, 259)), random((2, 259, 261))
-    plan = planned(as_cpu(device.info), plan_matmul, a.shape, b.shape)
+    plan = planned(as_cpu(device.info), lambda p, a, b: plan_matmul(p, a, b.swapped()), a.shape, b.mT.shape)
     assert kernels(plan.dispatches) == ["pack", "cpu"]
-    check_product(run(device, plan, a, b), a, b)
+    check_product(run(device, plan, a, b.mT), a, b)
 
 
 @pytest.mark.parametrize(

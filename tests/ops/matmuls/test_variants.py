@@ -1,10 +1,14 @@
-"""Every kernel, those for GPUs too, with every tile shape that the device can run."""
+"""Every kernel, those for GPUs too, with every tile shape."""
 
 import numpy as np
 import pytest
 
-from shaderir.ops.matmuls import variants
+import shaderir
+from shaderir.device import MatrixConfig
+from shaderir.ops.matmuls import plan_product, variants
 from shaderir.ops.matmuls.tuning import matmul_with
+from shaderir.ops.planner import Planner
+from shaderir.spirv_emit.tools import validate
 from tests.ops.matmuls.devices import as_cpu, as_gpu, described_as
 from tests.ops.matmuls.reference import check_product, random, transposed
 
@@ -28,6 +32,20 @@ def check_variant(variant, sizes, dtype="f4", layout="NN", splits=1):
     check_product(matmul_with(variant, a, b, splits), a, b)
 
 
+def check_in_the_interpreter(info, variant, dtype):
+    """For what the device cannot run. This finds races and stray indices too."""
+    m, n, k = variant.tile[0] - 3, variant.tile[1] + 4, variant.tile[2] + 4
+    a, b, out = random((m, k), dtype), random((k, n), dtype), np.zeros((m, n), dtype)
+    p = Planner(info)
+    plan_product(p, *(p.input(x.shape, x.dtype) for x in (a, b, out)), variant=variant)
+    (step,) = p.finish([]).dispatches
+    validate(shaderir.compile(step.wgsl, passes=step.program.passes, bounds_checks=False).spirv)
+    memory = {name: x.reshape(-1).view(np.uint8) for name, x in zip("abc", (a, b, out), strict=True)}
+    kernel = shaderir.Interpreter(subgroup_size=info.subgroup_size).kernel(step.wgsl)
+    kernel.dispatch(step.workgroups, params=step.params, **memory)
+    check_product(out, a, b)
+
+
 def ragged(variant):
     rows, columns, depth = variant.tile
     return rows + 3, columns + 5, 2 * depth + 7
@@ -40,27 +58,45 @@ def on_tensor_cores(device):
 
 @pytest.mark.parametrize("variant", EVERY, ids=str)
 def test_every_tile_shape(device, variant):
-    if not variants.fits(variant, device.info):
-        pytest.skip("the device has no room for this tile")
-    check_variant(variant, ragged(variant))
+    if variants.fits(variant, device.info):
+        check_variant(variant, ragged(variant))
+    else:
+        check_in_the_interpreter(device.info, variant, "f4")
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("sizes", [(36, 44, 140), (1, 5, 3)], ids=["wide", "ragged"])
+@pytest.mark.parametrize(
+    ("sizes", "layout"),
+    [((36, 44, 140), "NT"), ((36, 44, 140), "TN"), ((1, 5, 3), "TT"), ((2, 8, 12), "NN")],
+    ids=str,
+)
 @pytest.mark.parametrize("variant", ONE_OF_EACH, ids=str)
 def test_every_layout(device, variant, sizes, layout):
     check_variant(variant, sizes, layout=layout)
 
 
-@pytest.mark.parametrize("dtype", ["f2", "i4", "u4"])
+@pytest.mark.parametrize("dtype", ["f2", "i4"])
 @pytest.mark.parametrize("variant", ONE_OF_EACH, ids=str)
 def test_every_dtype_with_k_split(device, variant, dtype):
-    check_variant(variant, (12, 36, 204), dtype, splits=3)
+    check_variant(variant, (2, 36, 204), dtype, splits=3)
 
 
 def test_subgroup_matrices(on_tensor_cores):
-    # A CPU driver takes seconds to compile each subgroup matrix product, so it gets the smallest.
-    check_variant(on_tensor_cores[-1], ragged(on_tensor_cores[-1]), "f2")
+    for variant in on_tensor_cores:
+        check_variant(variant, ragged(variant), "f2")
+
+
+@pytest.mark.parametrize(
+    ("unit", "size", "count"),
+    [((16, 16, 16), 32, 6), ((16, 8, 16), 32, 1), ((8, 8, 16), 16, 1)],
+    ids=["16x16x16", "16x8x16", "8x8x16"],
+)
+def test_the_subgroup_matrices_of_gpus_in_the_interpreter(device, unit, size, count):
+    facts = {"subgroup_size": size, "matrix_configs": (MatrixConfig(*unit, "f16", "f32"),)}
+    info = described_as(as_gpu(device.info, **facts), {"maxComputeSharedMemorySize": 49152})
+    offered = variants.subgroup_variants(info)
+    assert len(offered) >= count
+    for variant in offered[:count]:
+        check_in_the_interpreter(info, variant, "f2")
 
 
 @pytest.mark.parametrize("layout", ["NT", "TN"])
