@@ -1,7 +1,7 @@
 """The LALR tables that Lark builds from grammar.lark.
 
-Building takes most of a second, so they are kept in the user's cache folder as plain data. With a good copy
-there, Lark is not even imported.
+Building them is slow, so they are kept as plain data: in the package when it is built, and otherwise, as
+after an edit of the grammar, in the user's cache folder. With a good copy, Lark is not even imported.
 """
 
 from __future__ import annotations
@@ -43,16 +43,29 @@ def grammar_text() -> str:
 
 @cache
 def tables() -> Tables:
-    return load_tables(grammar_text(), cache_dir())
+    grammar = grammar_text()
+    return _stored_tables(grammar, Path(__file__).parent) or load_tables(grammar, cache_dir())
 
 
-def load_tables(grammar: str, folder: Path) -> Tables:
+def _place(grammar: str, folder: Path) -> tuple[Path, int]:
     key = zlib.crc32(grammar.encode(), _FORMAT)
-    path = folder / f"grammar-{key:08x}.json"
+    return folder / f"grammar-{key:08x}.json", key
+
+
+def _stored_tables(grammar: str, folder: Path) -> Tables | None:
+    path, key = _place(grammar, folder)
     with suppress(OSError, ValueError):
         checksum, body = json.loads((stored := path.read_bytes())[:10]), stored[10:]
         if checksum == zlib.crc32(body, key):
             return Tables(*json.loads(body))
+    return None
+
+
+def load_tables(grammar: str, folder: Path) -> Tables:
+    """From the folder; or built, and stored there if that can be done."""
+    if stored := _stored_tables(grammar, folder):
+        return stored
+    path, key = _place(grammar, folder)
     built = build_tables(grammar)
     body = json.dumps(built, separators=(",", ":")).encode()
     with suppress(OSError, FileError):
