@@ -1,5 +1,7 @@
 """The verifier's rules for what may be declared: variables by address space, and functions' signatures."""
 
+import re
+
 from shaderir.core import limits
 from shaderir.core.types import (
     BOOL,
@@ -36,7 +38,10 @@ _BUILTIN_VALUES: dict[object, Type] = {
     "front_facing": BOOL,
     "frag_depth": F32,
 }
-_INTERFACE_ATTRIBUTES = {"builtin": (1,), "location": (1,), "interpolate": (1, 2), "invariant": (0,)}
+_INTERFACE_ATTRIBUTE = re.compile(
+    r"@invariant|@builtin\(\w+\)|@location\(\d+\)|@interpolate\(flat(, first|, either)?\)"
+    r"|@interpolate\((perspective|linear)(, center|, centroid|, sample)?\)"
+)
 
 
 def check_pointer(pointer: Pointer) -> None:
@@ -101,7 +106,7 @@ def check_signature(function: Function) -> None:
 
 def check_attributes(attributes: tuple[Attribute, ...], type_: Type) -> None:
     for attribute in attributes:
-        if len(attribute.arguments) not in _INTERFACE_ATTRIBUTES.get(attribute.name, ()):
+        if not _INTERFACE_ATTRIBUTE.fullmatch(str(attribute)):
             raise IRError(f"{attribute} is not an attribute of an input or an output")
         if attribute.name == "builtin" and _BUILTIN_VALUES.get(attribute.arguments[0]) is not type_:
             raise IRError(f"there is no {attribute} of type {type_}")

@@ -116,6 +116,7 @@ IN_THE_MODULE = {
     "fn g(%x: u32 @location(0)) {; return; }": "only an entry point's",
     "@fragment; fn g(%x: u32 @place(0)) {; return; }": "not an attribute of an input",
     "@fragment; fn g(%x: u32 @builtin(position)) {; return; }": "no @builtin(position) of type u32",
+    "@fragment; fn g(%x: f32 @location(first)) {; return; }": "not an attribute of an input",
     "@compute; fn main() {; return; }": "a workgroup size of three numbers",
     "@compute @workgroup_size(%m, 1, 1); fn main() {; return; }": "not an integer override",
     f"{COMPUTE}() -> i32 {{; return 1i; }}": "returns nothing",
