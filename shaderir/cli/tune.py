@@ -51,13 +51,10 @@ def command(device: str | None, seconds: float, kinds: tuple[str, ...], reset: b
     best = tuning.winners(trials)
     if not best:
         raise DeviceError(f"no variant gave a right result within {seconds:g} s")
-    numbers = [Column(title, justify="right") for title in ("GFLOP/s", "Default")]
+    numbers = [Column(title, justify="right") for title in ("GFLOP/s", "Against the default")]
     report = Table("Kind", "Winner", *numbers, box=None)
     for kind, winner in best.items():
-        default = next(trial.gflops for trial in trials if trial.kind == kind)
-        report.add_row(
-            kind, str(winner.variant), f"{winner.gflops:,.1f}", f"{default:,.1f}" if default else "failed"
-        )
+        report.add_row(kind, str(winner.variant), f"{winner.gflops:,.1f}", f"{winner.speedup:.2f}×")
     streams.console().print(info.summary, report)
     # A kind whose default had no rival keeps what an earlier, longer search found.
     contested = {kind: str(best[kind].variant) for kind in best if sum(t.kind == kind for t in trials) > 1}

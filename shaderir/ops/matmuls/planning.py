@@ -13,7 +13,7 @@ from shaderir.ops.tensors import Tensor
 
 # No thread sums more terms in a row than this. It bounds the rounding error, and keeps every loop
 # well under the 65,535 iterations after which one driver ends it.
-LONGEST_SUM = 2**14
+LONGEST_SUM = 2**13
 _ROUND = 32  # Cuts fall on multiples of this, so that the pieces stay aligned for wide loads.
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
 _USUAL_COMPUTE_UNITS = 32  # For a driver that does not tell.
+_ENOUGH_THREADS = 2**14
 _MOST_SPLITS = 64
 _TENSOR_CORES_FROM = 64  # Where a side is shorter, memory sets the pace.
 
@@ -24,7 +25,9 @@ def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
     """The kind of product, and the product turned so that a short side is m."""
     m, n, k = product.sizes
     short, long = sorted((m, n))
-    if k == 0 or (k <= 64 and (long <= 16 or product.matrices * m * n * k <= _TRIVIAL_WORK)):
+    shallow, results = k <= 64, product.matrices * m * n
+    many_small = long <= 16 and (shallow or (short > 4 and results >= _ENOUGH_THREADS))
+    if many_small or (shallow and results * k <= _TRIVIAL_WORK):
         return "small", product
     turned = product.transposed() if n < m else product
     if short <= (2 if info.is_cpu else 4):

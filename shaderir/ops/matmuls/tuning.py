@@ -33,16 +33,17 @@ _SAMPLES = {
     "half": ((1, 128, 128, 128), (1, 2048, 2048, 2048)),
 }
 _RUNS = 5
-_HOPELESS = 2.0  # A first run this many times slower than the best so far gets no second.
-_CLEARLY_FASTER = 0.95  # What it takes to unseat the default, so that noise does not.
+_HOPELESS = 3  # A variant this many times slower than the default is not run again.
+_CLEARLY_FASTER = 1.05  # What it takes to unseat the default, so that noise does not.
 
 
 class Trial(NamedTuple):
-    """`gflops` is None where the variant failed, and `problem` then says how."""
+    """`speedup` is against the first right variant of the kind. A variant that failed has a `problem`."""
 
     kind: str
     variant: Variant
-    gflops: float | None
+    gflops: float = 0
+    speedup: float = 0
     problem: str = ""
 
 
@@ -85,7 +86,7 @@ def winners(trials: Iterable[Trial]) -> dict[str, Trial]:
     best: dict[str, Trial] = {}
     for trial in trials:
         holder = best.get(trial.kind)
-        if trial.gflops and (holder is None or trial.gflops * _CLEARLY_FASTER > (holder.gflops or 0)):
+        if not trial.problem and (holder is None or trial.speedup > max(holder.speedup, _CLEARLY_FASTER)):
             best[trial.kind] = trial
     return best
 
@@ -112,7 +113,7 @@ class _Sample:
         self.device, self.kind = device, kind
         sizes = _SAMPLES[kind][not device.info.is_cpu]
         self.flops = 2 * prod(sizes)
-        self.fastest = np.inf
+        self.default: Callable[[], float] | None = None
         self.timed = self._operands(*sizes)
         self.ragged = self._operands(2, *(min(size, 64) + 3 for size in sizes[1:]))
 
@@ -131,15 +132,18 @@ class _Sample:
         try:
             for a, b, expected in (self.ragged, self.timed):
                 if not np.array_equal(matmul_with(variant, a, b).numpy(), expected):
-                    return Trial(self.kind, variant, None, "wrong result")
+                    return Trial(self.kind, variant, problem="wrong result")
         except UnsupportedError as error:
-            return Trial(self.kind, variant, None, str(error))
+            return Trial(self.kind, variant, problem=str(error))
         run = timer(self.device, lambda: matmul_with(variant, *self.timed[:2]))
-        seconds = run()
-        if seconds < _HOPELESS * self.fastest:
-            seconds = min(seconds, *(run() for _ in range(_RUNS - 1)))
-        self.fastest = min(self.fastest, seconds)
-        return Trial(self.kind, variant, self.flops / seconds / 1e9)
+        self.default = default = self.default or run
+        ours = theirs = np.inf
+        for _ in range(_RUNS):  # In turns, so that a busy spell of the machine slows both.
+            ours = min(ours, run())
+            theirs = ours if default is run else min(theirs, default())
+            if ours > _HOPELESS * theirs:
+                break
+        return Trial(self.kind, variant, self.flops / ours / 1e9, theirs / ours)
 
 
 def timer(device: Device, work: Callable[[], object]) -> Callable[[], float]:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from shaderir.core.cache import cache_dir
 from shaderir.core.files import FileError, read_text, write_atomically
 
-
 if TYPE_CHECKING:
     from shaderir.device import DeviceInfo
 

@@ -69,18 +69,18 @@ def test_saving_keeps_the_other_winners(device, path):
 def test_only_a_right_and_clearly_faster_variant_unseats_the_default():
     first, close, wrong, fast = (Variant("cpu", (rows, 32, 4)) for rows in (1, 2, 3, 4))
     trials = [
-        Trial("large", first, 10),
-        Trial("large", close, 10.2),
-        Trial("large", wrong, None, "wrong result"),
+        Trial("large", first, 10, 1),
+        Trial("large", close, 30, 1.02),
+        Trial("large", wrong, problem="wrong result"),
     ]
     assert tuning.winners(trials)["large"].variant == first
-    assert tuning.winners([*trials, Trial("large", fast, 12)])["large"].variant == fast
+    assert tuning.winners([*trials, Trial("large", fast, 12, 1.2)])["large"].variant == fast
 
 
 def test_a_wrong_kernel_is_caught(device):
     too_many_rows = Variant("small", (8, 64, 1))  # That kernel keeps four sums.
     (trial,) = tuning.search(device, [("small", too_many_rows)], 60)
-    assert (trial.gflops, trial.problem) == (None, "wrong result")
+    assert (trial.gflops, trial.problem) == (0, "wrong result")
 
 
 def test_no_trial_starts_after_the_budget(device):
@@ -89,9 +89,9 @@ def test_no_trial_starts_after_the_budget(device):
 
 def test_tensor_cores_are_timed_before_they_are_trusted(device, monkeypatch):
     half = candidates(device.info).get("half") or pytest.skip("the device has no subgroup matrices")
-    for rates, winner in [((5, 1), half[0]), ((5, 50), half[1])]:
-        by_variant = dict(zip(half, rates, strict=False))
-        monkeypatch.setattr(tuning._Sample, "attempt", lambda _, v, by=by_variant: Trial("half", v, by[v]))
+    for speedups, winner in [((1, 0.2), half[0]), ((1, 9), half[1])]:
+        by_variant = dict(zip(half, speedups, strict=False))
+        monkeypatch.setattr(tuning._Sample, "attempt", lambda _, v, by=by_variant: Trial("half", v, 1, by[v]))
         assert tuning.try_tensor_cores.__wrapped__(device.info) == winner
         assert tuning_file.load(device.info) == {"half": str(winner)}
 
