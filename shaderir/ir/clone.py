@@ -29,6 +29,7 @@ def clone_function(function: Function, values: dict[Value, Value] | None = None)
 @deep_recursion()
 def clone_module(module: Module) -> Module:
     copy = Module()
+    copy.span = module.span
     copy.relaxed_rules, copy.warnings = set(module.relaxed_rules), list(module.warnings)
     values: dict[Value, Value] = {}
     _fill(copy.root, module.root, values)

@@ -64,13 +64,14 @@ class Value:
 class Constant(Value):
     """Immutable, shared freely, and equal to any constant with the same type and bits."""
 
-    __slots__ = ("_key", "data")
+    __slots__ = ("_hash", "_key", "data")
     __match_args__ = ("value",)
 
     def __init__(self, type: Type, data: Data) -> None:
         super().__init__(type)
         self.data = data
         self._key: Hashable = (type, constants.key(data))
+        self._hash = hash(self._key)  # Kept, as a tuple works out its own anew each time.
 
     @classmethod
     def of(cls, type: Type, value: ArrayLike) -> Constant:
@@ -97,7 +98,7 @@ class Constant(Value):
         return isinstance(other, Constant) and self._key == other._key
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return self._hash
 
     def __repr__(self) -> str:
         return f"<Constant {self.type} {self.data}>"
@@ -310,6 +311,7 @@ class Module:
         self.functions: list[Function] = []
         self.relaxed_rules: set[str] = set()  # Diagnostic rules that the source lowers from "error".
         self.warnings: list[Diagnostic] = []
+        self.span: Span | None = None  # The start of its source, for errors about the whole of it.
 
     @property
     def entry_points(self) -> list[Function]:

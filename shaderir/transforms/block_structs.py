@@ -22,5 +22,5 @@ def block_structs(module: ir.Module) -> None:
         for user, index in list(var.uses):
             if isinstance(user, ir.Access):
                 user.set_operands([var, ir.Constant.of(U32, 0), *user.indices])
-            else:
+            elif not isinstance(user, ir.Mention):
                 user.set_operand(index, ir.Builder.before(user).access(var, 0))

@@ -30,7 +30,7 @@ def builtin_inputs(module: ir.Module) -> None:
             if builtin == "workgroup_index":
                 return linear_index(b, read("workgroup_id"), read("num_workgroups"))
             if builtin == "global_invocation_index":
-                size = b.constant(_ID, [fixed(size) for size in entry.workgroup_size])
+                size = b.constant(_ID, [fixed(size, entry.span) for size in entry.workgroup_size])
                 return linear_index(
                     b, read("global_invocation_id"), b.binary(Op.MUL, read("num_workgroups"), size)
                 )

@@ -9,18 +9,19 @@ pipeline(
         "remove-copies",
         "zero-workgroup-memory",
         "zero-large-variables",
-        "builtin-inputs",  # After the two passes that add entry point parameters.
+        "builtin-inputs",  # After the passes that add entry point parameters.
         "builtin-polyfills",
         "conversions",
+        "split-array-copies",
         "preserve-padding",
-        "pointer-arguments",  # After preserve-padding, whose helpers take pointers.
+        "pointer-arguments",  # After the last two, whose helpers take pointers.
         "uniform-layout",  # This and the next follow pointers from their variables, so not through calls.
         "block-structs",
         "safe-integers",  # After every pass that divides or shifts.
         "explicit-splats",
         "matrix-arithmetic",
         "explicit-layout",  # After block-structs, whose structs it lays out.
-        "dynamic-indexing",  # After preserve-padding and explicit-layout, which loop over array values.
+        "dynamic-indexing",  # After the passes that loop over array values.
     ],
     "Lowers a module with one entry point and no overrides to what the SPIR-V emitter accepts.",
 )

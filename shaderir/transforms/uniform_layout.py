@@ -6,6 +6,7 @@ The common case is a matrix with two rows, whose columns are 8 bytes apart.
 from functools import cache, lru_cache
 
 from shaderir import ir
+from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import round_up, size_of, stride_of, struct_layout
 from shaderir.core.types import F16, U32, Array, Matrix, Scalar, Space, Struct, Type, Vector, element_type
 from shaderir.ir import Op
@@ -70,9 +71,7 @@ def _read_as_words(module: ir.Module, var: ir.Var) -> None:
             elif isinstance(user, ir.Mention):
                 user.set_operand(0, var)
             else:
-                raise ir.IRError(
-                    "a pointer to a uniform is passed on: run pointer-arguments first", user.span
-                )
+                raise CompileError.at(user.span, "this passes a uniform on: run 'pointer-arguments' first")
 
     declared = var.type.store
     var.type = var.type.to(Array(Vector(U32, 4), round_up(size_of(declared), 16) // 16))

@@ -16,13 +16,13 @@ def zero_workgroup_memory(module: ir.Module) -> None:
     shared = [inst for inst in module.root if isinstance(inst, ir.Var) and inst.type.space is Space.WORKGROUP]
     for entry in module.entry_points if shared else ():
         used = root_values_used(module, callees_first([entry]))
-        if by_count := parts_by_count(var for var in shared if var in used):
+        if by_count := parts_by_count([var for var in shared if var in used], entry.span):
             _zero(entry, by_count)
 
 
 def _zero(entry: ir.Function, by_count: dict[int, Parts]) -> None:
     b = ir.Builder(entry.body, entry.body.first, entry.span)
-    invocations = min(math.prod(map(fixed, entry.workgroup_size)), 2**31)
+    invocations = min(math.prod(fixed(size, entry.span) for size in entry.workgroup_size), 2**31)
     lane = entry_input(b, entry, "local_invocation_index", U32)
     for count, parts in by_count.items():
         if count <= invocations:

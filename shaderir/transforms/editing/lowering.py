@@ -1,9 +1,23 @@
 """What the lowering passes share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 
 from shaderir import ir
-from shaderir.core.types import I32, U32, VOID, Array, Attribute, Struct, Type, element_count, with_scalar
+from shaderir.core.diagnostics import CompileError, Span
+from shaderir.core.types import (
+    I32,
+    U32,
+    VOID,
+    Array,
+    Attribute,
+    Pointer,
+    Struct,
+    Type,
+    element_count,
+    parts_of,
+    with_scalar,
+)
 
 
 def unsigned(b: ir.Builder, value: ir.Value) -> ir.Value:
@@ -14,10 +28,15 @@ def unsigned(b: ir.Builder, value: ir.Value) -> ir.Value:
     return b.bitcast(target, value)
 
 
-def fixed(extent: int | str | None) -> int:
+def fixed(extent: int | str | None, span: Span | None = None) -> int:
     if not isinstance(extent, int):
-        raise ir.IRError(f"the size '{extent}' is an override: run substitute-overrides first")
+        raise CompileError.at(span, "a size here depends on an override: run 'substitute-overrides' first")
     return extent
+
+
+@lru_cache(maxsize=4096)
+def holds_array(type_: Type) -> bool:
+    return any(isinstance(part, Array) for part in parts_of(type_))
 
 
 def entry_input(b: ir.Builder, entry: ir.Function, builtin: str, type_: Type) -> ir.Value:
@@ -52,14 +71,43 @@ def type_label(type_: Type) -> str:
 def assemble(b: ir.Builder, type_: Type, part: Callable[[ir.Value], ir.Value]) -> ir.Value:
     """A composite from `part(index)` for each index. An array is filled in a loop, whatever its size."""
     if not isinstance(type_, Array):
-        return b.construct(type_, [part(index) for index in constant_indices(type_)])
+        return b.construct(type_, [part(index) for index in each_index(b, type_)])
     result = b.var(type_, name="result")
     result.unzeroed = True
-    with b.for_range(0, fixed(type_.count)) as index:
+    for index in each_index(b, type_):
         value = part(index)
         b.store(b.access(result, index), value)
     return b.load(result)
 
 
-def constant_indices(type_: Type) -> Sequence[ir.Constant]:
-    return [ir.Constant.of(U32, index) for index in range(element_count(type_) or 0)]
+def each_index(b: ir.Builder, type_: Type) -> Iterator[ir.Value]:
+    """Every index of a composite as a constant; for an array, once, the counter of a loop that `b` is in."""
+    if isinstance(type_, Array):
+        with b.for_range(0, fixed(type_.count)) as index:
+            yield index
+    else:
+        yield from (ir.Constant.of(U32, index) for index in range(element_count(type_) or 0))
+
+
+def split_stores(module: ir.Module, is_split: Callable[[ir.Value], bool]) -> None:
+    """Replaces each store to a place that `is_split` with stores to its elements, at any depth."""
+
+    @cache
+    def helper(pointer: Pointer) -> ir.Function:
+        stored = pointer.store
+        function, b = add_helper(module, f"store_{type_label(stored)}", {"place": pointer, "value": stored})
+        for index in each_index(b, stored):
+            store(b, *[b.access(parameter, index) for parameter in function.parameters])
+        b.return_()
+        return function
+
+    def store(b: ir.Builder, place: ir.Value, value: ir.Value) -> None:
+        if is_split(place):
+            b.call(helper(place.type), place, value)
+        else:
+            b.store(place, value)
+
+    for inst in module.walk():
+        if isinstance(inst, ir.Store) and is_split(inst.pointer):
+            store(ir.Builder.before(inst), inst.pointer, inst.value)
+            inst.erase()

@@ -1,36 +1,37 @@
-"""Zeroing variables part by part, with one counter for all the arrays on the way to a part."""
+"""Zeroing memory part by part, with one counter for all the arrays on the way to a part."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable
 
 from shaderir import ir
-from shaderir.core.diagnostics import CompileError
+from shaderir.core.diagnostics import CompileError, Span
 from shaderir.core.types import Array, Atomic, Pointer, Struct, Type, parts_of
 from shaderir.ir import Op
 from shaderir.transforms.editing.lowering import fixed
 
 _MOST_STORES = 16_384
 
-# The way from a variable to its parts of one kind: a member's index, or an array with all its elements.
+# The way from a place to its parts of one kind: a member's index, or an array with all its elements.
 _Path = tuple[int | Array, ...]
-Parts = list[tuple[ir.Var, _Path]]
+Parts = list[tuple[ir.Value, _Path]]
 
 
-def parts_by_count(variables: Iterable[ir.Var]) -> dict[int, Parts]:
+def parts_by_count(places: Iterable[ir.Value], span: Span | None) -> dict[int, Parts]:
     """The parts that one store can zero, by how many times the arrays around them repeat them."""
     by_count: dict[int, Parts] = defaultdict(list)
-    for var in variables:
-        for path in _paths(var):
-            by_count[math.prod(fixed(step.count) for step in path if isinstance(step, Array))].append(
-                (var, path)
-            )
+    for place in places:
+        assert isinstance(place.type, Pointer)
+        at = place.span if isinstance(place, ir.Var) else span
+        for path in _paths(place.type.store, at):
+            count = math.prod(fixed(step.count, at) for step in path if isinstance(step, Array))
+            by_count[count].append((place, path))
     return by_count
 
 
-def _paths(var: ir.Var) -> list[_Path]:
+def _paths(whole: Type, span: Span | None) -> list[_Path]:
     found: list[_Path] = []
-    pending: list[tuple[Type, _Path]] = [(var.type.store, ())]
+    pending: list[tuple[Type, _Path]] = [(whole, ())]
     while pending:
         type_, path = pending.pop()
         if isinstance(type_, Array):
@@ -40,13 +41,13 @@ def _paths(var: ir.Var) -> list[_Path]:
         else:
             found.append(path)
         if len(found) > _MOST_STORES:
-            raise CompileError.at(var.span, f"'{var.name}' has more than {_MOST_STORES:,} members to zero")
+            raise CompileError.at(span, f"{whole} has more than {_MOST_STORES:,} members to zero")
     return found
 
 
 def store_zeros(b: ir.Builder, parts: Parts, position: ir.Value) -> None:
     """Zeroes one repeat of each part."""
-    for var, path in parts:
+    for place, path in parts:
         indices: list[ir.Value | int] = []
         rest, arrays_left = position, sum(isinstance(step, Array) for step in path)
         for step in reversed(path):
@@ -57,7 +58,7 @@ def store_zeros(b: ir.Builder, parts: Parts, position: ir.Value) -> None:
                 rest = b.binary(Op.DIV, rest, fixed(step.count))
             else:
                 indices.append(rest)
-        pointer = b.access(var, *reversed(indices)) if indices else var
+        pointer = b.access(place, *reversed(indices)) if indices else place
         assert isinstance(pointer.type, Pointer)
         if isinstance(stored := pointer.type.store, Atomic):
             b.builtin("atomicStore", pointer, ir.Constant.zero(stored.element))

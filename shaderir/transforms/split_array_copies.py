@@ -1,0 +1,85 @@
+"""An array in a buffer has a stride, and from Vulkan 1.2 on no local variable's type may have one.
+
+So a whole array is never a value of the buffer's type, which a loop could take apart only in a variable.
+"""
+
+from functools import cache
+
+from shaderir import ir
+from shaderir.core.types import AccessMode, Pointer, Space
+from shaderir.transforms.editing.lowering import (
+    add_helper,
+    assemble,
+    each_index,
+    holds_array,
+    split_stores,
+    type_label,
+)
+from shaderir.transforms.registry import transform
+
+
+@transform("split-array-copies")
+def split_array_copies(module: ir.Module) -> None:
+    """Loads and stores a buffer's arrays element by element, from place to place where it can."""
+
+    @cache
+    def copier(target: Pointer, source: Pointer) -> ir.Function:
+        name = f"copy_{type_label(source.store)}"
+        function, b = add_helper(module, name, {"place": target, "source": source})
+        for index in each_index(b, source.store):
+            copy(b, *[b.access(parameter, index) for parameter in function.parameters])
+        b.return_()
+        return function
+
+    def copy(b: ir.Builder, place: ir.Value, source: ir.Value) -> None:
+        if _is_split(place) or _is_split(source):
+            b.call(copier(place.type, source.type), place, source)
+        else:
+            b.store(place, b.load(source))
+
+    @cache
+    def loader(pointer: Pointer) -> ir.Function:
+        function, b = add_helper(
+            module, f"load_{type_label(pointer.store)}", {"place": pointer}, pointer.store
+        )
+        b.return_(assemble(b, pointer.store, lambda index: load(b, b.access(function.parameters[0], index))))
+        return function
+
+    def load(b: ir.Builder, place: ir.Value) -> ir.Value:
+        return b.call(loader(place.type), place) if _is_split(place) else b.load(place)
+
+    loads = [inst for inst in module.walk() if isinstance(inst, ir.Load) and holds_array(inst.type)]
+    for inst in _narrowed(loads):
+        # Two places of one type are the same or apart, so the order of the elements does not matter.
+        match inst.next if len(inst.uses) == 1 and inst.users[0] is inst.next else None:
+            case ir.Store(place) as store if _is_split(place) or _is_split(inst.pointer):
+                copy(ir.Builder.before(store), place, inst.pointer)
+                store.erase()
+                inst.erase()
+            case ir.Var(type=Pointer(Space.FUNCTION)) as var if _is_split(inst.pointer):
+                copy(ir.Builder.after(var), var, inst.pointer)
+                var.set_operands(())
+                var.unzeroed = True
+                inst.erase()
+            case _ if _is_split(inst.pointer):
+                inst.replace_with(load(ir.Builder.before(inst), inst.pointer))
+    split_stores(module, _is_split)
+
+
+def _narrowed(loads: list[ir.Load]) -> list[ir.Load]:
+    """Read-only memory never changes, so an element of a loaded value can be loaded alone, and later."""
+    for inst in loads:
+        if isinstance(inst.pointer.type, Pointer) and inst.pointer.type.access is AccessMode.READ:
+            for user in inst.users:
+                if isinstance(user, ir.Access):
+                    b = ir.Builder.before(user)
+                    user.replace_with(element := b.load(b.access(inst.pointer, *user.indices)))
+                    loads += [element] * holds_array(element.type)
+    for inst in loads:
+        if not inst.uses:
+            inst.erase()
+    return [inst for inst in loads if inst.block]
+
+
+def _is_split(place: ir.Value) -> bool:
+    return isinstance(place.type, Pointer) and holds_array(place.type.store) and place.type.space.host_shared
