@@ -33,8 +33,9 @@ _GLSL: dict[str, _Names] = {
     "firstLeadingBit": (None, "FindSMsb", "FindUMsb"),
     "firstTrailingBit": "FindILsb",
     "frexp": "FrexpStruct",
-    "max": ("FMax", "SMax", "UMax"),
-    "min": ("FMin", "SMin", "UMin"),
+    # FMax and FMin are undefined for NaN, which a clamp would then pass on to a conversion or an index.
+    "max": ("NMax", "SMax", "UMax"),
+    "min": ("NMin", "SMin", "UMin"),
     "mix": "FMix",
     "modf": "ModfStruct",
     "pack2x16float": "PackHalf2x16",

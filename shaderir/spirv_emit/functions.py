@@ -7,10 +7,9 @@ from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.operations import OPERATIONS
-from shaderir.spirv_emit.words import Section
+from shaderir.spirv_emit.words import Section, check_limit
 
 _NO_CONTROL = 0  # The empty mask of function, selection and loop controls.
-_MOST_NESTING = 1023
 
 
 class _Join(NamedTuple):
@@ -107,10 +106,7 @@ class _Flow:
     def control(self, inst: ir.Instruction, targets: _Targets) -> bool:
         """Says whether execution can go on after the instruction."""
         self.depth += 1
-        if self.depth > _MOST_NESTING:
-            raise CompileError.at(
-                inst.span, f"control flow nests deeper than SPIR-V's limit of {_MOST_NESTING}"
-            )
+        check_limit(self.depth, "levels of control flow", inst.span)
         merge = self.join()
         if isinstance(inst, ir.Loop):
             self.loop(inst, merge)

@@ -11,7 +11,7 @@ from shaderir.ir.usage import callees_first
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES
 from shaderir.spirv_emit.functions import emit_function
-from shaderir.spirv_emit.words import NotLowered, Writer, enumerant, string
+from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant, string
 
 _BUILTINS = {
     "local_invocation_id": "LocalInvocationId",
@@ -37,9 +37,9 @@ def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debu
     instructions = module.walk()
     code = Code(writer, vulkan_memory_model=_uses_subgroup_matrices(instructions))
     try:
-        _emit(code, module)
+        _emit(code, module, instructions)
     except ir.IRError as error:
-        raise CompileError.at(error.span, error.message) from None
+        raise CompileError.at(error.span or module.span, error.message) from None
     return Shader(
         **vars(interface),
         spirv=writer.to_bytes(),
@@ -63,7 +63,7 @@ def _uses_subgroup_matrices(instructions: list[ir.Instruction]) -> bool:
     return any(isinstance(part, SubgroupMatrix) for type_ in types for part in parts_of(type_))
 
 
-def _emit(code: Code, module: ir.Module) -> None:
+def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> None:
     writer = code.writer
     if [function.stage for function in module.entry_points] != ["compute"]:
         raise NotLowered("anything but one compute entry point", "single-entry-point")
@@ -74,12 +74,18 @@ def _emit(code: Code, module: ir.Module) -> None:
     sizes = [size for size in entry.workgroup_size if isinstance(size, int)]
     if len(variables) < len(list(module.root)) or len(sizes) < 3:
         raise NotLowered("overrides", "substitute-overrides")
+    check_limit(len(variables), "variables in a module", entry.span)
+    # In GLSL's memory model a barrier orders only coherent buffers. They cost caching, so only then.
+    coherent = not code.vulkan_memory_model and any(
+        isinstance(inst, ir.Builtin) and inst.builtin == "storageBarrier" for inst in instructions
+    )
     for var in variables:
-        _variable(code, var)
+        _variable(code, var, coherent)
     for block in dict.fromkeys(var.type.store for var in variables if var.type.space.host_shared):
         writer.decorate(code.type(block), "Block")
     for function in callees_first([entry]):
         emit_function(code, function)
+    check_limit(writer.bound, "ids in a module", entry.span)
 
     if code.vulkan_memory_model:
         writer.require("VulkanMemoryModel")
@@ -92,7 +98,7 @@ def _emit(code: Code, module: ir.Module) -> None:
     writer.preamble.add("ExecutionMode", code.ids[entry], enumerant("ExecutionMode", "LocalSize"), *sizes)
 
 
-def _variable(code: Code, var: ir.Var) -> None:
+def _variable(code: Code, var: ir.Var, coherent: bool) -> None:
     writer, space, stored = code.writer, var.type.space, var.type.store
     if space.host_shared and not (isinstance(stored, Struct) and stored.laid_out):
         needed = "explicit-layout" if isinstance(stored, Struct) else "block-structs"
@@ -111,6 +117,8 @@ def _variable(code: Code, var: ir.Var) -> None:
         writer.decorate(id_, "Binding", var.binding)
     if space is Space.STORAGE and var.type.access is AccessMode.READ:
         writer.decorate(id_, "NonWritable")
+    elif space is Space.STORAGE and coherent:
+        writer.decorate(id_, "Coherent")
     if var.builtin is not None:
         if var.builtin not in _BUILTINS:
             raise ir.IRError(f"SPIR-V has no input '{var.builtin}'", var.span)

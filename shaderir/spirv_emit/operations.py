@@ -4,12 +4,25 @@ from collections.abc import Callable
 from typing import Any
 
 from shaderir import ir
-from shaderir.core.types import BOOL, F16, F32, I32, U32, Matrix, Pointer, Scalar, Space, Vector, scalar_of
+from shaderir.core.types import (
+    BOOL,
+    F16,
+    F32,
+    I32,
+    U32,
+    Array,
+    Matrix,
+    Pointer,
+    Scalar,
+    Space,
+    Vector,
+    scalar_of,
+)
 from shaderir.ir import Op
 from shaderir.ir.instructions import root_of
 from shaderir.spirv_emit.builtin_calls import emit_builtin
 from shaderir.spirv_emit.code import Code
-from shaderir.spirv_emit.words import NotLowered, enumerant
+from shaderir.spirv_emit.words import NotLowered, check_limit, enumerant
 
 _COLUMNS = {F32: 0, F16: 0, I32: 1, U32: 2, BOOL: 3}
 # For floats, i32, u32 and bool. None is where WGSL has no such operator, or safe-integers takes over.
@@ -54,9 +67,12 @@ def _operator(code: Code, inst: ir.Binary | ir.Unary) -> int:
 
 
 def _access(code: Code, inst: ir.Access) -> int:
-    if isinstance(inst.type, Pointer):
-        return code.op("AccessChain", inst.type, *code.all(inst.operands))
     base, *indices = inst.operands
+    check_limit(len(indices), "indices in one access")
+    if isinstance(inst.type, Pointer):
+        # Without bounds checks a constant may be negative, which makes the whole module invalid.
+        path = [code.word(i.value % 2**32) if isinstance(i, ir.Constant) else code.id(i) for i in indices]
+        return code.op("AccessChain", inst.type, code.id(base), *path)
     literals = [index.value for index in indices if isinstance(index, ir.Constant)]
     if isinstance(base.type, Vector) and not (literals and 0 <= literals[0] < base.type.size):
         return code.op("VectorExtractDynamic", inst.type, *code.all(inst.operands))
@@ -90,6 +106,8 @@ def _convert(code: Code, inst: ir.Convert) -> int:
 
 def _variable(code: Code, inst: ir.Var) -> int:
     """Stores here, not through OpVariable's initializer, because a variable in a loop starts afresh."""
+    if code.writer.target.spirv > (1, 4) and isinstance(inst.type.store, Array) and inst.type.store.laid_out:
+        raise NotLowered("a buffer's array in a local variable", "split-array-copies")
     type_id, id_ = code.type(inst.type), code.writer.new_id()
     code.variables.add("Variable", type_id, id_, enumerant("StorageClass", "Function"))
     for first in code.first_value(inst):

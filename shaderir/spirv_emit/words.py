@@ -11,6 +11,13 @@ from shaderir.ir import IRError
 SPEC = json.loads(Path(__file__).with_name("spec.json").read_text(encoding="utf-8"))
 _OPCODES: dict[str, int] = SPEC["Op"]
 _MOST_WORDS = 0xFFFF
+# Those of SPIR-V's universal limits that a shader within our own can pass once it is lowered.
+_LIMITS = {
+    "ids in a module": 4_194_303,
+    "variables in a module": 65_535,
+    "indices in one access": 255,
+    "levels of control flow": 1023,
+}
 
 # What a device must offer for each capability, in the words of `Shader.features`.
 _FEATURES = {
@@ -38,6 +45,11 @@ _EXTENSIONS = {
 class NotLowered(IRError):
     def __init__(self, what: str, pass_name: str, span: Span | None = None) -> None:
         super().__init__(f"SPIR-V cannot express {what}: run the pass '{pass_name}' first", span)
+
+
+def check_limit(count: int, what: str, span: Span | None = None) -> None:
+    if count > _LIMITS[what]:
+        raise IRError(f"this needs {count:,} {what}; SPIR-V allows {_LIMITS[what]:,}", span)
 
 
 def enumerant(kind: str, *names: str) -> int:

@@ -79,6 +79,14 @@ def _uniform_load(b: Builder, inst: Builtin, pointer: Value) -> Value:
     return value
 
 
+def _quantize(b: Builder, inst: Builtin, value: Value) -> Value | None:
+    """SPIR-V's own takes vectors, but NVIDIA's drivers have crashed on them."""
+    if not isinstance(value.type, Vector):
+        return None
+    components = [b.builtin(inst.builtin, b.access(value, index)) for index in range(value.type.size)]
+    return b.construct(value.type, components)
+
+
 def _unsigned_lane(b: Builder, inst: Builtin, value: Value, lane: Value) -> Value | None:
     return b.builtin(inst.builtin, value, unsigned(b, lane)) if lane.type is I32 else None
 
@@ -108,6 +116,7 @@ _POLYFILLS: dict[str, Callable[..., Value | None]] = {
     "pack4xU8Clamp": lambda b, inst, vector: _pack_bytes(b, b.builtin("min", vector, 255)),
     "unpack4xI8": lambda b, inst, word: _unpack_bytes(b, word, I32),
     "unpack4xU8": lambda b, inst, word: _unpack_bytes(b, word, U32),
+    "quantizeToF16": _quantize,
     "workgroupUniformLoad": _uniform_load,
     "subgroupBroadcast": _unsigned_lane,
     "subgroupShuffle": _unsigned_lane,

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from shaderir import ir
+from shaderir.core import limits
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.types import U32, Pointer, Space, Struct, Type, element_type
 from shaderir.ir.instructions import path_of, root_of
@@ -38,6 +39,12 @@ def pointer_arguments(module: ir.Module) -> None:
             b = ir.Builder.before(call)
             parts = [_take_apart(b, argument) for argument in call.operands]
             shapes = tuple(shape for shape, _ in parts)
+            passed = [value for _, values in parts for value in values]
+            if len(passed) > limits.PARAMETERS:
+                problem = f"with the indices in its pointers, this call has {len(passed)} arguments"
+                raise CompileError.at(
+                    call.span or module.span, f"{problem}; SPIR-V allows {limits.PARAMETERS}"
+                )
             if (call.callee, shapes) not in copies:
                 copy = copies[call.callee, shapes] = _specialize(call.callee, shapes)
                 pending.append(copy)
@@ -47,7 +54,7 @@ def pointer_arguments(module: ir.Module) -> None:
                     raise CompileError.at(call.span or pending[0].span, problem)
             pointers = [argument for argument in call.operands if isinstance(argument.type, Pointer)]
             call.callee = copies[call.callee, shapes]
-            call.set_operands([value for _, values in parts for value in values])
+            call.set_operands(passed)
             for pointer in pointers:
                 if isinstance(pointer, ir.Access) and not pointer.uses:
                     pointer.erase()

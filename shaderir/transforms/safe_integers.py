@@ -42,7 +42,7 @@ def _shift_count(b: ir.Builder, count: ir.Value) -> ir.Value:
 
 def _divisor(b: ir.Builder, lhs: ir.Value, rhs: ir.Value) -> ir.Value:
     """1 in place of a divisor that would be undefined, which gives the dividend and a remainder of zero."""
-    if isinstance(rhs, ir.Constant) and not np.isin(np.asarray(rhs.data), (0, -1)).any():
+    if isinstance(rhs, ir.Constant) and {0, -1}.isdisjoint(np.asarray(rhs.data).ravel().tolist()):
         return rhs
     undefined = b.binary(Op.EQ, rhs, 0)
     if scalar_of(rhs.type) is I32:

@@ -54,6 +54,62 @@ def test_unreachable_merges_and_continuing_blocks(body, passes):
     tools.validate(shaderir.compile(f"{MAIN}() {{ var i = 0; {body} }}", passes=passes).spirv)
 
 
+COPIES = """
+    struct Inner { list: array<vec3f, 3>, n: u32 }
+    struct Outer { inners: array<Inner, 2>, grid: array<array<vec4f, 2>, 2> }
+    @group(0) @binding(0) var<storage, read_write> s: Outer;
+    @group(0) @binding(1) var<uniform> u: Outer;
+    fn same(value: Outer) -> Outer { return value; }
+    @compute @workgroup_size(1) fn main() { var x = u; s = x; s = u; s = same(s); }"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_whole_arrays_cross_buffers_on_every_target(target):
+    tools.validate(shaderir.compile(COPIES, target=target).spirv, target)
+
+
+def test_no_local_variable_has_a_stride_from_vulkan_1_2_on():
+    module, interface = specialize(COPIES)
+    transforms.run(module, [step for step in find("legalize").steps if step != "split-array-copies"])
+    with pytest.raises(shaderir.CompileError, match="run the pass 'split-array-copies' first"):
+        emit_shader(module, interface, TARGETS["vulkan1.2"])
+
+
+@pytest.mark.parametrize(("barrier", "coherent"), [("storageBarrier", 1), ("workgroupBarrier", 0)])
+def test_a_storage_barrier_makes_writable_buffers_coherent(barrier, coherent):
+    source = f"""@group(0) @binding(0) var<storage, read_write> a: u32;
+        @group(0) @binding(1) var<storage> b: u32;
+        fn wait() {{ {barrier}(); }} {MAIN}() {{ a = b; wait(); }}"""
+    text = tools.disassemble(shaderir.compile(source, debug=True).spirv)
+    assert text.count("Coherent") == text.count("OpDecorate %a Coherent") == coherent
+
+
+def test_a_negative_index_is_valid_without_bounds_checks():
+    source = f"{MAIN}() {{ var a: array<f32, 2>; let i = -1; a[i] = vec2(a[0])[i] + array(1, a[1])[i]; }}"
+    tools.validate(shaderir.compile(source, bounds_checks=False).spirv)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (
+            f"""fn f(p: ptr<function, i32>, {", ".join(f"a{n}: i32" for n in range(254))}) {{}}
+            {MAIN}() {{ var a: array<i32, 2>; f(&a[1], {"1, " * 254}); }}""",
+            "256 arguments",
+        ),
+        (
+            f"""@group(0) @binding(0) var<storage> a: {"array<" * 255}i32{", 1>" * 255};
+            {MAIN}() {{ var x = a{"[0]" * 255}; }}""",
+            "256 indices",
+        ),
+    ],
+    ids=["parameters", "indices"],
+)
+def test_what_lowering_takes_past_a_limit_of_spirv_is_refused(source, message):
+    with pytest.raises(shaderir.CompileError, match=rf":\d+:\d+: error: .*{message}.*allows 255"):
+        shaderir.compile(source)
+
+
 NEEDS = {
     "remove-copies": f"{MAIN}() {{ let x = 1; }}",
     "builtin-inputs": f"{MAIN}(@builtin(workgroup_id) id: vec3u) {{}}",

@@ -127,3 +127,54 @@ def test_large_variables_start_at_zero_each_time(device):
     out = np.array([9, 9, 9, 19], np.uint32)
     kernel.dispatch(1, out=out)
     assert out.tolist() == [0, 1, 2, 19]
+
+
+def test_arrays_are_copied_as_values(device):
+    kernel = device.kernel("""
+        struct Rows { rows: array<array<u32, 2>, 2> }
+        @group(0) @binding(0) var<storage, read_write> data: array<Rows, 4>;
+        @group(0) @binding(1) var<uniform> given: Rows;
+        @compute @workgroup_size(1) fn main() {
+          let before = data[0];
+          var local = data[0].rows;
+          data[0] = given;
+          data[1] = before;
+          data[2].rows = array(local[1], local[0]);
+          data[3] = data[3];
+        }""")
+    data = np.arange(16, dtype=np.uint32)
+    kernel.dispatch(1, data=data.view(np.uint8), given=np.arange(20, 24, dtype=np.uint32).view(np.uint8))
+    assert data.tolist() == [20, 21, 22, 23, 0, 1, 2, 3, 2, 3, 0, 1, 12, 13, 14, 15]
+
+
+def test_large_buffers_are_copied_and_cleared_without_local_memory(device):
+    source = """
+        struct Big { at: u32, list: array<u32, 19999> }
+        @group(0) @binding(0) var<storage> given: Big;
+        @group(0) @binding(1) var<storage, read_write> copied: Big;
+        @group(0) @binding(2) var<storage, read_write> cleared: Big;
+        @compute @workgroup_size(1) fn main() {
+          copied = given;
+          cleared = Big();
+          let whole = given;
+          let list = whole.list;
+          cleared.at = list[whole.at];
+        }"""
+    assert shaderir.compile(source).private_memory == 0
+    given = np.arange(7, 20007, dtype=np.uint32)
+    copied, cleared = np.ones((2, 20000), np.uint32)
+    arrays = {"given": given, "copied": copied, "cleared": cleared}
+    device.kernel(source).dispatch(1, **{name: array.view(np.uint8) for name, array in arrays.items()})
+    np.testing.assert_array_equal(copied, given)
+    assert cleared[0] == 15 and not cleared[1:].any()
+
+
+def test_nan_does_not_get_through_a_clamp(device):
+    source = """
+        @group(0) @binding(0) var<storage, read_write> x: array<f32, 4>;
+        @compute @workgroup_size(1) fn main() {
+          x = array(saturate(x[0]), min(x[1], 3), max(4, x[2]), f32(u32(x[3])));
+        }"""
+    x = np.full(4, np.nan, np.float32)
+    device.kernel(source).dispatch(1, x=x)
+    assert x.tolist() == [0, 3, 4, 0]
