@@ -1,10 +1,10 @@
 """The way through: WGSL text to IR, and IR to a shader for Vulkan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shaderir import transforms
 from shaderir.core.collector import paused_collector
-from shaderir.core.diagnostics import Source
+from shaderir.core.diagnostics import Source, Span
 from shaderir.core.errors import ArgumentError
 from shaderir.core.recursion import deep_recursion
 from shaderir.core.reflection import Interface, Shader
@@ -26,7 +26,10 @@ def parse(source: str, path: str = "<source>") -> Module:
 
     if not isinstance(source, str):
         raise ArgumentError(f"a shader's source is WGSL text (a str), not {type(source).__name__}")
-    return lower(resolve(parse_wgsl(Source(source, str(path)))))
+    text = Source(source, str(path))
+    module = lower(resolve(parse_wgsl(text)))
+    module.span = Span(text, 0, 0)
+    return module
 
 
 def specialize(
@@ -76,10 +79,12 @@ def compile(
     from shaderir.spirv_emit import emit_shader
 
     found = find_target(target)
+    if not isinstance(passes, Iterable):
+        raise ArgumentError(f"passes are a list of names, not {type(passes).__name__}")
     module, interface = specialize(
         source, entry_point, overrides, path=path, verify_each=verify_each, after_each=after_each
     )
     chosen = [passes] if isinstance(passes, str) else passes
-    steps = [*["bounds-checks"] * bounds_checks, *chosen, "legalize"]
+    steps = [*["bounds-checks"] * bool(bounds_checks), *chosen, "legalize"]
     transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
     return emit_shader(module, interface, found, debug=debug)

@@ -51,10 +51,19 @@ def test_choosing_an_entry_point(name, message):
         shaderir.compile(SOURCE, name, path="k.wgsl")
 
 
-@pytest.mark.parametrize("arguments", [{"source": b"fn f() {}"}, {"target": "vulkan9"}, {"overrides": [1]}])
+@pytest.mark.parametrize(
+    "arguments", [{"source": b"fn f() {}"}, {"target": "vulkan9"}, {"overrides": [1]}, {"passes": None}]
+)
 def test_bad_arguments(arguments):
     with pytest.raises(shaderir.ArgumentError):
         shaderir.compile(**{"source": SOURCE, "entry_point": "first"} | arguments)
+
+
+@pytest.mark.parametrize("source", ["", "// Nothing.", "const a = 1;", "var<private> a: f32;"])
+def test_a_shader_without_functions_gets_a_located_error(source):
+    for given in (source, shaderir.parse(source, "k.wgsl")):
+        with pytest.raises(shaderir.CompileError, match=r"k\.wgsl:1:1: error: there is no compute entry"):
+            shaderir.compile(given, path="k.wgsl")
 
 
 def test_output_is_the_same_in_every_process_and_needs_no_vulkan():

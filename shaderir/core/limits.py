@@ -22,5 +22,6 @@ CONSTANT_ELEMENTS = 1 << 18  # Scalars, vectors and matrices in one constant tha
 MODULE_CONSTANT_ELEMENTS = 1 << 21  # In all constant arrays and structs together.
 SUBGROUP_MATRIX_SIDE = 1024  # Columns, or rows.
 TYPE_SIZE = (1 << 32) - 1  # Bytes.
+INVOCATIONS = (1 << 32) - 1  # In a workgroup.
 
 ERRORS = 50  # Reported in one run.

@@ -145,7 +145,6 @@ def _subgroup_matrix(
         arguments[0] if arguments else tree.Constant(type_.element, node.span, constants.zero(type_.element))
     )
     fill = coerce(ctx, fill, type_.element, "the value that fills the matrix")
-    ctx.restrict(("vertex", "fragment"), node.span, "a subgroup matrix")
     ctx.program.has_collectives = True
     made = tree.Construct(type_, node.span, tree.RUNTIME, [fill])
     made.filters = ctx.filters

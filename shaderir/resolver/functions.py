@@ -2,7 +2,7 @@
 
 from math import prod
 
-from shaderir.core import builtins
+from shaderir.core import builtins, limits
 from shaderir.core.diagnostics import Span
 from shaderir.core.types import VOID, Attribute, Type
 from shaderir.parser import ast
@@ -12,8 +12,6 @@ from shaderir.resolver.conversions import coerce, convert, require_integer
 from shaderir.resolver.statements import Body
 from shaderir.resolver.type_specifiers import pipeline_size, refuse_traits, resolve_type
 from shaderir.resolver.wording import spell
-
-_MOST_INVOCATIONS = 2**32 - 1
 
 
 class Definition:
@@ -117,8 +115,8 @@ def _workgroup_size(ctx: Context, attribute: ast.Attribute) -> tuple[int | str, 
         require_integer(ctx, size, what)
         common = builtins.common_type([common, size.type]) or coerce(ctx, size, common, "each size here").type
     found = [pipeline_size(ctx, convert(ctx, size, builtins.concretize(common)), what) for size in sizes]
-    if prod(size for size in found if isinstance(size, int)) > _MOST_INVOCATIONS:
+    if prod(size for size in found if isinstance(size, int)) > limits.INVOCATIONS:
         raise ctx.error(
-            attribute.span, f"a workgroup cannot have more than {_MOST_INVOCATIONS:,} invocations"
+            attribute.span, f"a workgroup cannot have more than {limits.INVOCATIONS:,} invocations"
         )
     return (*found, 1, 1)[:3]

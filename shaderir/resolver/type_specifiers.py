@@ -44,6 +44,13 @@ _UNSTORABLE = {
 
 
 def resolve_type(ctx: Context, node: ast.Expr) -> Type:
+    type_ = _named_type(ctx, node)
+    if ctx.traits[type_] & traits.SUBGROUP_MATRIX:
+        ctx.restrict(("vertex", "fragment"), node.span, "a subgroup matrix")
+    return type_
+
+
+def _named_type(ctx: Context, node: ast.Expr) -> Type:
     if not isinstance(node, ast.Ident):
         raise ctx.error(node.span, "expected a type, not a value")
     symbol = ctx.names.get(node.name)

@@ -1,7 +1,7 @@
 """A SPIR-V module of ours holds one entry point, and only the variables that it uses."""
 
 from shaderir import ir
-from shaderir.core.diagnostics import CompileError, Span
+from shaderir.core.diagnostics import CompileError
 from shaderir.core.errors import did_you_mean
 from shaderir.ir.usage import callees_first, root_values_used
 from shaderir.transforms.editing.blocks import remove_functions
@@ -29,8 +29,8 @@ def _choose(module: ir.Module, name: str | None) -> ir.Function:
         if function.name == name:
             kind = f"a {function.stage} entry point" if function.stage else "not an entry point"
             raise CompileError.at(function.span, f"'{name}' is {kind}; only @compute functions are compiled")
-    if not module.functions and not module.root.first:
-        problem = "the shader is empty: it has no functions, so no compute entry point"
+    if not module.functions:
+        problem = "there is no compute entry point: the shader is empty, or has only declarations"
     elif not compute:
         problem = "there is no compute entry point: mark a function with @compute and @workgroup_size"
     elif name is None:
@@ -38,9 +38,5 @@ def _choose(module: ir.Module, name: str | None) -> ir.Function:
     else:
         hint = did_you_mean(str(name), compute) or f"; choose one of {', '.join(compute)}"
         problem = f"there is no entry point '{name}'{hint}"
-    raise CompileError.at(_some_span(module, list(compute.values())), problem)
-
-
-def _some_span(module: ir.Module, preferred: list[ir.Function]) -> Span | None:
-    spans = [item.span for item in (*preferred, *module.functions)] + [inst.span for inst in module.root]
-    return next(filter(None, spans), None)
+    first = next(iter([*compute.values(), *module.functions]), module)
+    raise CompileError.at(first.span, problem)

@@ -9,7 +9,7 @@ import numpy as np
 
 from shaderir import ir
 from shaderir.core import builtins, limits
-from shaderir.core.diagnostics import CompileError, Span
+from shaderir.core.diagnostics import CompileError, Diagnostic, Span
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import size_of
 from shaderir.core.types import BOOL, Array, Pointer, Scalar, Type, element_count, element_type
@@ -26,9 +26,11 @@ def substitute_overrides(module: ir.Module, *, overrides: Mapping[str, float] | 
     if not expressions:
         return
     for function in module.functions:
-        function.workgroup_size = tuple(
-            pipeline.extent(size, "a workgroup size", function.span) for size in function.workgroup_size
-        )
+        sizes = [pipeline.extent(size, "a workgroup size", function.span) for size in function.workgroup_size]
+        function.workgroup_size = tuple(sizes)
+        if math.prod(sizes) > limits.INVOCATIONS:
+            problem = f"a workgroup has {math.prod(sizes):,} invocations; the limit is {limits.INVOCATIONS:,}"
+            raise CompileError.at(function.span, f"with these overrides, {problem}")
     changed = _resize_arrays(module, pipeline)
     inside = {inst for top in expressions for block in top.blocks for inst in block.walk()} | {*expressions}
     for value in [value for inst in expressions for value in (inst, *inst.results)]:
@@ -46,11 +48,12 @@ def substitute_overrides(module: ir.Module, *, overrides: Mapping[str, float] | 
 
 
 class _Pipeline:
-    """Evaluates on demand, so that what the entry point does not reach needs no value and cannot fail."""
+    """Raises only on demand, so that what the entry point does not reach needs no value and cannot fail."""
 
     def __init__(self, expressions: list[ir.Instruction], given: Mapping[str, float]) -> None:
         self.named = {inst.name: inst for inst in expressions if isinstance(inst, ir.Override)}
         self.known: dict[ir.Value, ir.Constant] = {}
+        self.faults: dict[ir.Value, tuple[Diagnostic, ...]] = {}
         settable = {str(inst.name): inst for inst in self.named.values() if not inst.derived}
         keys = settable | {str(inst.id): inst for inst in settable.values() if inst.id is not None}
         if not isinstance(given, Mapping):
@@ -63,6 +66,12 @@ class _Pipeline:
             if override in self.known:
                 raise ArgumentError(f"the override '{override.name}' is given twice, by name and by id")
             self.known[override] = _converted(override, number)
+        # In order of declaration, so that a long chain of defaults needs no deep recursion.
+        for override in self.named.values():
+            try:
+                self.value(override)
+            except CompileError as error:
+                self.faults[override] = error.diagnostics
 
     def extent(self, size: int | str, what: str, span: Span | None) -> int:
         if isinstance(size, int):
@@ -75,6 +84,8 @@ class _Pipeline:
     def value(self, value: ir.Value) -> ir.Constant:
         if isinstance(value, ir.Constant):
             return value
+        if value in self.faults:
+            raise CompileError(self.faults[value])
         if value not in self.known:
             self.known[value] = self.compute(value)
         return self.known[value]

@@ -83,6 +83,17 @@ def test_pipeline_creation_errors_are_located(declarations, body, message):
         shaderir.compile(f"{declarations} @compute @workgroup_size(1) fn main() {{ {body} }}")
 
 
+def test_a_workgroup_size_stays_within_the_limit():
+    with pytest.raises(shaderir.CompileError, match=r":1:\d+: error: .*4,294,967,296 invocations"):
+        shaderir.compile("override o = 65536; @compute @workgroup_size(o, o) fn main() {}")
+
+
+def test_a_chain_of_defaults_needs_no_deep_recursion(monkeypatch):
+    monkeypatch.setattr("shaderir.core.recursion._FRAMES", 1000)
+    chain = " ".join(f"override o{n + 1} = o{n} + 1;" for n in range(1000))
+    assert stored(f"override o0 = 0; {chain}", "o1000", {"o0": 5}) == 1005
+
+
 def test_a_let_makes_a_runtime_value():
     source = "override o = 0; @compute @workgroup_size(1) fn main() { let d = o; var x = 1; x /= d; }"
     assert shaderir.compile(source).spirv
