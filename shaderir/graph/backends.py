@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shaderir.core.errors import ArgumentError
 from shaderir.device import Device, DeviceArray
+from shaderir.device.routine import Routine
 from shaderir.graph.fusion import plan_graph
 from shaderir.graph.inference import Analysis, needed
 from shaderir.graph.nodes import Port, Spec, blamed_on
@@ -65,6 +68,7 @@ class DeviceRun:
         self._executable = Executable(self.plan, device)
         self._inputs = [tensors[name] for name in graph.inputs]
         self._replay: Replay | None = None
+        self._routine = Routine(device)
         self._lock = threading.Lock()
 
         weights = {tensors[name].buffer: name for name in graph.weights}
@@ -93,13 +97,15 @@ class DeviceRun:
         self._constants = {buffer: ready.get(recipes[buffer], memory[buffer]) for buffer in wanted}
         self.prepared = {recipes[buffer]: memory for buffer, memory in self._constants.items()}
 
+    @cached_property
+    def _kept(self) -> Memory:
+        return self._constants | self._executable.temporaries()
+
     def on_host(self, inputs: Sequence[Any]) -> list[NumPyArray]:
         with self._lock:
             # Taken while it runs, so that an interrupted run's memory is never written again.
-            replay, self._replay = (
-                self._replay or Replay(self._executable, self._inputs, self._constants),
-                None,
-            )
+            replay, self._replay = self._replay, None
+            replay = replay or Replay(self._executable, self._inputs, self._kept)
             results = replay(inputs)
             self._replay = replay
         return results
@@ -107,21 +113,18 @@ class DeviceRun:
     def on_device(self, inputs: Sequence[Array]) -> list[DeviceArray]:
         """Binds the caller's arrays and new results, so nothing is copied and nothing waits."""
         device, results = self._executable.device, self._executable.results()
-        memory = dict(self._constants)
-        for tensor, x in zip(self._inputs, inputs, strict=True):
-            array = (
-                x.contiguous() if isinstance(x, DeviceArray) else device.array(np.asarray(x, tensor.dtype))
-            )
-            memory[tensor.buffer] = bytes_of(array)
-        memory |= {tensor.buffer: bytes_of(x) for tensor, x in zip(self.plan.results, results, strict=True)}
-        self._executable.submit(memory)
+        arrays = [x.contiguous() if isinstance(x, DeviceArray) else device.array(x) for x in inputs] + results
+
+        def work() -> None:
+            pairs = zip([*self._inputs, *self.plan.results], arrays, strict=True)
+            self._executable.submit_with(self._kept | {tensor.buffer: bytes_of(x) for tensor, x in pairs})
+
+        self._routine.run(arrays, work)
         return results
 
 
 def _recipes(plan: Plan, weights: Mapping[int, str]) -> dict[int, Hashable]:
     """For each constant buffer, a key that is equal in two plans only where its contents are."""
-    from hashlib import sha256
-
     recipes: dict[int, Hashable] = {i: (weights.get(i), plan.buffers[i].nbytes) for i in plan.constants}
     for dispatch in plan.setup:
         windows = [window._replace(buffer=0) for window in dispatch.windows]

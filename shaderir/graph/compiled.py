@@ -14,8 +14,9 @@ from shaderir.graph.backends import DeviceRun, run_on_numpy
 from shaderir.graph.inference import analyse, definitions_for
 from shaderir.graph.nodes import GraphError, Spec
 from shaderir.graph.registry import BACKENDS, Definition
-from shaderir.ops.operands import Array, as_operand, integer, listed
+from shaderir.ops.operands import Array, as_operand, for_operands, integer, listed, native_dtype, number_for
 from shaderir.ops.plans import Plan
+from shaderir.ops.tensors import Shape
 
 if TYPE_CHECKING:
     from shaderir.graph.graphs import Graph
@@ -26,14 +27,19 @@ KEPT_RUNS = 8  # Sets of lengths whose memory and recorded submission are kept.
 class CompiledGraph:
     """Made by `Graph.compile`. Threads may share one. Unpickled, it runs on its process's default device."""
 
-    def __init__(self, graph: Graph, backend: str, device: Device | None, fuse: bool) -> None:
+    def __init__(
+        self, graph: Graph, backend: str, device: Device | None, fuse: bool, general: bool = True
+    ) -> None:
+        """Unless it is `general`, the graph may be right for some lengths only, which each run checks."""
         if backend not in BACKENDS:
             raise ArgumentError(f"backend must be {listed([repr(b) for b in BACKENDS])}, not {backend!r}")
         if not (device is None or isinstance(device, Device)):
             raise ArgumentError(f"device must be a shaderir.Device, not {type(device).__name__}")
         self.__setstate__((graph, backend, fuse))
         self._device = device
-        analyse(graph, self._operators(), {})
+        definitions = self._operators()
+        if general:
+            analyse(graph, definitions, {})
         if not graph.outputs:
             raise GraphError(f"graph {graph.name!r} has no outputs; name one with graph.output")
         if backend == "vulkan" and not self._open:
@@ -73,7 +79,7 @@ class CompiledGraph:
         """The dispatches of a run, with their WGSL and IR. Open lengths are given by name."""
         if self.backend != "vulkan":
             raise ArgumentError(f"the {self.backend!r} backend runs no shaders")
-        given = checked_sizes(self._graph, {**(sizes or {}), **named})
+        given = checked_sizes(self._graph, sizes, named)
         if missing := [name for name in self._open if name not in given]:
             raise ArgumentError(f"a plan needs a value for the open length {missing[0]!r}")
         return self._run_for(given).plan
@@ -133,32 +139,40 @@ class CompiledGraph:
             if name not in given:
                 raise ArgumentError(f"input {name!r} ({spec}) is missing")
             x = given[name]
+            label = f"input {name!r}"
             if not isinstance(x, DeviceArray):
-                x = x if type(x) is np.ndarray else np.asarray(as_operand(x, f"input {name!r}"))
+                x = x if type(x) is np.ndarray else as_operand(x, label)
+                if isinstance(x, int | float):
+                    x = np.array(number_for(x, spec.dtype, label), spec.dtype)
             elif self.backend == "vulkan" and x.device is not self.device:
-                raise ArgumentError(f"input {name!r} is on another device than the graph")
-            if x.dtype != spec.dtype and x.dtype.newbyteorder("=") != spec.dtype:
-                raise ArgumentError(
-                    f"input {name!r} is {x.dtype}, but must be {spec.dtype}; "
-                    f"convert it with .astype(np.{spec.dtype})"
-                )
-            earlier = dict(sizes)
-            pairs = zip(spec.shape, x.shape, strict=False)
-            if x.ndim != len(spec.shape) or any(
-                m != (sizes.setdefault(n, m) if isinstance(n, str) else n) for n, m in pairs
-            ):
-                fixed = "".join(f", where {n} is {size}" for n, size in earlier.items() if n in spec.shape)
-                raise ArgumentError(f"input {name!r} has shape {x.shape}, but must be {spec}{fixed}")
+                raise ArgumentError(f"{label} is on another device than the graph")
+            if native_dtype(x.dtype) != spec.dtype:
+                problem = f"{label} is {x.dtype}, but must be {spec.dtype}"
+                raise ArgumentError(for_operands(f"{problem}; convert it with .astype(np.{spec.dtype})", [x]))
+            earlier = {n: sizes[n] for n in spec.shape if n in sizes}
+            if not fits(spec.shape, x.shape, sizes):
+                fixed = "".join(f", where {n} is {size}" for n, size in earlier.items())
+                raise ArgumentError(f"{label} has shape {x.shape}, but must be {spec}{fixed}")
             arrays.append(x)
         return arrays, sizes
+
+
+def fits(declared: tuple[int | str, ...], shape: Shape, sizes: dict[str, int]) -> bool:
+    """`sizes` holds the open lengths that other inputs have fixed, and gains those that this one fixes."""
+    return len(shape) == len(declared) and all(
+        m == (sizes.setdefault(n, m) if isinstance(n, str) else n)
+        for n, m in zip(declared, shape, strict=True)
+    )
 
 
 def open_lengths(graph: Graph) -> list[str]:
     return list(dict.fromkeys(n for spec in graph.inputs.values() for n in spec.shape if isinstance(n, str)))
 
 
-def checked_sizes(graph: Graph, sizes: Mapping[str, Any]) -> dict[str, int]:
-    known = open_lengths(graph)
+def checked_sizes(graph: Graph, given: Mapping[str, Any] | None, named: Mapping[str, Any]) -> dict[str, int]:
+    if not (given is None or isinstance(given, Mapping)):
+        raise ArgumentError(f"open lengths are passed by name, as in batch=8, not as {given!r}")
+    known, sizes = dict.fromkeys(open_lengths(graph)), {**(given or {}), **named}
     for name, size in sizes.items():
         if name not in known:
             raise ArgumentError(f"the graph has no open length {name!r}{did_you_mean(str(name), known)}")

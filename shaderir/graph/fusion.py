@@ -16,7 +16,7 @@ from shaderir.ops.matmuls import MAX_EPILOGUE_OPERANDS, MAX_EPILOGUE_SCALARS, Ep
 from shaderir.ops.operands import number_for
 from shaderir.ops.planner import Planner
 from shaderir.ops.plans import Plan
-from shaderir.ops.programs import kernel_text, specialisation
+from shaderir.ops.programs import activations, specialisation
 from shaderir.ops.tensors import Tensor
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _group(
     readers: dict[str, list[_Group | None]] = {port.name: [None] for port in graph.outputs.values()}
     for node in reversed(order):
         way, spec = ways[node.operator], analysis.specs[node.name][0]
-        in_memory = node.inputs
+        in_memory = set(node.inputs)
         if isinstance(way, Elementwise | Product):
             first, *others = readers[node.name]
             # A smaller value would be computed anew for each element that it is broadcast to.
@@ -82,7 +82,7 @@ def _group(
             for group in filter(None, [first if joins else None, _Group(spec)]):
                 if _admit(p, group, node, way):
                     groups[node.name] = group
-                    in_memory = node.inputs[way.factors] if isinstance(way, Product) else ()
+                    in_memory = set(node.inputs[way.factors] if isinstance(way, Product) else ())
                     break
         for port in node.ports:
             readers.setdefault(port.name, []).append(None if port in in_memory else groups[node.name])
@@ -137,8 +137,7 @@ def _epilogue(formula: Formula, result: Term) -> Epilogue | None:
         return None
     body = "\n    ".join(formula.body(result))
     helpers = specialisation({"Lanes": "Acc", "LaneBits": "u32"})
-    if formula.needs_activations:
-        helpers += "\n\n" + kernel_text("activations")
+    helpers += "\n\n" + activations(formula.functions)
     return Epilogue(body, tuple(formula.operands), tuple(formula.scalars), helpers)
 
 

@@ -91,7 +91,7 @@ class Graph:
 
     def infer(self, sizes: Mapping[str, int] | None = None, /, **named: int) -> dict[Port, Spec]:
         """The shape and dtype of every value, with some open lengths fixed, as in `infer(batch=8)`."""
-        specs = analyse(self, definitions_for(self), checked_sizes(self, {**(sizes or {}), **named})).specs
+        specs = analyse(self, definitions_for(self), checked_sizes(self, sizes, named)).specs
         return {
             Port(name, index): Spec(with_names(spec.shape), spec.dtype)
             for name in specs

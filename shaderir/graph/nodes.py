@@ -85,6 +85,6 @@ def shown(name: str) -> str:
 def as_dtype(dtype: Any, label: str) -> DType:
     try:
         found: DType = np.dtype(dtype)
-    except TypeError:
+    except (SyntaxError, TypeError, ValueError):
         raise GraphError(f"{label}: {dtype!r} is not a dtype") from None
     return found

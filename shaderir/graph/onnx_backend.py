@@ -11,10 +11,11 @@ import numpy as np
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import Device, DeviceArray
 from shaderir.graph import onnx_import
-from shaderir.graph.compiled import KEPT_RUNS, CompiledGraph, open_lengths
+from shaderir.graph.compiled import KEPT_RUNS, CompiledGraph, fits, open_lengths
+from shaderir.graph.graphs import Graph
 from shaderir.graph.nodes import GraphError
-from shaderir.graph.onnx_import import ModelSource
-from shaderir.ops.operands import as_operand
+from shaderir.graph.onnx_import import ModelSource, OpenShape
+from shaderir.ops.operands import as_operand, native_dtype
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
@@ -22,51 +23,53 @@ if TYPE_CHECKING:
 __all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
 
-class PreparedModel:
-    """A model that is ready to run. `compiled` is its graph, where one serves every run, or else None.
+class Outputs(tuple[Any, ...]):
+    """A model's results, by position, by name or as attributes. Unlike ONNX's own, they pickle."""
 
-    If an input decides a shape, or shapes can be checked only once dynamic axes are known, a graph
-    is compiled for each new case.
+    _names: Sequence[str] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str) and key not in self._names:
+            raise KeyError(f"the model has no output {key!r}{did_you_mean(key, self._names)}")
+        return super().__getitem__(self._names.index(key) if isinstance(key, str) else key)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._names:
+            raise AttributeError(f"the model has no output {name!r}")
+        return self[name]
+
+
+class PreparedModel:
+    """A model that is ready to run. `compiled` is its graph, or None if inputs decide its ranks or shapes.
+
+    A run that this graph cannot serve gets another, which is kept for runs like it.
     """
 
     def __init__(self, model: ModelProto, device: Device | None, backend: str) -> None:
-        from onnx.backend.base import namedtupledict
-
-        inputs = onnx_import.fed_inputs(model)
-        self.input_names = [value.name for value in inputs]
+        self.input_names = [value.name for value in onnx_import.fed_inputs(model)]
         self.output_names = [value.name for value in model.graph.output]
         self.compiled: CompiledGraph | None = None
         self._model, self._device, self._backend = model, device, backend
-        self._deciding = onnx_import.shape_inputs(model).intersection(self.input_names)
-        self._declared = {value.name: onnx_import.declared(value) for value in inputs}
-        self._defaults = {value.name for value in model.graph.input}.difference(self.input_names)
-        self._results = namedtupledict("Outputs", self.output_names)
+        self._deciding = onnx_import.shape_inputs(model)
+        self._declared = {value.name: onnx_import.declared(value) for value in model.graph.input}
         self._cases: dict[Any, CompiledGraph] = {}
         self._lock = threading.Lock()
-        for name, (_, dtype) in self._declared.items():
+        for name in self.input_names:
             if name not in self._deciding:
-                onnx_import.check_supported(dtype, f"input {name!r}")
-        if not self._deciding and all(shape is not None for shape, _ in self._declared.values()):
-            graph = onnx_import.convert(model, {}, {})
-            try:
-                graph.infer()
-            except GraphError:
-                if open_lengths(graph):
-                    return
-                raise
-            self.compiled = graph.compile(backend, device=device)
+                onnx_import.check_supported(self._declared[name][1], f"input {name!r}")
+        if not any(name in self._deciding or self._declared[name][0] is None for name in self.input_names):
+            self.compiled = self._compile({}, {})
 
-    def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
-        """Takes a list in the model's order, or a dict. The result is indexed by position or by name."""
+    def run(self, inputs: Any, **_: Any) -> Outputs:
+        """Takes a list in the model's order, or a dict."""
         given = self._by_name(inputs)
-        values = {
-            name: np.asarray(given.pop(name))
-            for name in list(given)
-            if name in self._deciding or name in self._defaults
-        }
-        compiled = self.compiled if self.compiled and not values else self._compile_case(values, given)
+        values = {name: np.asarray(given.pop(name)) for name in list(given) if name in self._deciding}
+        shapes = self._unforeseen_shapes(given)
+        compiled = self.compiled if self.compiled and not (values or shapes) else self._case(values, shapes)
         results = compiled.run(given)
-        return self._results(*(results[name] for name in self.output_names))
+        outputs = Outputs(results[name] for name in self.output_names)
+        outputs._names = tuple(self.output_names)
+        return outputs
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PreparedModel, (self._model, None, self._backend)
@@ -83,7 +86,7 @@ class PreparedModel:
         if not isinstance(inputs, Mapping):
             raise ArgumentError(f"inputs must be a list or a dict of arrays, not {type(inputs).__name__}")
         for name in inputs:
-            if name not in self._declared and name not in self._defaults:
+            if name not in self._declared:
                 raise ArgumentError(
                     f"the model has no input {name!r}{did_you_mean(str(name), self.input_names)}"
                 )
@@ -92,25 +95,52 @@ class PreparedModel:
                 raise ArgumentError(f"input {name!r} is missing")
         return {name: as_operand(x, f"input {name!r}") for name, x in inputs.items()}
 
-    def _compile_case(self, values: dict[str, Any], arrays: dict[str, Any]) -> CompiledGraph:
-        shapes = {}
+    def _unforeseen_shapes(self, arrays: Mapping[str, Any]) -> dict[str, OpenShape]:
+        """The open shapes of inputs that replace an initializer, have no rank, or break a name's promise.
+
+        Exporters give one name, such as "?", to lengths that differ, and runtimes allow it.
+        """
+        shapes, sizes, fed = {}, dict[str, int](), set(self.input_names)
         for name, array in arrays.items():
-            given, (shape, _) = tuple(getattr(array, "shape", ())), self._declared[name]
-            if shape is None or len(shape) == len(given):  # Running the graph reports any other mismatch.
+            given, (shape, _) = getattr(array, "shape", ()), self._declared[name]
+            if shape is None or name not in fed or not fits(shape, given, sizes):
                 shapes[name] = tuple(
-                    n if isinstance(n, int) else m for n, m in zip(shape or given, given, strict=True)
+                    n if isinstance(n, int) else f"{name}.{axis}"
+                    for axis, n in enumerate([None] * len(given) if shape is None else shape)
                 )
+                if shapes[name] == shape and name in fed:  # It is just wrong, as running the graph will say.
+                    del shapes[name]
+        return shapes
+
+    def _case(self, values: Mapping[str, Any], shapes: Mapping[str, OpenShape]) -> CompiledGraph:
         key = (
             frozenset(shapes.items()),
             frozenset((name, x.shape, x.dtype, x.tobytes()) for name, x in values.items()),
         )
         with self._lock:
-            if key not in self._cases:
-                graph = onnx_import.convert(self._model, values, shapes)
-                self._cases[key] = graph.compile(self._backend, device=self._device)
-                if len(self._cases) > KEPT_RUNS:
-                    del self._cases[next(iter(self._cases))]
-            return self._cases[key]
+            self._cases[key] = compiled = self._cases.pop(key, None) or self._compile(values, shapes)
+            if len(self._cases) > KEPT_RUNS:
+                del self._cases[next(iter(self._cases))]
+            return compiled
+
+    def _compile(self, values: Mapping[str, Any], shapes: Mapping[str, OpenShape]) -> CompiledGraph:
+        graph = onnx_import.convert(self._model, values, shapes)
+        return CompiledGraph(graph, self._backend, self._device, fuse=True, general=_is_general(graph))
+
+
+def _is_general(graph: Graph) -> bool:
+    """Exporters often name axes apart that must be equal, so a fault that lengths affect waits for a run."""
+    faults = []
+    for sizes in {}, dict.fromkeys(open_lengths(graph), 1):
+        try:
+            graph.infer(sizes)
+        except GraphError as error:
+            faults.append(str(error))
+        else:
+            return not faults
+    if faults[0] == faults[1]:
+        raise GraphError(faults[0])
+    return False
 
 
 def prepare(
@@ -139,11 +169,11 @@ def run_node(
     """Runs one node, by the newest opset or by `opset_version`."""
     onnx = onnx_import.import_onnx()
     helper, names = onnx.helper, [name for name in node.input if name]
-    if len(inputs) != len(names):
-        raise ArgumentError(f"the node takes {len(names)} inputs, not {len(inputs)}")
-    arrays = dict(zip(names, map(np.asarray, inputs), strict=True))
+    if not isinstance(inputs, list | tuple) or len(inputs) != len(names):
+        raise ArgumentError(f"the node takes a list of {len(names)} inputs, {names}")
+    arrays = {n: np.asarray(as_operand(x, f"input {n!r}")) for n, x in zip(names, inputs, strict=True)}
     declared = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(native_dtype(x.dtype)), x.shape)
         for name, x in arrays.items()
     ]
     graph = helper.make_graph(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
@@ -11,15 +13,16 @@ import numpy as np
 from shaderir.core.errors import ArgumentError, ToolError
 from shaderir.graph.graphs import Graph
 from shaderir.graph.nodes import GraphError, Port
-from shaderir.graph.onnx_nodes import CONVERTERS, SHAPE_INPUTS, SUPPORTED, OnnxNode
+from shaderir.graph.onnx_nodes import ARITHMETIC, CONVERTERS, SHAPE_INPUTS, SUPPORTED, OnnxNode
 from shaderir.ops.execution import NumPyArray
-from shaderir.ops.operands import listed
+from shaderir.ops.operands import Number, listed
 from shaderir.ops.tensors import NUMBERS, DType
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto, ValueInfoProto
 
 ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"
+OpenShape: TypeAlias = tuple[int | str, ...]
 
 _DOMAINS = ("", "ai.onnx")
 _CONSTANT_DTYPES = {
@@ -74,9 +77,9 @@ def load_model(source: ModelSource) -> ModelProto:
         raise ArgumentError(f"cannot read {label}: {error.strerror}") from None
     except DecodeError:
         raise GraphError(f"{label} is not an ONNX model, or is damaged") from None
-    except GraphError:
+    except ArgumentError:
         raise
-    except (onnx.checker.ValidationError, UnicodeDecodeError) as error:
+    except (onnx.checker.ValidationError, TypeError, ValueError) as error:  # Also of external data.
         raise GraphError(f"{label} is not valid ONNX: {' '.join(str(error).split())}") from None
     return model
 
@@ -103,7 +106,7 @@ def shape_inputs(model: ModelProto) -> set[str]:
     return names
 
 
-def declared(value: ValueInfoProto) -> tuple[tuple[int | str, ...] | None, DType]:
+def declared(value: ValueInfoProto) -> tuple[OpenShape | None, DType]:
     """An input's shape, or None if even its rank is unknown, and its dtype."""
     onnx, tensor = import_onnx(), value.type.tensor_type
     if tensor.elem_type not in onnx.helper.get_all_tensor_dtypes():
@@ -126,13 +129,12 @@ def check_supported(dtype: DType, label: str) -> None:
         )
 
 
-def convert(
-    model: ModelProto, values: Mapping[str, NumPyArray], shapes: Mapping[str, tuple[int, ...]]
-) -> Graph:
-    """`values` makes some inputs constants, and `shapes` stand in for what the model declares."""
+def convert(model: ModelProto, values: Mapping[str, NumPyArray], shapes: Mapping[str, OpenShape]) -> Graph:
+    """`values` makes some inputs constants. `shapes` replace what is declared, and any initializer."""
     importer = _Importer(model, values)
-    for value in fed_inputs(model):
-        if value.name not in values:
+    fed = {value.name for value in fed_inputs(model)}.difference(values).union(shapes)
+    for value in model.graph.input:
+        if value.name in fed:
             importer.add_input(value, shapes.get(value.name))
     for node in model.graph.node:
         try:
@@ -154,6 +156,10 @@ def _check_nodes(model: ModelProto) -> None:
     names += [name for node in graph.node for name in (*node.input, *node.output)]
     if any(isinstance(name, bytes) for name in names):  # As protobuf gives what it cannot decode.
         raise onnx.checker.ValidationError("a name in it is not UTF-8")
+    given = {value.name for value in (*graph.input, *graph.initializer)}
+    produced = Counter([*given, *(name for node in graph.node for name in node.output if name)])
+    if repeated := [name for name, times in produced.items() if times > 1]:
+        raise onnx.checker.ValidationError(f"{repeated[0]!r} is produced more than once")
     for node in graph.node:
         plain = onnx.NodeProto()
         plain.CopyFrom(node)
@@ -198,14 +204,15 @@ class _Importer:
         self._constants |= {sparse.values.name: _dense(sparse) for sparse in model.graph.sparse_initializer}
         self._constants |= values
         self._ports: dict[str, Port] = {}
-        self._integral: set[str] = set()
+        self._dtypes: dict[str, DType] = {}
         self._shape_inputs = shape_inputs(model)
         self._taken = {*self._constants, *(value.name for value in model.graph.input)}
         self._taken.update(
             name for node in model.graph.node if node.op_type == "Constant" for name in node.output
         )
 
-    def add_input(self, value: ValueInfoProto, given: tuple[int, ...] | None) -> None:
+    def add_input(self, value: ValueInfoProto, given: OpenShape | None) -> None:
+        self._constants.pop(value.name, None)
         shape, dtype = declared(value)
         shape = shape if given is None else given
         if value.name in self._shape_inputs or shape is None:
@@ -213,7 +220,7 @@ class _Importer:
                 f"shapes are not known until input {value.name!r} is; onnx_backend runs such models"
             )
         check_supported(dtype, f"input {value.name!r}")
-        self._define(value.name, self.graph.input(value.name, shape, dtype), dtype.kind != "f")
+        self._define(value.name, self.graph.input(value.name, shape, dtype), dtype)
 
     def port(self, name: str) -> Port:
         """A constant becomes a weight only once something reads its elements."""
@@ -222,7 +229,7 @@ class _Importer:
                 raise GraphError(f"nothing before it produces {name!r}")
             array = self._constants[name]
             check_supported(array.dtype, f"constant {name!r}")
-            self._define(name, self.graph.weight(name, array), array.dtype.kind != "f")
+            self._define(name, self.graph.weight(name, array), array.dtype)
         return self._ports[name]
 
     def add_node(self, node: NodeProto) -> None:
@@ -238,7 +245,7 @@ class _Importer:
         if node.op_type == "Identity" and inputs[0] in self._constants:
             self._constants[node.output[0]] = self._constants[inputs[0]]
             if self._constants[inputs[0]].dtype in NUMBERS:
-                self._define(node.output[0], self.port(inputs[0]), inputs[0] in self._integral)
+                self._define(node.output[0], self.port(inputs[0]), self._dtypes[inputs[0]])
             return
         if node.op_type in SHAPE_INPUTS and len(inputs) == 2:
             lengths = self._constants.get(name := inputs.pop())
@@ -249,24 +256,35 @@ class _Importer:
             attributes[SHAPE_INPUTS[node.op_type]] = lengths.tolist()
 
         def add(operator: str, *sources: Any, suffix: str = "", **options: Any) -> Port:
-            name = (node.name or node.output[0] or node.op_type) + (suffix and f".{suffix}")
+            stem = name = (node.name or node.output[0] or node.op_type) + (suffix and f".{suffix}")
+            serials = count(len(self._taken))
             while name in self._taken:
-                name += "'"
+                name = f"{stem}_{next(serials)}"
             self._taken.add(name)
             return self.graph.node(operator, *sources, name=name, **options)
 
-        ports = [self.port(name) for name in inputs]
-        integral = not self._integral.isdisjoint(inputs)
+        sources: list[Port | Number] = []
+        for name, other in zip(inputs, inputs[::-1], strict=True):
+            number = self._number(name, other) if node.op_type in ARITHMETIC else None
+            sources.append(self.port(name) if number is None else number)
+        if not sources:
+            raise ArgumentError("it has no inputs")
+        dtype = next(self._dtypes[name] for name in inputs if name in self._dtypes)
         result = CONVERTERS[node.op_type](
-            OnnxNode(ports, attributes, len(node.output), self._opset, integral, add)
+            OnnxNode(sources, attributes, len(node.output), self._opset, dtype.kind != "f", add)
         )
         for index, name in enumerate(node.output):
-            self._define(name, result[index], integral)
+            self._define(name, result[index], dtype)
 
-    def _define(self, name: str, port: Port, integral: bool) -> None:
-        self._ports[name] = port
-        if integral:
-            self._integral.add(name)
+    def _number(self, name: str, other: str) -> Number | None:
+        """A scalar constant beside a computed value. As a number it costs a fused kernel no binding."""
+        array = self._constants.get(name)
+        if array is None or array.ndim or other in self._constants or other not in self._dtypes:
+            return None
+        return array.item() if array.dtype == self._dtypes[other] else None
+
+    def _define(self, name: str, port: Port, dtype: DType) -> None:
+        self._ports[name], self._dtypes[name] = port, dtype
 
 
 def _constant(attributes: dict[str, Any]) -> NumPyArray:

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
+from shaderir.ops.operands import Number
 
 
 class OnnxNode(NamedTuple):
     """`add` has the signature of `Graph.node`, and names the new node after this one."""
 
-    inputs: list[Port]
-    attributes: dict[
-        str, Any
-    ]  # With the shape of a Reshape and the sizes of a Split, wherever they came from.
+    inputs: list[Port | Number]
+    # With the shape of a Reshape and the sizes of a Split, wherever they came from.
+    attributes: dict[str, Any]
     outputs: int
     opset: int
     integral: bool
@@ -69,6 +69,8 @@ def _softmax(node: OnnxNode) -> Port:
 
 
 def _reshape(node: OnnxNode) -> Port:
+    if "shape" not in node.attributes:
+        raise ArgumentError("it has no shape")
     keeps = not node.attributes.get("allowzero")
     return node.add(
         "reshape", *node.inputs, shape=tuple(None if keeps and not n else n for n in node.attributes["shape"])
@@ -82,13 +84,11 @@ def _split(node: OnnxNode) -> Port:
     return node.add("split", *node.inputs, sizes=sizes, axis=node.attributes.get("axis", 0))
 
 
+ARITHMETIC = {"Add": "add", "Sub": "subtract", "Mul": "multiply", "Div": "divide"}
 CONVERTERS: dict[str, Callable[[OnnxNode], Port]] = {
     "MatMul": _plain("matmul"),
     "Gemm": _gemm,
-    "Add": _arithmetic("add"),
-    "Sub": _arithmetic("subtract"),
-    "Mul": _arithmetic("multiply"),
-    "Div": _arithmetic("divide"),
+    **{name: _arithmetic(operator) for name, operator in ARITHMETIC.items()},
     "Sum": _plain("eltwise", mode="sum"),
     "Mean": _mean,
     "Max": _plain("eltwise", mode="max"),

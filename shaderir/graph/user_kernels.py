@@ -41,6 +41,8 @@ class WgslKernel:
     ) -> None:
         from shaderir.compiler import specialize
 
+        if not isinstance(source, str):
+            raise ArgumentError(f"a kernel's source is WGSL text, not {type(source).__name__}")
         _, self._interface = specialize(source, entry_point, overrides)
         self._program = Program(
             self._interface.entry_point, source, entry_point, (*(overrides or {}).items(),)

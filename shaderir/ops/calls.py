@@ -14,7 +14,16 @@ from shaderir.core.errors import ArgumentError
 from shaderir.device import Device, DeviceArray, default_device
 from shaderir.ops.execution import Executable, Replay, bytes_of, stored
 from shaderir.ops.mapping import claimed, plan_copy
-from shaderir.ops.operands import Array, Number, as_operand, check_dtype, common_dtype, number_for
+from shaderir.ops.operands import (
+    Array,
+    Number,
+    as_operand,
+    check_dtype,
+    common_dtype,
+    for_operands,
+    native_dtype,
+    number_for,
+)
 from shaderir.ops.planner import Planner
 from shaderir.ops.plans import Plan
 from shaderir.ops.tensors import NUMBERS, DType, Shape, Tensor, dense_strides
@@ -48,7 +57,7 @@ def call(
     device: Device | None = None,
 ) -> Any:
     """NumPy in, NumPy out; with a device array among the operands the result stays on its device."""
-    key: list[Hashable] = [operator, options]
+    key: list[Hashable] = [operator, options and repr(options)]  # As text, -0.0 is not 0.0 and NaN is NaN.
     home = None
     for index, x in enumerate(operands):
         if type(x) is np.ndarray:
@@ -59,7 +68,7 @@ def call(
                 device = _same_device(x, device, f"{operator.name}: {operator.label(index)}")
             home = device
         elif type(x) in (float, int):
-            key.append(x.hex() if type(x) is float else hex(x))  # Tells -0.0 from 0.0, and finds NaN again.
+            key.append(x.hex() if type(x) is float else hex(x))
         else:
             converted = [
                 as_operand(x, f"{operator.name}: {operator.label(i)}") for i, x in enumerate(operands)
@@ -99,7 +108,8 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
     """What `function(*args, **kwargs)` would run, as in `explain(ops.matmul, a, b).wgsl`. Nothing is run."""
     token = _explaining.set(True)
     try:
-        function(*args, **kwargs)
+        if callable(function):
+            function(*args, **kwargs)
     except _Planned as planned:
         return planned.plan
     finally:
@@ -149,8 +159,8 @@ class _Call:
             arguments = _arguments(planner, operator, operands)
             result = operator.plan(planner, *arguments, *options)
         except ArgumentError as error:
-            named = str(error).startswith(self.name)
-            raise ArgumentError(str(error) if named else f"{self.name}: {error}") from None
+            message = f"{self.name}: {str(error).removeprefix(f'{self.name}: ')}"
+            raise ArgumentError(for_operands(message, operands)) from None
         self.several = isinstance(result, list)
         results = result if isinstance(result, list) else [result]
         self.plan = planner.finish([claimed(planner, tensor) for tensor in results])
@@ -175,7 +185,8 @@ class _Call:
             return [result.numpy() for result in self.on_device(operands, None, borrow=True)]
         try:
             # Taken while it runs, so that an interrupted run's memory is never written again.
-            replay, self._replay = self._replay or Replay(self.executable, [*self.inputs.values()], {}), None
+            replay, self._replay = self._replay, None
+            replay = replay or Replay(self.executable, [*self.inputs.values()], self.executable.temporaries())
             results = replay(
                 operands if len(operands) == len(self.inputs) else [operands[i] for i in self.inputs]
             )
@@ -213,7 +224,7 @@ class _Call:
         for target, result in zip(targets, results, strict=True):
             if not isinstance(target, np.ndarray | DeviceArray):
                 raise ArgumentError(f"{self.name}: out must be an array, not {type(target).__name__}")
-            if target.shape != result.shape or target.dtype.newbyteorder("=") != result.dtype:
+            if target.shape != result.shape or native_dtype(target.dtype) != result.dtype:
                 raise ArgumentError(
                     f"{self.name}: out is {target.dtype} of shape {target.shape}, "
                     f"but the result is {result.dtype} of shape {result.shape}"

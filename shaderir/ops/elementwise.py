@@ -11,7 +11,16 @@ from shaderir.device import Device
 from shaderir.ops.calls import Operator, call
 from shaderir.ops.formulas import Formula, Term, accumulator
 from shaderir.ops.mapping import MAX_SCALARS, max_operands, plan_formula
-from shaderir.ops.operands import Array, Number, Operand, broadcast_shape, listed, number, number_for
+from shaderir.ops.operands import (
+    Array,
+    Number,
+    Operand,
+    broadcast_shape,
+    is_sequence,
+    listed,
+    number,
+    number_for,
+)
 from shaderir.ops.planner import Planner
 from shaderir.ops.tensors import F16, F32, FLOATS, I32, NUMBERS, DType, Tensor
 
@@ -131,7 +140,7 @@ def eltwise_options(count: int, mode: str, coefficients: Any) -> tuple[str, Coef
         return mode, None
     if mode != "sum":
         raise ArgumentError(f"coefficients go with mode 'sum', not with '{mode}'")
-    if not hasattr(coefficients, "__len__") or getattr(coefficients, "ndim", 1) != 1:
+    if not is_sequence(coefficients):
         raise ArgumentError("coefficients must be a list of numbers")
     if len(coefficients) != count:
         raise ArgumentError(f"there are {count} inputs but {len(coefficients)} coefficients")

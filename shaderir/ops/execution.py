@@ -44,31 +44,38 @@ class Executable:
         """Runs the dispatches, or adds them to the open batch. `memory` holds all but the temporaries."""
         if len(self.steps) == 1 and not self.plan.block_of:
             self.steps[0].run(memory)
-            return
-        blocks = [allocate(self.device, size) for size in self.plan.block_sizes]
-        memory = memory | {buffer: blocks[block] for buffer, block in self.plan.block_of.items()}
+        else:
+            self.submit_with(memory | self.temporaries())
+
+    def submit_with(self, memory: Memory) -> None:
+        """The same, where `memory` holds the temporaries too."""
         with self.device.batch():
             for step in self.steps:
                 step.run(memory)
+
+    def temporaries(self) -> Memory:
+        """Submissions run in order, so any number of them can share these."""
+        blocks = [allocate(self.device, size) for size in self.plan.block_sizes]
+        return {buffer: blocks[block] for buffer, block in self.plan.block_of.items()}
 
     def results(self) -> list[DeviceArray]:
         return [self.device.empty(tensor.shape, tensor.dtype) for tensor in self.plan.results]
 
 
 class Replay:
-    """One recorded submission, with memory of its own for inputs and results. Not for two threads at once.
+    """One recorded submission, with memory of its own for inputs and results. For one thread at a time.
 
-    `inputs` are the plan's input tensors, and `constants` the memory of its constants.
+    `inputs` are the plan's input tensors, and `kept` the memory of its constants and temporaries.
     """
 
-    def __init__(self, executable: Executable, inputs: Sequence[Tensor], constants: Memory) -> None:
+    def __init__(self, executable: Executable, inputs: Sequence[Tensor], kept: Memory) -> None:
         plan, device = executable.plan, executable.device
-        memory = dict(constants)
+        memory = dict(kept)
         for index, buffer in enumerate(plan.buffers):
             if buffer.role in (Role.INPUT, Role.OUTPUT):
                 memory[index] = allocate(device, buffer.nbytes)
         with device.batch(run=False) as self.batch:
-            executable.submit(memory)
+            executable.submit_with(memory)
         self.inputs = [typed(memory[tensor.buffer], tensor) for tensor in inputs]
         self.results = [typed(memory[tensor.buffer], tensor) for tensor in plan.results]
         self._tensors = inputs

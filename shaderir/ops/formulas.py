@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TypeAlias
 
 from shaderir.ops.operands import Number
@@ -28,7 +29,8 @@ class Formula:
         self.operands: list[Tensor] = []
         self.scalars: list[Number] = []
         self.statements: list[str] = []
-        self.needs_activations = False
+        self.functions: set[str] = set()  # Of kernels/activations.wgsl.
+        self._uses: Counter[str] = Counter()
 
     def name(self, term: Term) -> str:
         if isinstance(term, str):
@@ -42,21 +44,37 @@ class Formula:
 
     def apply(self, function: str, *terms: Term) -> str:
         """`function` is arithmetic, or a function of kernels/activations.wgsl."""
-        names = [self.name(term) for term in terms]
+        names = [self._use(self.name(term)) for term in terms]
         known = _ARITHMETIC if self.dtype == F32 else _ARITHMETIC | _ON_INTEGERS
-        self.needs_activations |= function not in known
+        self.functions |= {function} - known.keys()
         expression = (
             known[function].format(*names) if function in known else f"{function}({', '.join(names)})"
         )
-        result = f"t{len(self.statements)}"
-        self.statements.append(f"let {result} = {expression};")
-        return result
+        return self._let(expression)
 
     def scaled(self, term: Term, factor: Number) -> Term:
         return term if factor == 1 else self.apply("multiply", term, factor)
 
     def body(self, result: Term) -> list[str]:
         return [*self.statements, f"return {self.name(result)};"]
+
+    def _use(self, name: str) -> str:
+        """A driver that sees one value twice turns x - x into 0 and (x + y) - x into y, whatever x is.
+
+        So each further use goes through a step that it cannot drop, and that changes only a NaN's payload.
+        """
+        earlier = self._uses[name]
+        self._uses[name] += 1
+        if not earlier or self.dtype != F32:
+            return name
+        return self._let(
+            f"bitcast<Lanes>(min(bitcast<LaneBits>({name}), LaneBits({2**32 - 1 - earlier:#x})))"
+        )
+
+    def _let(self, expression: str) -> str:
+        name = f"t{len(self.statements)}"
+        self.statements.append(f"let {name} = {expression};")
+        return name
 
 
 def accumulator(dtype: DType) -> DType:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from shaderir.ops.formulas import Formula, Term
 from shaderir.ops.planner import Planner
-from shaderir.ops.programs import program
+from shaderir.ops.programs import activations, program
 from shaderir.ops.tensors import U32, WGSL_TYPES, DType, Tensor, ceil_div, merge_axes
 
 MAX_SCALARS = 8
@@ -17,6 +17,7 @@ WIDE = 4
 WIDE_FROM = 2**12  # Elements. Below this, one kernel serves every size.
 _TAIL_FROM = 2**16  # From here, a second dispatch for the last few elements pays for itself.
 _TILE = 32
+_CPU_LANES, _CPU_ITEMS = 8, 64  # A CPU driver runs a workgroup this small as one SIMD register.
 _FORMATS = {"f32": "f", "i32": "i", "u32": "I"}
 
 
@@ -122,24 +123,29 @@ def _dispatch_map(p: Planner, formula: Formula, body: list[str], tensors: Sequen
     out, *operands = tensors
     width = WIDE if _in_vectors(out) else 1
     scalar = WGSL_TYPES[formula.dtype]
-    # A CPU driver pays for each workgroup; a GPU wants 16 or 32 bytes in flight from each thread.
-    items = 1 if out.size < WIDE_FROM else 4 if p.info.is_cpu or out.dtype.itemsize * width < 16 else 2
+    small = out.size < WIDE_FROM
+    if p.info.is_cpu:
+        team, items = _CPU_LANES, _CPU_ITEMS
+    else:  # A GPU wants 16 or 32 bytes in flight from each thread.
+        team, items = threads(p), 1 if small else 4 if out.dtype.itemsize * width < 16 else 2
+    # Through f32, a copy of f16 could lose subnormal numbers.
+    copies = not formula.statements and [x.dtype for x in operands] == [out.dtype]
     shader = program(
         "map",
-        *["activations"] * formula.needs_activations,
         functions=_functions(formula, body, operands, width),
-        RANK=max(out.ndim, 1),
-        THREADS=threads(p),
+        RANK=_AXES if small else out.ndim,
+        THREADS=team,
         ITEMS=items,
+        UNROLLED=not p.info.is_cpu,
         Item=item_type(out.dtype, width),
-        Lanes=item_type(formula.dtype, width),
+        Lanes=item_type(out.dtype if copies else formula.dtype, width),
         LaneBits=item_type(U32, width),
         **{f"In{i}": item_type(x.dtype, width if _in_vectors(x) else 1) for i, x in enumerate(operands)},
     )
     words = [*_sizes(out, width), *(n for tensor in tensors for n in _placement(p, tensor, width))]
     params = struct.pack(f"{len(words)}I{len(formula.scalars)}{_FORMATS[scalar]}", *words, *formula.scalars)
     params += bytes(-len(params) % 16)
-    groups = ceil_div(out.size // width, threads(p) * items)
+    groups = ceil_div(out.size // width, team * items)
     reads = {f"in{i}": operand for i, operand in enumerate(operands)}
     p.dispatch(shader, groups, params, reads=reads, writes={"out": out})
 
@@ -155,7 +161,7 @@ def _functions(formula: Formula, body: list[str], operands: Sequence[Tensor], wi
         if width == 1 or _in_vectors(operand):
             loads.append(f"let e{i} = Lanes(in{i}[{index}]);")
         elif operand.strides[-1] == 0:
-            loads.append(f"let e{i} = Lanes({scalar}(in{i}[{index}]));")
+            loads.append(f"let e{i} = Lanes(vec4(in{i}[{index}]));")
         else:
             loads.append(f"let i{i} = {index} + vec4u(0, 1, 2, 3) * (params.in{i}.w / 4);")
             loads.append(f"let e{i} = Lanes(vec4({', '.join(f'in{i}[i{i}.{c}]' for c in 'xyzw')}));")
@@ -163,7 +169,16 @@ def _functions(formula: Formula, body: list[str], operands: Sequence[Tensor], wi
         fields.append(f"s{i}: {scalar}")
         loads.append(f"let s{i} = Lanes(params.s{i});")
     evaluate = ["fn evaluate(at: vec4u) -> Lanes {", *(f"    {line}" for line in loads + body), "}"]
-    return "\n".join([f"struct Params {{ {', '.join(fields)} }}", *bindings, "", *evaluate])
+    return "\n".join(
+        [
+            f"struct Params {{ {', '.join(fields)} }}",
+            *bindings,
+            "",
+            *evaluate,
+            "",
+            activations(formula.functions),
+        ]
+    )
 
 
 def _dispatch_permute(p: Planner, source: Tensor, out: Tensor) -> None:

@@ -12,7 +12,7 @@ from shaderir.ops.formulas import Formula
 from shaderir.ops.mapping import WIDE, WIDE_FROM, contiguous_copy, item_type, plan_formula, threads
 from shaderir.ops.operands import Array, Operand, axis_of, integer
 from shaderir.ops.planner import Planner
-from shaderir.ops.programs import Program, program
+from shaderir.ops.programs import Program, activations, program
 from shaderir.ops.tensors import F32, FLOATS, U32, Tensor, ceil_div
 
 # The most elements of a row for one thread. This bounds its rounding error, and keeps its three
@@ -100,7 +100,11 @@ def _program(p: Planner, entry_point: str, x: Tensor, out: Tensor, width: int, *
     types = {"Source": x.dtype, "Result": out.dtype, "Lanes": F32, "LaneBits": U32}
     aliases = {name: item_type(dtype, width) for name, dtype in types.items()}
     return program(
-        "softmax", "activations", entry_point=entry_point, THREADS=threads(p), **aliases | constants
+        "softmax",
+        functions=activations(["decay"]),
+        entry_point=entry_point,
+        THREADS=threads(p),
+        **aliases | constants,
     )
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ Array: TypeAlias = np.ndarray[Any, Any] | DeviceArray
 Number: TypeAlias = int | float
 Operand: TypeAlias = Array | np.generic | Number
 
+_ROUNDS_TO_INFINITY = 2.0**128 - 2.0**103  # Less becomes the largest f32, as its printed 3.4028235e38 does.
 _NEAREST = {"f": F32, "i": I32, "u": U32, "b": I32}
 
 
@@ -23,7 +25,7 @@ def as_operand(value: Any, label: str) -> Array | Number:
     """An array, or a Python number, which will take the dtype of the arrays beside it."""
     if isinstance(value, DeviceArray):
         return value
-    if isinstance(value, int | float):  # np.float64 is a float, and as welcome as one.
+    if isinstance(value, int | float | np.int64):  # With np.float64, what NumPy makes of Python's numbers.
         return float(value) if isinstance(value, float) else int(value)
     if isinstance(value, np.ma.MaskedArray):
         raise ArgumentError(f"{label} is a masked array, whose mask would be ignored; pass x.filled(0)")
@@ -38,9 +40,13 @@ def as_operand(value: Any, label: str) -> Array | Number:
     return array
 
 
+def native_dtype(dtype: DType) -> DType:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 def check_dtype(dtype: DType, label: str, allowed: Sequence[DType] = NUMBERS) -> DType:
     """The dtype in native byte order. Nothing is ever converted silently."""
-    native = dtype.newbyteorder("=")
+    native = native_dtype(dtype)
     if native not in allowed:
         nearest = _NEAREST.get(dtype.kind)
         fix = nearest if nearest is not None and nearest in allowed else allowed[0]
@@ -64,6 +70,13 @@ def common_dtype(dtypes: Sequence[tuple[str, DType]], allowed: Sequence[DType]) 
     return dtype
 
 
+def for_operands(message: str, operands: Iterable[Any]) -> str:
+    """Device arrays have no `astype`, so advice to call it says what to do with them."""
+    if ".astype(" in message and any(isinstance(x, DeviceArray) for x in operands):
+        return f"{message}, or a device array with device.array(x, dtype)"
+    return message
+
+
 def number(value: Any, label: str) -> Number:
     """A Python number from one, or from a NumPy scalar."""
     if isinstance(value, int | np.integer):
@@ -76,9 +89,8 @@ def number(value: Any, label: str) -> Number:
 def number_for(value: Number, dtype: DType, label: str) -> Number:
     """The number as arithmetic on `dtype` will use it: as an f32, or as an integer that is in range."""
     if dtype.kind == "f":
-        largest = float(np.finfo(F32).max)
-        if largest < abs(value) < np.inf:
-            raise ArgumentError(f"{label} is beyond float32's largest value, {largest:.4g}")
+        if _ROUNDS_TO_INFINITY <= abs(value) < np.inf:
+            raise ArgumentError(f"{label} is beyond float32's largest value, {np.finfo(F32).max:.4g}")
         return float(value)
     limits = np.iinfo(dtype)
     if not limits.min <= value <= limits.max or value != int(value):
@@ -93,11 +105,16 @@ def integer(value: Any, label: str) -> int:
         raise ArgumentError(f"{label} must be an integer, not {type(value).__name__}") from None
 
 
+def is_sequence(value: Any) -> bool:
+    """Sets and dicts are not: they have no order that the caller chose."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+
+
 def integers(values: Any, label: str) -> tuple[int, ...]:
-    try:
-        return tuple(map(operator.index, values))
-    except TypeError:
-        raise ArgumentError(f"{label} must be a sequence of integers, not {values!r}") from None
+    if is_sequence(values):
+        with suppress(TypeError):
+            return tuple(map(operator.index, values))
+    raise ArgumentError(f"{label} must be a sequence of integers, not {values!r}")
 
 
 def axis_of(axis: int, shape: Shape) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, insort
 from collections.abc import Sequence
 from enum import Enum
 from typing import Any, NamedTuple
@@ -136,19 +137,21 @@ def _share_memory(
     last_use = {window.buffer: step for step, d in enumerate(dispatches) for window in d.windows}
     sizes: list[int] = []
     block_of: dict[int, int] = {}
-    free: list[int] = []
+    free: list[tuple[int, int]] = []  # Sizes and blocks, sorted.
     for step, dispatch in enumerate(dispatches):
         used = sorted({window.buffer for window in dispatch.windows} & shared)
         for buffer in used:
             if buffer in block_of:
                 continue
             needed = buffers[buffer].nbytes
-            if not free:
-                free.append(len(sizes))
+            if free:  # The smallest that is large enough, or else the largest, which grows.
+                _, block = free.pop(min(bisect_left(free, (needed, 0)), len(free) - 1))
+            else:
+                block = len(sizes)
                 sizes.append(0)
-            block = min(free, key=lambda i: (sizes[i] < needed, abs(sizes[i] - needed)))
-            free.remove(block)
             sizes[block] = max(sizes[block], needed)
             block_of[buffer] = block
-        free += [block_of[buffer] for buffer in used if last_use[buffer] == step]
+        for buffer in used:
+            if last_use[buffer] == step:
+                insort(free, (sizes[block_of[buffer]], block_of[buffer]))
     return sizes, block_of

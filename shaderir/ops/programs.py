@@ -1,6 +1,7 @@
 """The files of kernels/, each specialised by a prelude of `const` and `alias` lines."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -36,7 +37,7 @@ def program(
     that the files call. Our kernels guard their own indices, so they get no bounds checks.
     """
     declarations = specialisation(prelude, enables)
-    parts = [declarations, *map(kernel_text, files), functions]
+    parts = [declarations, *map(_kernel_text, files), functions]
     source = "\n".join(part.rstrip("\n") + "\n" for part in parts if part)
     return Program(files[0], source, entry_point, (), passes, bounds_checks=False)
 
@@ -55,6 +56,16 @@ def specialisation(
     return "\n".join([*(f"enable {name};" for name in dict.fromkeys([*half, *enables])), *lines])
 
 
+def activations(names: Iterable[str]) -> str:
+    """Those functions of activations.wgsl, and the ones that they call. The rest would slow a compile."""
+    wanted, chosen = set(names), []
+    for text in reversed(_kernel_text("activations").strip().split("\n\n")):  # Callers come last.
+        if wanted.intersection(re.findall(r"^fn (\w+)", text, re.MULTILINE)):
+            wanted.update(re.findall(r"(\w+)\(", text))
+            chosen.append(text)
+    return "\n\n".join(reversed(chosen))
+
+
 @cache
-def kernel_text(file: str) -> str:
+def _kernel_text(file: str) -> str:
     return (Path(__file__).with_name("kernels") / f"{file}.wgsl").read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.device import Device
 from shaderir.ops.calls import Operator, call
 from shaderir.ops.mapping import contiguous_copy
-from shaderir.ops.operands import Array, Operand, axis_of, integer, integers
+from shaderir.ops.operands import Array, Operand, axis_of, integer, integers, is_sequence
 from shaderir.ops.planner import Planner
 from shaderir.ops.tensors import Shape, Tensor, ceil_div, dense_strides
 
@@ -75,15 +75,16 @@ def part_sizes(shape: Shape, sizes: int | Sequence[int], axis: int = 0) -> Shape
 
 def new_shape(old: Shape, shape: Sequence[int | None]) -> Shape:
     """One -1 in `shape` takes what is left, and None keeps the length of the same axis."""
-    if not isinstance(shape, list | tuple):
+    if not is_sequence(shape):
         raise ArgumentError(f"shape must be a tuple of integers, not {shape!r}")
-    refusal = f"cannot reshape {old} into {tuple(shape)}"
+    shape = tuple(n if n is None else integer(n, "a length") for n in shape)
+    refusal = f"cannot reshape {old} into {shape}"
     if None in shape[len(old) :]:
         raise ArgumentError(refusal)
-    sizes = [old[axis] if n is None else integer(n, "a length") for axis, n in enumerate(shape)]
+    sizes = [old[axis] if n is None else n for axis, n in enumerate(shape)]
     # Kept axes are left out of the division, so that an empty batch does not hide the other lengths.
     rest = prod(n for axis, n in enumerate(old) if axis >= len(shape) or shape[axis] is not None)
-    if sizes.count(-1) == 1 and (known := -prod(int(n) for n in shape if n is not None)):
+    if sizes.count(-1) == 1 and (known := -prod(n for n in shape if n is not None)):
         sizes[sizes.index(-1)] = rest // known
     if prod(sizes) != prod(old) or min(sizes, default=0) < 0:
         raise ArgumentError(refusal)
@@ -105,8 +106,7 @@ def plan_reshape(p: Planner, x: Tensor, shape: Sequence[int | None]) -> Tensor:
 
 
 def _count_or_sizes(sizes: Any, label: str) -> int | Shape:
-    several = hasattr(sizes, "__len__") and getattr(sizes, "ndim", 1) > 0
-    return integers(sizes, label) if several else integer(sizes, label)
+    return integers(sizes, label) if is_sequence(sizes) else integer(sizes, label)
 
 
 _CONTIGUOUS = Operator("contiguous", lambda p, x: x, ("x",))

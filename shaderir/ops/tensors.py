@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from shaderir.device import strides as views
+
 Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
 
@@ -69,17 +71,8 @@ class Tensor(NamedTuple):
         """The same elements in another shape, or None where that takes a copy."""
         if self.size <= 1:
             return self.viewed(shape, dense_strides(shape))
-        (runs,) = merge_axes([self])
-        left = list(zip(runs.shape, runs.strides, strict=True))
-        strides: list[int] = []
-        for n in reversed(shape):
-            length, stride = left.pop() if left else (1, 1)
-            if length % n:
-                return None
-            strides.insert(0, stride)
-            if length > n:
-                left.append((length // n, stride * n))
-        return self.viewed(shape, strides)
+        strides = views.reshaped(self.shape, self.strides, shape, 1)
+        return None if strides is None else self.viewed(shape, strides)
 
 
 def dense_strides(shape: Shape) -> Shape:

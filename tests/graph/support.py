@@ -35,6 +35,12 @@ def assert_matches_reference(graph, compiled=None, tolerance=2e-5, **sizes):
     return compiled.plan(sizes)
 
 
+def counted(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args, **kwargs: calls.append(args) or original(*args, **kwargs))
+    return calls
+
+
 def kernels(plan):
     """The dispatches of a run, apart from packing."""
     return [d.name.split("_")[0] for d in plan.dispatches if "pack" not in d.name]

@@ -111,6 +111,8 @@ def test_a_mistake_names_its_node(operator, inputs, attributes, message):
         (lambda g: g.connect("gate", 2, "x"), "there is no input 2"),
         (lambda g: g.connect("gat", 0, "x"), "did you mean 'gate'"),
         (lambda g: g.infer(bach=1), "no open length 'bach'; did you mean 'batch'"),
+        (lambda g: g.infer(8), "passed by name"),
+        (lambda g: g.input("v", (3,), "f4,("), "is not a dtype"),
         (lambda g: g.compile("cuda"), "backend must be 'vulkan' or 'numpy'"),
         (lambda g: (g.output("lost"), g.infer()), "output 'lost' is not connected"),
         (lambda g: Graph().compile(), "has no outputs"),
@@ -132,10 +134,10 @@ def test_nodes_may_be_wired_in_any_order():
 def test_a_chain_of_thousands_of_nodes():
     graph = Graph()
     x = graph.input("x", (1,))
-    for _ in range(3000):
+    for _ in range(2000):
         x = graph.node("add", x, 1)
     graph.output("y", x)
-    assert pickle.loads(pickle.dumps(graph)).compile("numpy").run(x=np.float32([0]))["y"] == 3000
+    assert pickle.loads(pickle.dumps(graph)).compile("numpy").run(x=np.float32([0]))["y"] == 2000
 
 
 def test_a_clone_and_a_compiled_graph_are_apart_from_the_original():

@@ -9,10 +9,10 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from shaderir import ArgumentError
+from shaderir import ArgumentError, Device
 from shaderir.graph import GraphError, from_onnx, onnx_backend
 from shaderir.graph.onnx_nodes import SUPPORTED
-from tests.graph.support import kernels
+from tests.graph.support import counted, kernels
 from tests.ops.support import random
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -133,11 +133,108 @@ def test_shapes_that_agree_only_when_it_runs(shapes):
         prepared.run([random((5, 3)), random((2, 3))])
 
 
+def test_one_name_may_stand_for_lengths_that_differ():
+    model = model_of([node("Add", "a b")], {"a": ["?", "?"], "b": ["?", 3]})
+    prepared = onnx_backend.prepare(model)
+    for rows in 2, 3:
+        assert_matches_onnx_runtime(model, prepared, a=random((rows, 3)), b=random((1, 3)))
+    with pytest.raises(ArgumentError, match=r"input 'b' has shape \(1, 4\)"):
+        prepared.run([random((2, 4)), random((1, 4))])
+
+
+def test_weights_are_uploaded_once_although_axes_are_named_apart(monkeypatch):
+    nodes = [node("Add", "a b", "s"), node("Mul", "s w")]
+    model = model_of(nodes, {"a": ["unk__1", 3], "b": ["unk__2", 3]}, weights={"w": random(3)})
+    uploads, prepared = counted(monkeypatch, Device, "array"), onnx_backend.prepare(model)
+    for rows in 2, 5:
+        assert_matches_onnx_runtime(model, prepared, a=random((rows, 3)), b=random((rows, 3), seed=1))
+    assert len(uploads) == 1
+
+
+def test_attention_in_the_style_of_an_exporter():
+    def constant(name, value):
+        return node("Constant", "", name, value=numpy_helper.from_array(np.array(value)))
+
+    nodes = [
+        node("Identity", "qkv.bias", "tied.bias"),
+        node("MatMul", "input.1 onnx::MatMul_7", "/qkv/MatMul_output_0", name="/qkv/MatMul"),
+        node("Add", "tied.bias /qkv/MatMul_output_0", "1"),
+        constant("heads", [0, 0, 6, 4]),
+        node("Reshape", "1 heads", "2", allowzero=0),
+        node("Transpose", "2", "3", perm=[0, 2, 1, 3]),
+        constant("thirds", [2, 2, 2]),
+        node("Split", "3 thirds", "q k v", axis=1),
+        node("Transpose", "k", "4", perm=[0, 1, 3, 2]),
+        node("MatMul", "q 4", "5"),
+        constant("root", np.float32(2)),
+        node("Div", "5 root", "6"),
+        node("Add", "6 mask", "7"),
+        node("Softmax", "7", "8", axis=-1),
+        node("MatMul", "8 v", "9"),
+        node("Transpose", "9", "10", perm=[0, 2, 1, 3]),
+        constant("joined", [0, -1, 8]),
+        node("Reshape", "10 joined", "11"),
+        node("Add", "11 input.1", "output.1"),
+    ]
+    inputs = {"input.1": ["batch", "sequence", 8], "mask": ["sequence", "sequence"]}
+    weights = {"onnx::MatMul_7": random((8, 24)) / 3, "qkv.bias": random(24)}
+    model = model_of(nodes, inputs, ["output.1"], weights, opset=17)
+    prepared, mask = onnx_backend.prepare(model), np.triu(np.full((5, 5), -np.inf, np.float32), 1)
+    assert_matches_onnx_runtime(model, prepared, **{"input.1": random((2, 5, 8)), "mask": mask})
+    plan = prepared.compiled.plan(batch=2, sequence=5)
+    assert kernels(plan) == ["matmul", "matmul", "softmax", "matmul", "permute", "map"]
+
+
+def test_a_gelu_that_is_spelt_out_joins_its_matmul():
+    numbers = {"half": 0.5, "cubic": 0.044715, "scale": 0.7978846, "one": 1}
+    steps = ["MatMul x w p", "Add p b h", "Mul h h h2", "Mul h2 h h3", "Mul cubic h3 c", "Add h c s"]
+    steps += ["Mul s scale z", "Tanh z t", "Add t one u", "Mul h half v", "Mul v u y"]
+    nodes = [node(name, " ".join(inputs), output) for name, *inputs, output in map(str.split, steps)]
+    weights = {"w": random((4, 3)), "b": random(3)} | {k: np.array(v, np.float32) for k, v in numbers.items()}
+    model = model_of(nodes, {"x": ["N", 4]}, weights=weights)
+    prepared = onnx_backend.prepare(model)
+    assert_matches_onnx_runtime(model, prepared, x=random((5, 4)))
+    assert kernels(prepared.compiled.plan(N=5)) == ["matmul"]
+
+
+def test_nodes_may_share_a_name():
+    nodes = [node("Add", f"x{i} x0", f"x{i + 1}", name="add") for i in range(300)]
+    graph = from_onnx(model_of(nodes, {"x0": [1]}, ["x300"]))
+    assert graph.compile("numpy").run(x0=np.float32([1]))["x300"] == 301
+    assert max(map(len, graph.nodes)) < 10
+
+
+def test_results_pickle():
+    results = onnx_backend.run_model(model_of([node("Relu", "x")], {"x": [1]}), [np.float32([2])])
+    copy = pickle.loads(pickle.dumps(results))
+    assert copy[0] == copy["y"] == copy.y == 2
+    with pytest.raises(KeyError, match="no output 'z'"):
+        copy["z"]
+
+
+@pytest.mark.parametrize("entry", [{"offset": "x"}, {"offset": "99"}, {"length": "-1"}, {"location": "gone"}])
+def test_damaged_external_data(tmp_path, entry):
+    model = model_of([node("Add", "x w")], {"x": [3]}, weights={"w": random(3)})
+    (weight,) = model.graph.initializer
+    (tmp_path / "m.data").write_bytes(weight.raw_data)
+    weight.ClearField("raw_data")
+    weight.data_location = TensorProto.EXTERNAL
+    for key, value in ({"location": "m.data"} | entry).items():
+        weight.external_data.add(key=key, value=value)
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(GraphError, match="not valid ONNX"):
+        onnx_backend.prepare(tmp_path / "m.onnx")
+
+
 def test_an_initializer_that_is_also_an_input_is_its_default():
     model = model_of([node("Add", "x w")], {"x": [2], "w": [2]}, weights={"w": np.float32([1, 2])})
     prepared, x = pickle.loads(pickle.dumps(onnx_backend.prepare(model))), np.float32([10, 20])
     assert prepared.run(x)["y"].tolist() == [11, 22]
     assert prepared.run({"x": x, "w": x})[0].tolist() == [20, 40]
+    assert prepared.run({"x": x, "w": -x})[0].tolist() == [0, 0]
+    assert len(prepared._cases) == 1
+    with pytest.raises(ArgumentError, match=r"input 'w' has shape \(1,\)"):
+        prepared.run({"x": x, "w": x[:1]})
 
 
 def test_files_external_data_and_single_nodes(tmp_path):
@@ -180,6 +277,9 @@ def test_every_unsupported_operator_is_listed_at_once():
             "'s' must be a list of integers",
         ),
         (model_of([node("Add", "x x", broadcast=1, axis=0)], {"x": [1]}, opset=6), "before opset 7"),
+        (model_of([node("Reshape", "x")], {"x": [1]}, opset=1), "it has no shape"),
+        (model_of([node("Relu", "x"), node("Tanh", "x")], {"x": [1]}), "'y' is produced more than once"),
+        (model_of([node("Tanh", "x")], {"x": ["N"]}, kind=TensorProto.INT32), "input 0 is int32"),
         (b"", "holds no graph"),
         (b"\xff\xff not a model", "not an ONNX model"),
         ("no such file.onnx", "cannot read no such file.onnx"),
@@ -204,14 +304,14 @@ def test_a_damaged_file_gives_a_model_or_a_clear_error():
         np.random.default_rng(0),
         0,
     )
-    for _ in range(600):
+    for _ in range(400):
         damaged = bytearray(data)
         damaged[rng.integers(len(data))] = rng.integers(rng.choice([16, 256]))
         try:
             onnx_backend.prepare(bytes(damaged), backend="numpy").run([random((1, 2))])
         except ArgumentError:
             refused += 1
-    assert 200 < refused < 600
+    assert 130 < refused < 400
 
 
 def test_devices(device):

@@ -130,6 +130,7 @@ def test_registering_refuses():
             lambda: register_operator("bad", same, vulkan=LEAKY.replace("params", "p")),
             "must be named 'params'",
         ),
+        (lambda: register_operator("bad", same, vulkan=b"fn"), "WGSL text, not bytes"),
         (lambda: unregister_operator("relu"), "built-in"),
         (lambda: unregister_operator("nine"), "did you mean 'mine'"),
     ]:

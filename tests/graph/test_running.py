@@ -16,7 +16,7 @@ import shaderir
 from shaderir import ArgumentError
 from shaderir.device import Batch, DeviceArray, Kernel
 from shaderir.graph import Graph, Port
-from tests.graph.support import assert_matches_reference, kernels, mlp
+from tests.graph.support import assert_matches_reference, counted, kernels, mlp
 from tests.ops.support import LAYOUTS, examples, laid_out, planned_as, random
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -27,12 +27,6 @@ def with_inputs(dtype=np.float32, **shapes):
     for name, shape in shapes.items():
         graph.input(name, shape, dtype)
     return graph
-
-
-def counted(monkeypatch, owner, name):
-    calls, original = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *args, **kwargs: calls.append(args) or original(*args, **kwargs))
-    return calls
 
 
 @pytest.mark.parametrize("batch", [0, 1, 7])
@@ -57,6 +51,23 @@ def test_bias_scale_and_activation_join_the_matmul():
     t = g.node("multiply", g.node("add", g.node("matmul", "a", g.node("transpose", "b")), "bias"), 0.5)
     g.output("y", g.node("add", g.node("gelu", t), "skip"))
     assert kernels(assert_matches_reference(g)) == ["matmul"]
+
+
+@pytest.mark.parametrize("after_a_product", [False, True])
+def test_fusion_lets_no_nan_or_infinity_cancel(after_a_product):
+    g = with_inputs(a=(4, 1), one=(1, 1), y=(4, 1))
+
+    def fused(formula):
+        x = g.node("matmul", "a", "one") if after_a_product else "a"
+        g.output(f"y{len(g.outputs)}", formula(x))
+
+    fused(lambda x: g.node("subtract", x, x))
+    fused(lambda x: g.node("subtract", g.node("add", x, "y"), x))
+    fused(lambda x: g.node("add", g.node("multiply", x, "y"), g.node("multiply", x, 3)))
+    a = np.float32([[np.inf], [np.nan], [-np.inf], [2]])
+    found = g.compile().run(a=a, one=np.ones((1, 1), np.float32), y=np.full_like(a, -1))
+    expected = [[np.nan] * 3 + [last] for last in (0, -1, 4)]
+    np.testing.assert_array_equal([y.ravel() for y in found.values()], expected)
 
 
 def test_integers_fuse_too():
@@ -170,6 +181,38 @@ def test_a_run_is_one_replayed_submission(monkeypatch):
     assert (len(runs), len(dispatches)) == (1, 0)
     assert np.array_equal(first, kept)
     assert not np.array_equal(first, second)
+
+
+def test_a_loop_on_device_arrays_soon_only_replays(device, monkeypatch):
+    g = mlp((12, 16, 12))
+    compiled, reference, start = g.compile(), g.compile("numpy"), random((7, 12))
+    x, expected = device.array(start), start
+    for step in range(12):
+        if step == 6:
+            runs, dispatches = counted(monkeypatch, Batch, "run"), counted(monkeypatch, Kernel, "dispatch")
+        x, expected = compiled.run(x=x)["y"], reference.run(x=expected)["y"]
+    assert (len(runs), len(dispatches)) == (6, 0)
+    np.testing.assert_allclose(x.numpy(), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_results_on_the_device_are_never_overwritten(device):
+    compiled, reference = mlp().compile(), mlp().compile("numpy")
+    batches = [random((7, 12), seed=seed) for seed in range(40)]
+
+    def run(i):
+        y = compiled.run(x=device.array(batches[i]) if i % 4 else batches[i])["y"]
+        return np.asarray(y) if i % 3 else y  # Some are held, and the memory of the others comes round again.
+
+    with ThreadPoolExecutor(4) as pool:
+        for x, y in zip(batches, list(pool.map(run, range(40))), strict=True):
+            np.testing.assert_allclose(np.asarray(y), reference.run(x=x)["y"], atol=1e-5)
+    assert compiled.run(x=device.empty((0, 12)))["y"].numpy().shape == (0, 5)
+
+
+def test_a_number_feeds_an_input_of_no_axes():
+    g = with_inputs(x=(2,), scale=())
+    g.output("y", g.node("multiply", "x", "scale"))
+    assert g.compile().run(x=np.float32([1, 2]), scale=3)["y"].tolist() == [3, 6]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

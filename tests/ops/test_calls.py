@@ -27,6 +27,8 @@ X = random((4, 4))
         (X, [[1], [1, 2]], "b is not an array"),
         (X, np.ma.masked_less(X, 0), "masked array"),
         (X, 1e39, "beyond float32's largest value"),
+        (X, 3.4028236e38, "beyond float32's largest value"),
+        (X, np.array(["a"], np.dtypes.StringDType()), "b is StringDType"),
         (X, 1j, "b is complex128"),
         (random(3, np.uint32), -1, "b is -1, which uint32 operands cannot take"),
         (random(3, np.int32), np.nan, "b is nan"),
@@ -39,9 +41,25 @@ def test_bad_operands_are_named(a, b, message):
 
 def test_scalars_subclasses_and_memory_maps(tmp_path):
     np.save(tmp_path / "x.npy", X)
-    for b in np.float32(2), np.float64(2), 2, np.full((), 2, np.float32):
+    for b in np.float32(2), np.float64(2), np.int64(2), 2, np.full((), 2, np.float32):
         assert_close(ops.multiply(np.load(tmp_path / "x.npy", mmap_mode="r"), b), 2 * wide(X))
     assert_close(ops.add(np.broadcast_to(X[0], (3, 4)), X[:3]), wide(X[0]) + X[:3])
+
+
+def test_the_largest_float_may_be_written_as_it_prints():
+    assert ops.add(np.zeros(1, np.float32), -3.4028235e38) == np.finfo(np.float32).min
+
+
+def test_advice_to_convert_works_on_device_arrays(device):
+    half = device.array(X, np.float16)
+    with pytest.raises(ArgumentError, match=r"a device array with device\.array\(x, dtype\)"):
+        ops.add(X, half)
+    assert_close(ops.add(X, device.array(half, np.float32)), wide(X) + half.numpy())
+
+
+def test_options_that_compare_equal_do_not_share_a_plan():
+    one = np.ones(1, np.float32)
+    assert [np.signbit(ops.eltwise([one], "sum", [zero])[0]) for zero in (0.0, -0.0)] == [False, True]
 
 
 def test_device_arrays_have_operators_and_views(device):
@@ -169,5 +187,6 @@ def test_explain_runs_nothing():
     out = np.zeros_like(X)
     ops.explain(ops.add, X, X, out=out)
     assert not out.any()
-    with pytest.raises(ArgumentError, match="explain takes an operator"):
-        ops.explain(len, X)
+    for wrong in len, "add":
+        with pytest.raises(ArgumentError, match="explain takes an operator"):
+            ops.explain(wrong, X)

@@ -127,6 +127,13 @@ def test_a_new_size_or_number_needs_no_new_shader():
     assert len({ops.explain(ops.multiply, random(n), n / 7).wgsl for n in (2, 17, 1000)}) == 1
 
 
+def test_a_shader_holds_only_the_functions_that_it_calls():
+    wgsl = ops.explain(ops.sigmoid, random(3)).wgsl
+    assert [name for name in ("keep_nan", "decay", "sigmoid", "gelu") if f"fn {name}(" not in wgsl] == [
+        "gelu"
+    ]
+
+
 def test_coefficients():
     a, b, c = (random((3, 4), seed=seed, special=seed == 1) for seed in range(3))
     assert_close(ops.eltwise([a, b, c], "sum", [2, 0, 1]), 2 * wide(a) + 0 * wide(b) + c, scale=1)
@@ -176,6 +183,7 @@ def test_an_operand_past_the_real_binding_limit(device):
         (([random(3)], "max", [1]), "coefficients go with mode 'sum'"),
         (([random(3)], "sum", [1, 2]), "1 inputs but 2 coefficients"),
         (([random(3)], "sum", ["1"]), "must be a number"),
+        (([random(3)], "sum", {2}), "must be a list of numbers"),
         (([random(3)], "sum", 2), "must be a list of numbers"),
         (([random(3, np.int32)], "sum", [0.5]), "0.5, which int32 operands cannot take"),
         (([random(3), random((2, 4))],), r"shapes \(3,\) and \(2, 4\) do not broadcast"),

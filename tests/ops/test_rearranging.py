@@ -41,6 +41,13 @@ def test_transposes_as_on_a_gpu(device, shape, axes, kernel):
         assert np.array_equal(ops.transpose(x, axes), x.transpose(axes))
 
 
+@pytest.mark.parametrize("shape", [(256, 256), (3, 5)])
+def test_a_copy_of_halves_keeps_every_bit(shape):
+    bits = np.resize(np.arange(2**16, dtype=np.uint16) + 0x7C00, shape)
+    assert np.array_equal(ops.transpose(bits.view(np.float16)).view(np.uint16), bits.T)
+    assert "f32" not in ops.explain(ops.transpose, bits.view(np.float16)).ir
+
+
 @examples(40)
 @given(data=st.data())
 def test_split_matches_numpy(device, data):
@@ -73,6 +80,7 @@ def test_split_by_count_and_into_given_arrays(device):
         (ops.split, (2.5,), "must be an integer"),
         (ops.transpose, ((0, 0),), "do not name each axis"),
         (ops.transpose, ((0, 2),), "axis 2 is out of range"),
+        (ops.transpose, ({1, 0},), "sequence of integers"),
         (ops.transpose, (1,), "sequence of integers"),
     ],
 )

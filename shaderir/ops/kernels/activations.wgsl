@@ -1,6 +1,8 @@
 // Functions of floats that stay accurate over the whole range and pass NaN on, as NumPy's do.
 //
 // Prelude: Lanes, which is f32 or vec4f, and LaneBits, which is u32 or vec4u.
+//
+// A shader takes only the functions that it needs: each is one paragraph, below those that it calls.
 
 // Drivers may fold `x != x` away and drop a NaN in min, max and exp, so this looks at the bits.
 fn keep_nan(x: Lanes, result: Lanes) -> Lanes {

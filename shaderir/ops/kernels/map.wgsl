@@ -1,7 +1,7 @@
 // Writes a formula of any number of strided operands to `out`, over up to three axes.
 //
 // Prelude:    RANK; THREADS to a workgroup; ITEMS to a thread; Item, which is one element of `out`
-//             or a vec4 of neighbours along the last axis.
+//             or a vec4 of neighbours along the last axis; UNROLLED, if ITEMS are few.
 // Functions:  Params, the operands' bindings, and `evaluate(at)`.
 //
 // An operand's placement is (offset, three strides) and a position is (1, three coordinates), so
@@ -23,15 +23,26 @@ fn position(item: u32) -> vec4u {
     return vec4u(1, plane, row - plane * params.sizes.z, column);
 }
 
+fn write(item: u32) {
+    let at = position(item);
+    out[dot(at, params.out)] = Item(evaluate(at));
+}
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     // Neighbouring threads take neighbouring items, so that their accesses coalesce.
-    let first = group.x * (THREADS * ITEMS) + thread;
-    for (var i = 0u; i < ITEMS; i++) {
-        let item = first + i * THREADS;
-        if item < params.sizes.x {
-            let at = position(item);
-            out[dot(at, params.out)] = Item(evaluate(at));
+    let start = group.x * (THREADS * ITEMS);
+    if UNROLLED {  // A GPU overlaps the loads.
+        for (var i = 0u; i < ITEMS; i++) {
+            let item = start + i * THREADS + thread;
+            if item < params.sizes.x {
+                write(item);
+            }
+        }
+    } else {  // A CPU driver pays for each workgroup and each branch, so it gets one long, plain loop.
+        let end = min(start + THREADS * ITEMS, params.sizes.x);
+        for (var item = start + thread; item < end; item += THREADS) {
+            write(item);
         }
     }
 }
