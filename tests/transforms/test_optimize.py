@@ -167,6 +167,26 @@ def test_an_endless_loop_is_still_valid_wgsl(body):
     assert count(shaderir.parse(shaderir.to_wgsl(module)), ir.Loop) == 1
 
 
+@pytest.mark.parametrize(
+    ("body", "clamps"),
+    [
+        ("out[min(given.lane, 3)] = 1;", 0),
+        ("clamped(Input(u32(out[0])));", 1),
+        ("var s = given; while out[0] > 0 { let t = s; out[min(t.lane, 3)]--; s = Input(u32(out[1])); }", 1),
+    ],
+    ids=["entry point", "other function", "loop"],
+)
+def test_only_an_entry_points_own_input_has_a_builtins_range(body, clamps):
+    source = f"""
+    {OUT}
+    struct Input {{ @builtin(local_invocation_index) lane: u32 }}
+    fn clamped(s: Input) {{ out[min(s.lane, 3)] = 1; }}
+    @compute @workgroup_size(4) fn main(given: Input) {{ {body} }}
+    """
+    module = optimized(source, ["promote-variables", "fold", "remove-bounds-checks", "dead-code"])
+    assert builtins_in(module.walk()).count("min") == clamps
+
+
 def test_a_continuing_block_keeps_its_terminator():
     lines = [
         "shaderir 1",

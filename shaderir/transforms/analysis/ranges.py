@@ -144,19 +144,22 @@ class Ranges:
                 return _RULES[name](*[self.of(operand, look_back) for operand in value.operands])
             case ir.Builtin("select", [a, b, _]):
                 return self.of(a, look_back).hull(self.of(b, look_back))
-            case ir.Parameter(attributes=attributes):
+            case ir.Parameter(attributes=attributes) if self._is_input(value):
                 return self._input(attributes)
-            case ir.Access(ir.Parameter(type=Struct(members=members)), [ir.Constant(member), *rest]):
-                return self._input(members[member].attributes, *rest[:1])
-            case ir.Access(ir.Parameter(attributes=attributes), [component]):
-                return self._input(attributes, component)
+            case ir.Access(ir.Parameter() as given, indices) if self._is_input(given):
+                if isinstance(given.type, Struct):
+                    member = given.type.members[constant_index(indices[0]) or 0]
+                    return self._input(member.attributes, *indices[1:2])
+                return self._input(given.attributes, indices[0])
             case ir.Let(of) | ir.Bitcast(of) | ir.Convert(of) | ir.Swizzle(of) | ir.Access(of):
                 return self.of(of, look_back) if is_integer(of) else None
         return None
 
+    def _is_input(self, parameter: ir.Parameter) -> bool:
+        """Any other value of a struct whose members name builtins may hold anything."""
+        return self.function.stage is not None and parameter.block is self.function.body
+
     def _input(self, attributes: tuple[Attribute, ...], component: ir.Value | None = None) -> Range | None:
-        if not self.function.stage:  # Any function may take a struct whose members have these attributes.
-            return None
         name = next((str(item.arguments[0]) for item in attributes if item.name == "builtin"), "")
         sizes = [size for size in self.function.workgroup_size if isinstance(size, int)]
         if name == "local_invocation_index" and len(sizes) == 3:
