@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -49,7 +48,9 @@ def copier(source: NDArray[Any], dtype: np.dtype[Any]) -> Callable[[Bytes], None
 
 def _operation(name: str) -> Callable[..., DeviceArray]:
     """Operators are built on arrays, so arrays find them late."""
-    found: Callable[..., DeviceArray] = getattr(importlib.import_module("shaderir.ops"), name)
+    from shaderir import ops
+
+    found: Callable[..., DeviceArray] = getattr(ops, name)
     return found
 
 
