@@ -12,7 +12,9 @@ from tests.differential.programs import generate
 
 
 @pytest.fixture(scope="module")
-def dawn():
+def dawn(device):
+    if "Mesa 22." in device.info.driver_version:
+        pytest.skip("Dawn refuses this lavapipe")
     with closing(Dawn()) as dawn:
         yield dawn
 
