@@ -15,7 +15,7 @@ from shaderir.ops.calls import Operator
 from shaderir.ops.formulas import Formula, Term
 from shaderir.ops.matmuls import product_shape
 from shaderir.ops.normalizing import plan_softmax
-from shaderir.ops.operands import axis_of, broadcast_shape, common_dtype, integer, number, number_for
+from shaderir.ops.operands import axis_of, broadcast_shape, common_dtype, integer, number_for
 from shaderir.ops.planner import Planner
 from shaderir.ops.tensors import FLOATS, NUMBERS, DType, Shape, Tensor
 
@@ -70,7 +70,7 @@ def _linear_shape(x: Shape, weight: Shape, bias: Shape = (), /) -> Shape:
 
 
 def _finish(formula: Formula, product: str, bias: Sequence[Term], beta: Any = 1, alpha: Any = 1) -> Term:
-    beta, alpha = (number_for(number(v, n), formula.dtype, n) for n, v in (("beta", beta), ("alpha", alpha)))
+    beta, alpha = (number_for(v, formula.dtype, n) for n, v in (("beta", beta), ("alpha", alpha)))
     scaled = formula.scaled(product, alpha)
     return formula.apply("add", scaled, formula.scaled(bias[0], beta)) if bias and beta else scaled
 

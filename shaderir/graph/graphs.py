@@ -66,7 +66,11 @@ class Graph:
             names = (f"{operator}_{serial}" for serial in count(len(self.nodes)))
             name = next(filterfalse(self._has, names))
         sources = tuple(_source(source, f"node {name!r}: input {i}") for i, source in enumerate(inputs))
-        self.nodes[self._unused(name)] = Node(name, operator, sources, copy.deepcopy(attributes))
+        try:
+            attributes = copy.deepcopy(attributes)
+        except TypeError as error:
+            raise GraphError(f"node {name!r}: its attributes cannot be copied: {error}") from None
+        self.nodes[self._unused(name)] = Node(name, operator, sources, attributes)
         return Port(name)
 
     def connect(self, node: Port | str, index: int, source: Source) -> None:
@@ -145,8 +149,10 @@ def _checked_name(name: Any) -> str:
 
 
 def _source(source: Any, label: str) -> Port | Number | None:
-    if source is None or isinstance(source, Port):
-        return source
+    if source is None:
+        return None
+    if isinstance(source, Port):
+        return Port(_checked_name(source.name))[source.index]
     if isinstance(source, str):
         return Port(source)
     if isinstance(source, int | float | np.number):

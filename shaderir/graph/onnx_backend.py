@@ -168,6 +168,8 @@ def run_node(
 ) -> tuple[Any, ...]:
     """Runs one node, by the newest opset or by `opset_version`."""
     onnx = onnx_import.import_onnx()
+    if not isinstance(node, onnx.NodeProto):
+        raise ArgumentError(f"a node is a NodeProto, not {type(node).__name__}")
     helper, names = onnx.helper, [name for name in node.input if name]
     if not isinstance(inputs, list | tuple) or len(inputs) != len(names):
         raise ArgumentError(f"the node takes a list of {len(names)} inputs, {names}")

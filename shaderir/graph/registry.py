@@ -64,13 +64,13 @@ def register_operator(
 
 def unregister_operator(name: str) -> None:
     """Removes a user's operator. Graphs that are already compiled keep it."""
-    if name in BUILTINS:
+    if find(name).name in BUILTINS:
         raise ArgumentError(f"{name!r} is a built-in operator, and stays")
-    del _definitions[find(name).name]
+    del _definitions[name]
 
 
 def find(name: str) -> Definition:
-    if name not in _definitions:
+    if not isinstance(name, str) or name not in _definitions:
         hint = did_you_mean(str(name).lower(), _definitions) or "; register_operator adds one"
         raise ArgumentError(f"there is no operator {name!r}{hint}")
     return _definitions[name]

@@ -18,6 +18,7 @@ from shaderir.ops.operands import (
     Array,
     Number,
     as_operand,
+    as_words,
     check_dtype,
     common_dtype,
     for_operands,
@@ -124,13 +125,13 @@ def assign(target: Array, source: Array) -> None:
     elif target.is_contiguous and (not isinstance(source, DeviceArray) or source.is_contiguous):
         target.write(source)
     else:
-        check_dtype(target.dtype, "a strided array that is written")
+        check_dtype(as_words(target).dtype, "a strided array that is written")
         _check_distinct(target, "the array")
         on_device = source if isinstance(source, DeviceArray) else target.device.array(source)
         _same_device(on_device, target.device, "the source")
         on_device = on_device.copy() if on_device.overlaps(target) else on_device
         planner = Planner(target.device.info)
-        plan_copy(planner, _device_tensor(planner, on_device), _device_tensor(planner, target))
+        plan_copy(planner, *(_device_tensor(planner, as_words(x)) for x in (on_device, target)))
         memory = {0: bytes_of(on_device.base), 1: bytes_of(target.base)}
         Executable(planner.finish([]), target.device).submit(memory)
 

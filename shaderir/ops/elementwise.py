@@ -73,7 +73,7 @@ def divide(
     a: Operand, b: Operand, *, truncate: bool = False, out: Array | None = None, device: Device | None = None
 ) -> Any:
     """a / b, with broadcasting. Integers need `truncate=True`, and round toward zero."""
-    return call(_DIVIDE, (a, b), (bool(truncate),), out, device)
+    return call(_DIVIDE, (a, b), (truncate,), out, device)
 
 
 def negative(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
@@ -108,6 +108,8 @@ def _function_rule(function: str) -> Rule:
 
 
 def _divide_rule(formula: Formula, terms: Sequence[Term], truncate: bool = False) -> Term:
+    if not isinstance(truncate, bool):
+        raise ArgumentError(f"truncate must be True or False, not {truncate!r}")
     if formula.dtype != F32 and not truncate:
         raise ArgumentError(
             f"the operands are {formula.dtype}; pass truncate=True to ops.divide to round toward zero, "

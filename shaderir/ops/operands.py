@@ -70,6 +70,11 @@ def common_dtype(dtypes: Sequence[tuple[str, DType]], allowed: Sequence[DType]) 
     return dtype
 
 
+def as_words(array: DeviceArray) -> DeviceArray:
+    """For copying: elements of a dtype that kernels lack, such as a struct, as one more axis of u32."""
+    return array if array.dtype in NUMBERS or array.dtype.itemsize % 4 else array[..., None].view(U32)
+
+
 def for_operands(message: str, operands: Iterable[Any]) -> str:
     """Device arrays have no `astype`, so advice to call it says what to do with them."""
     if ".astype(" in message and any(isinstance(x, DeviceArray) for x in operands):
@@ -80,14 +85,17 @@ def for_operands(message: str, operands: Iterable[Any]) -> str:
 def number(value: Any, label: str) -> Number:
     """A Python number from one, or from a NumPy scalar."""
     if isinstance(value, int | np.integer):
+        if abs(int(value)) >> 128:  # Python may refuse even to print it.
+            raise ArgumentError(f"{label} is beyond the range of every dtype")
         return int(value)
     if isinstance(value, float | np.floating):
         return float(value)
     raise ArgumentError(f"{label} must be a number, not {type(value).__name__}")
 
 
-def number_for(value: Number, dtype: DType, label: str) -> Number:
+def number_for(value: Any, dtype: DType, label: str) -> Number:
     """The number as arithmetic on `dtype` will use it: as an f32, or as an integer that is in range."""
+    value = number(value, label)
     if dtype.kind == "f":
         if _ROUNDS_TO_INFINITY <= abs(value) < np.inf:
             raise ArgumentError(f"{label} is beyond float32's largest value, {np.finfo(F32).max:.4g}")

@@ -8,10 +8,10 @@ from math import prod
 from typing import Any
 
 from shaderir.core.errors import ArgumentError
-from shaderir.device import Device
+from shaderir.device import Device, DeviceArray
 from shaderir.ops.calls import Operator, call
 from shaderir.ops.mapping import contiguous_copy
-from shaderir.ops.operands import Array, Operand, axis_of, integer, integers, is_sequence
+from shaderir.ops.operands import Array, Operand, as_words, axis_of, integer, integers, is_sequence
 from shaderir.ops.planner import Planner
 from shaderir.ops.tensors import Shape, Tensor, ceil_div, dense_strides
 
@@ -19,7 +19,9 @@ MAX_PARTS = 2**16
 
 
 def contiguous(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
-    """A copy in C order."""
+    """A copy in C order. A device array may also hold structs, or numbers of 8 bytes."""
+    if isinstance(x, DeviceArray) and out is None and (words := as_words(x)) is not x:
+        return call(_CONTIGUOUS, (words,), (), None, device).view(x.dtype).reshape(x.shape)
     return call(_CONTIGUOUS, (x,), (), out, device)
 
 

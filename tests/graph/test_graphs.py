@@ -111,6 +111,8 @@ def test_a_mistake_names_its_node(operator, inputs, attributes, message):
         (lambda g: g.connect("gate", 2, "x"), "there is no input 2"),
         (lambda g: g.connect("gat", 0, "x"), "did you mean 'gate'"),
         (lambda g: g.infer(bach=1), "no open length 'bach'; did you mean 'batch'"),
+        (lambda g: g.node("relu", Port(["x"])), "a name must be a string"),
+        (lambda g: g.node("transpose", "x", axes=(i for i in [1, 0])), "attributes cannot be copied"),
         (lambda g: g.infer(8), "passed by name"),
         (lambda g: g.input("v", (3,), "f4,("), "is not a dtype"),
         (lambda g: g.compile("cuda"), "backend must be 'vulkan' or 'numpy'"),

@@ -29,6 +29,7 @@ X = random((4, 4))
         (X, 1e39, "beyond float32's largest value"),
         (X, 3.4028236e38, "beyond float32's largest value"),
         (X, np.array(["a"], np.dtypes.StringDType()), "b is StringDType"),
+        pytest.param(random(3, np.int32), 10**5000, "beyond the range of every dtype", id="huge"),
         (X, 1j, "b is complex128"),
         (random(3, np.uint32), -1, "b is -1, which uint32 operands cannot take"),
         (random(3, np.int32), np.nan, "b is nan"),

@@ -74,6 +74,8 @@ def test_integers_divide_only_on_request():
     assert ops.divide(a, b, truncate=True).tolist() == [3, -3, -3, 3, 5]
     with pytest.raises(ArgumentError, match="int32; pass truncate=True"):
         ops.divide(a, b)
+    with pytest.raises(ArgumentError, match="truncate must be True or False"):
+        ops.divide(a, b, truncate=a)
 
 
 def test_relu_and_negative_of_integers():

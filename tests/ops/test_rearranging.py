@@ -48,6 +48,15 @@ def test_a_copy_of_halves_keeps_every_bit(shape):
     assert "f32" not in ops.explain(ops.transpose, bits.view(np.float16)).ir
 
 
+@pytest.mark.parametrize("dtype", ["f8", "i8", "f4,u4,f4"])
+def test_views_of_wider_dtypes_are_copied_and_written(device, dtype):
+    values = np.arange(6).astype(dtype).reshape(2, 3)
+    x = device.array(values)
+    np.testing.assert_array_equal(x.T.reshape(6).numpy(), values.T.reshape(6), strict=True)
+    x[:, 0] = values[:, 0] = values[:, 2]
+    np.testing.assert_array_equal(x.numpy(), values, strict=True)
+
+
 @examples(40)
 @given(data=st.data())
 def test_split_matches_numpy(device, data):
