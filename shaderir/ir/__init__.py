@@ -34,6 +34,7 @@ from shaderir.ir.instructions import (
     Unreachable,
     Var,
     Yield,
+    root_of,
 )
 from shaderir.ir.values import (
     Block,
@@ -61,5 +62,5 @@ __all__ = [
     "Construct", "Continue", "Control", "Convert", "Discard", "Function", "IRError", "If", "Instruction",
     "Intrinsic", "Let", "Load", "Loop", "Mention", "Module", "Next", "Op", "Override", "Parameter", "Result",
     "Return", "Store", "Switch", "Swizzle", "Terminator", "Unary", "Unreachable", "Value", "Var", "Yield",
-    "clone_function", "clone_instruction", "parse", "types", "verify",
+    "clone_function", "clone_instruction", "parse", "root_of", "types", "verify",
 ]  # fmt: skip

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from shaderir.core import builtins
 from shaderir.core.diagnostics import Span
+from shaderir.core.errors import did_you_mean
 from shaderir.core.operators import Op
 from shaderir.core.types import (
+    ABSTRACT_FLOAT,
+    ABSTRACT_INT,
+    BOOL,
     U32,
     VOID,
     AccessMode,
     Pointer,
     Space,
+    Struct,
     Type,
     Vector,
+    element_count,
+    element_type,
     scalar_of,
     with_scalar,
 )
@@ -33,7 +41,7 @@ _I = TypeVar("_I", bound=Instruction)
 class Builder:
     """Inserts before `anchor`, or at the end of `block`. What it makes gets the builder's `span`.
 
-    Where a method says so, a Python number stands for a constant of the other operands' type.
+    Where an operand's type is plain from the rest, a Python number may stand for a constant.
     """
 
     def __init__(self, block: Block, anchor: Instruction | None = None, span: Span | None = None) -> None:
@@ -76,27 +84,37 @@ class Builder:
         return self.insert(inst)
 
     def constant(self, type: Type, value: float | Sequence[float]) -> Constant:
-        return Constant.of(type, value)
+        return _number(type, value)
 
     def binary(self, op: Op, lhs: Operand, rhs: Operand) -> ir.Binary:
         """Either operand may be a number."""
         if op in (Op.SHL, Op.SHR) and isinstance(lhs, Value) and not isinstance(rhs, Value):
-            rhs = Constant.of(with_scalar(lhs.type, U32), rhs)
+            rhs = _number(with_scalar(lhs.type, U32), rhs)
         operands = _values((lhs, rhs))
         return self.insert(ir.Binary(type_rules.overload_type(op, operands), op, *operands))
 
     def unary(self, op: Op, operand: Value) -> ir.Unary:
         return self.insert(ir.Unary(type_rules.overload_type(op, [operand]), op, operand))
 
-    def access(self, base: Value, *indices: Value | int) -> ir.Access:
-        path = [index if isinstance(index, Value) else Constant.of(U32, index) for index in indices]
+    def access(self, base: Value, *indices: Value | int | str) -> ir.Access:
+        """A struct's member may be given by name."""
+        path: list[Value] = []
+        for index in indices:
+            if isinstance(index, str):
+                index = _member(type_rules.access_type(base.type, path) if path else base.type, index)
+            path.append(_value(U32, index))
         return self.insert(ir.Access(type_rules.access_type(base.type, path), [base, *path]))
 
     def swizzle(self, base: Value, components: Sequence[int]) -> ir.Swizzle:
         return self.insert(ir.Swizzle(type_rules.swizzle_type(base.type, components), base, components))
 
-    def construct(self, type: Type, arguments: Iterable[Value]) -> ir.Construct:
-        return self._checked(ir.Construct(type, arguments))
+    def construct(self, type: Type, arguments: Iterable[Operand]) -> ir.Construct:
+        """A number stands for a scalar."""
+        parts = [
+            part if isinstance(part, Value) else _number(scalar_of(type) or _element(type, index), part)
+            for index, part in enumerate(arguments)
+        ]
+        return self._checked(ir.Construct(type, parts))
 
     def splat(self, value: Value, like: Type) -> Value:
         """A scalar repeated to the size of `like`, where that is a vector. Anything else stays as it is."""
@@ -124,19 +142,20 @@ class Builder:
     def var(
         self,
         type: Type,
-        initializer: Value | None = None,
+        initializer: Operand | None = None,
         *,
         name: str | None = None,
         space: Space = Space.FUNCTION,
         access: AccessMode | None = None,
     ) -> ir.Var:
         """`type` is what the variable stores. Outside the function space, build in the module's root."""
-        inst = self._checked(ir.Var(Pointer(space, type, access or space.default_access), initializer))
+        first = None if initializer is None else _value(type, initializer)
+        inst = self._checked(ir.Var(Pointer(space, type, access or space.default_access), first))
         inst.name = name
         return inst
 
-    def override(self, type: Type, name: str, default: Value | None = None) -> ir.Override:
-        return self._checked(ir.Override(type, name, default))
+    def override(self, type: Type, name: str, default: Operand | None = None) -> ir.Override:
+        return self._checked(ir.Override(type, name, None if default is None else _value(type, default)))
 
     def load(self, pointer: Value) -> ir.Load:
         return self.insert(ir.Load(type_rules.stored_type(pointer), [pointer]))
@@ -147,15 +166,23 @@ class Builder:
             value = _number(type_rules.stored_type(pointer), value)
         return self._checked(ir.Store(VOID, [pointer, value]))
 
-    def call(self, callee: Function, *arguments: Value) -> ir.Call:
-        return self._checked(ir.Call(callee, arguments))
+    def call(self, callee: Function, *arguments: Operand) -> ir.Call:
+        if len(arguments) != len(callee.parameters):
+            raise IRError(f"'{callee.name}' takes {len(callee.parameters)} arguments, not {len(arguments)}")
+        values = [_value(p.type, given) for p, given in zip(callee.parameters, arguments, strict=True)]
+        return self._checked(ir.Call(callee, values))
 
     def builtin(self, name: str, *arguments: Operand, template: tuple[Type | str, ...] = ()) -> ir.Builtin:
-        """Numbers take the type of the first argument that is a value."""
-        values = _values(arguments)
-        return self.insert(
-            ir.Builtin(type_rules.overload_type(name, values, template), name, values, template)
-        )
+        """Numbers take the type of the first argument that is a value, or else the one that WGSL gives."""
+        try:
+            values = _values(arguments)
+            result = type_rules.overload_type(name, values, template)
+        except IRError:
+            if (parameters := _parameters(name, arguments, template)) is None:
+                raise
+            values = [_value(*pair) for pair in zip(parameters, arguments, strict=True)]
+            result = type_rules.overload_type(name, values, template)
+        return self.insert(ir.Builtin(result, name, values, template))
 
     def select(self, condition: Value, if_true: Operand, if_false: Operand) -> ir.Builtin:
         """WGSL's `select`, with the operands in the order of an `if`. Either choice may be a number."""
@@ -180,27 +207,27 @@ class Builder:
         return self._checked(ir.Switch(selector, cases, result_types))
 
     def loop(self, initial: Sequence[Value] = (), result_types: Iterable[Type] = ()) -> ir.Loop:
-        return self.insert(ir.Loop(initial, result_types))
+        return self.insert(ir.Loop(_typed(initial), result_types))
 
     def yield_(self, *values: Value) -> ir.Yield:
-        return self.insert(ir.Yield(values))
+        return self.insert(ir.Yield(_typed(values)))
 
     def break_(self, *values: Value) -> ir.Break:
-        return self.insert(ir.Break(values))
+        return self.insert(ir.Break(_typed(values)))
 
     def continue_(self, *values: Value) -> ir.Continue:
-        return self.insert(ir.Continue(values))
+        return self.insert(ir.Continue(_typed(values)))
 
     def next_(self, *values: Value) -> ir.Next:
-        return self.insert(ir.Next(values))
+        return self.insert(ir.Next(_typed(values)))
 
     def break_if(
         self, condition: Value, next_values: Iterable[Value] = (), exit_values: Iterable[Value] = ()
     ) -> ir.BreakIf:
-        return self.insert(ir.BreakIf([condition, *next_values, *exit_values]))
+        return self.insert(ir.BreakIf(_typed([condition, *next_values, *exit_values])))
 
     def return_(self, value: Value | None = None) -> ir.Return:
-        return self.insert(ir.Return(() if value is None else (value,)))
+        return self.insert(ir.Return(() if value is None else _typed([value])))
 
     def unreachable(self) -> ir.Unreachable:
         return self.insert(ir.Unreachable())
@@ -219,7 +246,7 @@ class Builder:
     @contextmanager
     def for_range(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
         """A loop over a u32 counter, which it yields."""
-        loop = self.loop([start if isinstance(start, Value) else Constant.of(U32, start)])
+        loop = self.loop([_value(U32, start)])
         counter = loop.body.parameters[0]
         with self.inside(loop.continuing):
             self.next_(self.binary(Op.ADD, counter, step))
@@ -227,14 +254,67 @@ class Builder:
             with self.when(self.binary(Op.GE, counter, stop)):
                 self.break_()
             yield counter
-            self.continue_()
+            if not isinstance(loop.body.last, ir.Terminator):
+                self.continue_()
 
 
-def _number(type_: Type, number: float) -> Constant:
+def _number(type_: Type, number: float | Sequence[float]) -> Constant:
+    """Floats are rounded. Nothing else may change the number."""
+    if type_ is U32 and type(number) is int and 0 <= number < 2**32:  # Most are, and this is far quicker.
+        return Constant.of(U32, number)
     scalar, given = scalar_of(type_), np.asarray(number)
-    if scalar is None or given.dtype.kind not in "biuf" or (not scalar.is_float and (given % 1).any()):
-        raise IRError(f"{number!r} is neither a value nor a number of type {type_}")
-    return Constant.of(type_, number)
+    if scalar and given.dtype.kind in "biuf":
+        with np.errstate(all="ignore"):
+            cast = given.astype(scalar.dtype)
+        if (np.isfinite(cast) == np.isfinite(given) if scalar.is_float else cast == given).all():
+            return Constant.of(type_, cast)
+    raise IRError(f"{number!r} is neither a value nor a number of type {type_}")
+
+
+def _value(type_: Type, operand: Operand) -> Value:
+    return operand if isinstance(operand, Value) else _number(type_, operand)
+
+
+def _typed(values: Sequence[Value]) -> Sequence[Value]:
+    for value in values:
+        if not isinstance(value, Value):
+            raise IRError(f"{value!r} is not a value; `constant(type, number)` makes one")
+    return values
+
+
+def _element(composite: Type, index: int) -> Type:
+    if index >= (element_count(composite) or 0):
+        raise IRError(f"{composite} has no element {index}")
+    return element_type(composite, index)
+
+
+def _member(base: Type, name: str) -> int:
+    struct = base.store if isinstance(base, Pointer) else base
+    names = [member.name for member in struct.members] if isinstance(struct, Struct) else []
+    if name not in names:
+        raise IRError(f"{struct} has no member '{name}'{did_you_mean(name, names)}")
+    return names.index(name)
+
+
+def _parameters(
+    name: str, arguments: Sequence[Operand], template: tuple[Type | str, ...]
+) -> tuple[Type, ...] | None:
+    """Those of the overload that WGSL would choose, if the numbers were literals, or vectors of them."""
+    numbers = tuple([not isinstance(argument, Value) for argument in arguments])
+    beside = [argument.type for argument in arguments if isinstance(argument, Value)]
+    for like in (U32, *beside) if beside and any(numbers) else ():
+        types = [
+            argument.type if isinstance(argument, Value) else _literal_type(argument, like)
+            for argument in arguments
+        ]
+        with suppress(builtins.NoOverload):
+            return builtins.resolve(name, tuple(types), template, numbers).parameters
+    return None
+
+
+def _literal_type(number: float, like: Type) -> Type:
+    scalar = BOOL if isinstance(number, bool) else ABSTRACT_INT if isinstance(number, int) else ABSTRACT_FLOAT
+    return Vector(scalar, like.size) if isinstance(like, Vector) else scalar
 
 
 def _values(operands: Sequence[Operand]) -> list[Value]:

@@ -3,6 +3,7 @@
 import re
 
 from shaderir.core import limits
+from shaderir.core.printing import BUFFER_NAME
 from shaderir.core.types import (
     BOOL,
     F32,
@@ -78,6 +79,15 @@ def check_variable(var: Var) -> None:
         _check_input(var.builtin, var.type.store)
     if space.host_shared and not var.name:
         raise IRError(f"a {space} variable needs a name")
+    if var.name == BUFFER_NAME and space is not Space.FUNCTION and not _is_print_buffer(var.type):
+        raise IRError(f"the name {BUFFER_NAME} is kept for the buffer that lower-print adds")
+
+
+def _is_print_buffer(pointer: Pointer) -> bool:
+    match [member.type for member in pointer.store.members] if isinstance(pointer.store, Struct) else []:
+        case [Atomic(cursor), Atomic(dropped), Array(word, None)]:
+            return cursor is dropped is word is U32
+    return False
 
 
 def check_signature(function: Function) -> None:

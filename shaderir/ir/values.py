@@ -54,8 +54,10 @@ class Value:
         return list(dict.fromkeys(user for user, _ in self.uses))
 
     def replace_all_uses_with(self, other: Value) -> None:
+        """Except in `other` itself, which may be made from this."""
         for user, index in list(self.uses):
-            user.set_operand(index, other)
+            if user is not other:
+                user.set_operand(index, other)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} %{self.name or '?'}: {self.type}>"
@@ -198,6 +200,8 @@ class Instruction(Value):
 
     def replace_with(self, value: Value) -> None:
         """Redirects every use to `value`, which takes over the name if it has none, and erases this."""
+        if value is self:
+            return
         if value.name is None and value.__class__ is not Constant:
             value.name = self.name
         self.replace_all_uses_with(value)

@@ -72,7 +72,8 @@ class _Verifier:
         for value, count in self.use_counts.items():
             if len(value.uses) != count:
                 span = value.span if isinstance(value, Instruction) else None
-                raise IRError(f"the use list of {_named(value)} has users that are not in the module", span)
+                fault = "has users that are not in the module; erase the instructions that you drop"
+                raise IRError(f"the use list of {_named(value)} {fault}", span)
 
     def signature(self, function: Function) -> None:
         declaration_rules.check_signature(function)
@@ -174,11 +175,13 @@ class _Verifier:
                     self.type(operand.type)
                 continue
             if operand not in self.visible:
+                if isinstance(operand, Instruction) and operand.block is None:
+                    raise IRError(f"{_named(operand)} is used, but has been erased or was never inserted")
                 raise IRError(f"{_named(operand)} is used where its definition is not visible")
             if operand.type is VOID:
                 raise IRError("an instruction that gives no value is used as an operand")
             if (inst, index) not in operand.uses:
-                raise IRError(f"the use list of {_named(operand)} lacks a use")
+                raise IRError(f"the use list of {_named(operand)} lacks a use; use set_operand to change one")
             self.use_counts[operand] += 1
             if operand.__class__ is ir.Var and operand.type.space.host_shared:
                 self.note(operand, place)

@@ -7,10 +7,25 @@ import pytest
 
 import shaderir
 from shaderir import ir
-from shaderir.core.types import BOOL, F32, I32, U32, AccessMode, Array, Matrix, Pointer, Space, Vector
 from shaderir.ir import Op
+from shaderir.ir.types import (
+    BOOL,
+    F32,
+    I32,
+    U32,
+    AccessMode,
+    Array,
+    Atomic,
+    Matrix,
+    Member,
+    Pointer,
+    Space,
+    Struct,
+    Vector,
+)
 
 VEC3 = Vector(F32, 3)
+PAIR = Struct("Pair", (Member("count", U32), Member("place", VEC3)))
 SAMPLE = (Path(__file__).parent / "version_1.ir").read_text(encoding="utf-8")
 
 
@@ -38,6 +53,47 @@ def test_numbers_take_the_type_beside_them(function):
     assert b.binary(Op.SHL, b.convert(Vector(I32, 3), v), 3).rhs == ir.Constant.of(Vector(U32, 3), 3)
 
 
+def test_numbers_take_the_type_that_their_place_needs(function):
+    b, (_, v) = ir.Builder(function.body), function.parameters
+    x, of = b.access(v, 0), ir.Constant.of
+    counter = b.var(Atomic(I32), space=Space.WORKGROUP)
+    assert b.builtin("atomicAdd", counter, 1).arguments[1] == of(I32, 1)
+    assert b.builtin("ldexp", v, 2).arguments[1] == of(Vector(I32, 3), 2)
+    assert b.builtin("extractBits", b.convert(I32, x), 1, 2).arguments[1:] == [of(U32, 1), of(U32, 2)]
+    assert b.builtin("select", v, 0, True).arguments[1] == of(VEC3, 0)
+    assert b.construct(Vector(F32, 4), [v, 1]).arguments[1] == of(F32, 1)
+    assert b.construct(PAIR, [2, v]).arguments[0] == of(U32, 2)
+    assert b.var(VEC3, 1).initializer == of(VEC3, 1)
+    assert b.call(ir.Function("g", [ir.Parameter(I32)]), -1).arguments == [of(I32, -1)]
+
+
+def test_members_by_name(function):
+    b = ir.Builder(function.body)
+    pairs = b.var(Array(PAIR, 2))
+    found = b.access(pairs, 0, "place", 2)
+    assert [index.value for index in found.indices] == [0, 1, 2]
+    assert ir.root_of(found) is pairs
+    with pytest.raises(ir.IRError, match="did you mean 'place'"):
+        b.access(pairs, 0, "plaec")
+
+
+def test_a_counted_loop_may_end_in_a_jump(function):
+    b = ir.Builder(function.body)
+    with b.for_range(0, 4):
+        last = b.break_()
+    assert function.body.first.body.last is last
+
+
+def test_a_value_can_be_replaced_by_one_made_from_it(function):
+    b, (_, v) = ir.Builder(function.body), function.parameters
+    old = b.unary(Op.NEG, v)
+    user = b.binary(Op.ADD, old, v)
+    new = ir.Builder.after(old).builtin("abs", old)
+    old.replace_all_uses_with(new)
+    new.replace_with(new)
+    assert (function.walk(), new.operands, user.operands) == ([old, new, user], [old], [new, v])
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -49,6 +105,15 @@ def test_numbers_take_the_type_beside_them(function):
         lambda b, m, v: b.binary(Op.ADD, 1, 2),
         lambda b, m, v: b.binary(Op.MUL, b.constant(I32, 3), 0.5),
         lambda b, m, v: b.binary(Op.MUL, v, None),
+        lambda b, m, v: b.binary(Op.MUL, v, 1e39),
+        lambda b, m, v: b.constant(I32, 0.5),
+        lambda b, m, v: b.constant(U32, -1),
+        lambda b, m, v: b.access(v, 1.5),
+        lambda b, m, v: b.access(v, "member"),
+        lambda b, m, v: b.builtin("ldexp", v, 0.5),
+        lambda b, m, v: b.construct(Array(VEC3, 1), [v, 1]),
+        lambda b, m, v: b.yield_(v, 1),
+        lambda b, m, v: b.loop([v, 0]),
     ],
 )
 def test_a_mistake_is_refused_and_leaves_nothing_behind(function, mistake):

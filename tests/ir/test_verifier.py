@@ -179,7 +179,7 @@ def call_a_stranger(first, second):
     [
         (forget_a_use, "the use list of %a lacks a use"),
         (use_from_outside, "the use list of %a has users that are not in the module"),
-        (erase_what_is_used, "%a is used where its definition is not visible"),
+        (erase_what_is_used, "%a is used, but has been erased"),
         (reorder, "%a is used where its definition is not visible"),
         (unlink, "not linked into its block"),
         (use_no_value, "the result is i32, not void"),
@@ -194,3 +194,15 @@ def test_damage_that_text_cannot_show(damage, fault):
     damage(first, first.users[0])
     with pytest.raises(ir.IRError, match=fault):
         ir.verify(module)
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    ["ptr<storage, f32, read_write> = var @group(0) @binding(0)", "ptr<private, u32> = var"],
+)
+def test_only_the_print_buffer_has_its_name(declaration):
+    with pytest.raises(shaderir.CompileError, match=r"2:1: error: the name __print is kept"):
+        ir.parse(f"shaderir 1\n%__print: {declaration}")
+    module = shaderir.parse("enable shaderir_print; @compute @workgroup_size(1) fn main() { print(1); }")
+    shaderir.transforms.run(module, "legalize")
+    assert "%__print" in str(ir.parse(str(module)))
