@@ -7,8 +7,11 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import os
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -25,7 +28,7 @@ Step: TypeAlias = str | tuple[str, Mapping[str, Any]]
 class Pass(NamedTuple):
     name: str
     doc: str
-    apply: Callable[..., None]  # Takes the module, then the options by keyword.
+    apply: Callable[..., object]  # Takes the module, then the options by keyword.
     options: Mapping[str, Any]  # Their defaults.
 
 
@@ -75,7 +78,7 @@ def check_name(name: object) -> None:
 def register(entry: Pass | Pipeline) -> None:
     """A user's entry replaces an earlier one of theirs, so that a notebook cell can be run again."""
     _import_ours(entry.name)
-    if entry.name in _registered and _is_ours(entry.name):
+    if entry.name in _registered and is_built_in(entry.name):
         raise ArgumentError(f"'{entry.name}' is the name of a built-in pass; choose another")
     _registered[entry.name] = entry
 
@@ -91,49 +94,58 @@ def find(name: str) -> Pass | Pipeline:
 
 def available() -> dict[str, Pass | Pipeline]:
     """Every pass and pipeline: ours, those loaded so far, and those that installed packages offer."""
+    import logging
     from importlib.metadata import entry_points
 
     for file in Path(__file__).parent.glob("[a-z]*.py"):
         _import_ours(file.stem.replace("_", "-"))
+    loaded = dict(_registered)
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
         try:
             entry_point.load()
-        except Exception as error:
-            raise ArgumentError(f"cannot load the passes of '{entry_point.value}': {error!r}") from error
+        except Exception as error:  # One broken package must not hide the others' passes.
+            logging.getLogger("shaderir").warning(
+                "shaderir: cannot load the passes of '%s': %s", entry_point.value, describe_failure(error)
+            )
+    _registered.update(loaded)  # Packages load late, yet a user's own pass wins over theirs.
     return dict(sorted(_registered.items()))
 
 
 def load(path: str | Path) -> None:
-    """Runs a Python file, for the passes that it registers."""
+    """Runs a Python file, for the passes that it registers. It may import the files beside it."""
     import runpy
 
     if not Path(path).is_file():
         raise ArgumentError(
             f"cannot load {path}: {'it is a folder' if Path(path).is_dir() else 'no such file'}"
         )
+    # Last on the path, and under a name of its own, so that a `select.py` hides nothing of Python's.
+    folder = str(Path(path).resolve().parent)
+    sys.path.append(folder)
     try:
-        runpy.run_path(str(path), run_name=Path(path).stem)
+        runpy.run_path(str(path), run_name=f"shaderir_passes_{Path(path).stem.replace('.', '_')}")
     except Exception as error:
         raise ArgumentError(f"cannot load {path}: {describe_failure(error)}") from error
+    finally:
+        sys.path.remove(folder)
 
 
 def describe_failure(error: Exception) -> str:
     """What went wrong in a user's Python, and on which of their lines."""
     import traceback
 
-    ours = str(Path(__file__).parent.parent)
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith((ours, "<"))]
-    frames = [
-        frame for frame in frames if frame.filename == frames[0].filename
-    ]  # Not the libraries it calls.
+    ours = (f"{Path(__file__).parent.parent}{os.sep}", os.path.dirname(importlib.__file__), "<")
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
+    frames = [f for f in frames if f.filename == frames[0].filename]  # Not the libraries that it calls.
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {getattr(error, 'message', error)}{place}"
 
 
-def _is_ours(name: str) -> bool:
+@lru_cache(maxsize=256)
+def is_built_in(name: str) -> bool:
     return bool(_NAME.fullmatch(name)) and Path(__file__).with_name(f"{name.replace('-', '_')}.py").exists()
 
 
 def _import_ours(name: str) -> None:
-    if _is_ours(name):
+    if is_built_in(name):
         importlib.import_module(f"{__package__}.{name.replace('-', '_')}")

@@ -2,9 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
+from shaderir.core.errors import ArgumentError
 from shaderir.ir import Builder, Instruction, IRError, Module, Value
+from shaderir.ir.values import walk
 from shaderir.transforms.registry import check_name, describe, register
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Value | None])
@@ -21,10 +24,15 @@ def rewrite(name: str, *, on: _Kinds = Instruction, repeat: bool = False) -> Cal
     once. With `repeat` it also sees what it made and the users of what it changed, until nothing changes.
     """
     check_name(name)
+    kinds = on if isinstance(on, tuple) else (on,)
+    if not all(isinstance(kind, type) and issubclass(kind, Instruction) for kind in kinds):
+        raise ArgumentError(
+            f"`on` is a class of instruction, such as ir.Binary, or a tuple of them, not {on!r}"
+        )
 
     def decorate(rule: _Rule) -> _Rule:
-        def apply(module: Module, **options: Any) -> None:
-            apply_rule(module.walk(), rule, on=on, repeat=repeat, **options)
+        def apply(module: Module, /, **options: Any) -> None:
+            apply_rule(module.walk(), partial(rule, **options), on=on, repeat=repeat)
 
         register(describe(name, rule, apply))
         return rule
@@ -38,7 +46,6 @@ def apply_rule(
     *,
     on: _Kinds = Instruction,
     repeat: bool = False,
-    **options: Any,
 ) -> bool:
     """Runs a rule as `rewrite` describes, and says whether it changed anything."""
     worklist = deque([inst for inst in instructions if isinstance(inst, on)])
@@ -50,9 +57,9 @@ def apply_rule(
         block = inst.block
         if block is None:
             continue
-        builder = _RuleBuilder(block, inst, inst.span)
+        builder, following = _RuleBuilder(block, inst, inst.span), inst.next
         try:
-            replacement = rule(inst, builder, **options)
+            replacement = rule(inst, builder)
         except IRError as error:
             error.span = error.span or inst.span
             raise
@@ -64,9 +71,10 @@ def apply_rule(
         rewrites += 1
         if rewrites > allowed:
             raise IRError("the rule never stops rewriting what it has made", inst.span)
-        touched = [*builder.made, *inst.users, inst] if repeat else []
+        made = builder.made if inst.next is following else [*builder.made, *_made_after(inst, following)]
+        touched = [*made, *inst.users, inst] if repeat else []
         if replacement is not inst:
-            _replace(inst, replacement, builder.made)
+            _replace(inst, replacement, made)
         fresh = [other for other in dict.fromkeys(touched) if isinstance(other, on) and other not in queued]
         queued.update(fresh)
         worklist.extend(fresh)
@@ -81,6 +89,16 @@ class _RuleBuilder(Builder):
             self.made = []
         self.made.append(inst)
         return super().insert(inst)
+
+
+def _made_after(inst: Instruction, following: Instruction | None) -> list[Instruction]:
+    """What a rule has put between the two with a builder of its own, such as `Builder.after(inst)`."""
+    made: list[Instruction] = []
+    new = inst.next if following is None or following.block is inst.block else None
+    while new is not None and new is not following:
+        made += [new, *walk(new.blocks)]
+        new = new.next
+    return made if new is following else []
 
 
 def _replace(inst: Instruction, replacement: Value, made: Sequence[Instruction]) -> None:

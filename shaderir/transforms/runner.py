@@ -10,7 +10,7 @@ from shaderir.core.diagnostics import CompileError, note
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.core.recursion import deep_recursion
 from shaderir.ir import IRError, Module, verify
-from shaderir.transforms.registry import Pass, Step, describe_failure, find
+from shaderir.transforms.registry import Pass, Step, describe_failure, find, is_built_in
 
 _BOOLEANS = {"true": True, "false": False}
 _times: ContextVar[list[tuple[str, float]] | None] = ContextVar("times", default=None)
@@ -31,6 +31,7 @@ def run(
 ) -> None:
     """Changes the module in place. A step is a name, `"name:option=value"`, or `(name, options)`.
 
+    The module is verified after each of a user's passes, and with `verify_each` after ours too.
     `after_each` is called with each pass's name and the module.
     """
     if not isinstance(module, Module):
@@ -38,7 +39,11 @@ def run(
     for found, options in expand([passes] if isinstance(passes, str) else passes):
         start = perf_counter()
         try:
-            found.apply(module, **options)
+            returned = found.apply(module, **options)
+            if isinstance(returned, Module) and returned is not module:
+                raise PassError(
+                    f"pass '{found.name}' returned a new module; it must change the one it is given"
+                )
         except (CompileError, ArgumentError, PassError, MemoryError):
             raise
         except Exception as error:
@@ -47,7 +52,7 @@ def run(
             raise PassError(f"pass '{found.name}' failed: {describe_failure(error)}{place}") from error
         if (times := _times.get()) is not None:
             times.append((found.name, perf_counter() - start))
-        if verify_each or verify_always:
+        if verify_each or verify_always or not is_built_in(found.name):
             try:
                 verify(module)
             except IRError as error:

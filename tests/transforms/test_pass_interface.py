@@ -44,6 +44,30 @@ def test_a_rule_can_wrap_its_instruction():
     assert after("wrap") == "let y = max(x * 4, -x); return y;"
 
 
+def test_a_rule_can_wrap_with_a_builder_of_its_own():
+    rewrite("wrap", on=Binary)(lambda inst, b: ir.Builder.after(inst).builtin("abs", inst))
+    assert after("wrap") == "let y = abs(x * 4); return y;"
+
+
+def test_a_rules_options_may_have_any_name():
+    @rewrite("scale", on=Binary)
+    def scale(inst, b, *, repeat=1, on=1, module=1):
+        return b.binary(Op.MUL, inst.lhs, repeat * on * module)
+
+    assert after("scale:repeat=2:on=3:module=5") == "let y = x * 30; return y;"
+
+
+def test_a_rule_is_on_classes_of_instruction():
+    with pytest.raises(ArgumentError, match="a class of instruction"):
+        rewrite("add", on=Op.ADD)
+
+
+def test_a_pass_cannot_hand_back_a_copy():
+    transform("copy")(lambda module: module.clone())
+    with pytest.raises(PassError, match="returned a new module"):
+        after("copy")
+
+
 def test_a_rule_can_erase_what_came_just_before():
     @rewrite("absorb", on=Binary)
     def absorb(inst, b):
@@ -99,12 +123,12 @@ def test_an_exception_names_the_pass_and_its_line():
         after("crash")
 
 
-def test_the_pass_that_broke_the_module_is_named(monkeypatch):
+def test_a_users_pass_that_breaks_the_module_is_always_named(monkeypatch):
     monkeypatch.setattr(runner, "verify_always", False)
     transform("idle")(lambda module: None)
     transform("vandal")(lambda module: module.functions[0].body.last.erase())
     with pytest.raises(PassError, match=r"(?s)pass 'vandal' broke the module:.*does not end in a terminator"):
-        after(["idle", "vandal", "idle"], verify_each=True)
+        after(["idle", "vandal", "idle"])
 
 
 @pytest.fixture
@@ -181,6 +205,15 @@ def test_load(tmp_path):
     assert after("shout") == "let Y = x * 4; return Y;"
 
 
+def test_a_loaded_file_imports_its_neighbours_and_hides_no_module(tmp_path):
+    (tmp_path / "my_shouting.py").write_text(PLUGIN)
+    (tmp_path / "copy.py").write_text("import my_shouting\nfrom copy import deepcopy")
+    transforms.load(tmp_path / "copy.py")
+    assert after("shout") == "let Y = x * 4; return Y;"
+    assert str(tmp_path) not in sys.path
+    del sys.modules["my_shouting"]
+
+
 @pytest.mark.parametrize(
     ("script", "fault"),
     [
@@ -196,12 +229,29 @@ def test_a_file_that_does_not_load(tmp_path, script, fault):
         transforms.load(tmp_path / "mine.py")
 
 
-def test_an_installed_package_offers_passes(tmp_path, monkeypatch):
+@pytest.fixture
+def _installed(tmp_path, monkeypatch, own_passes):  # noqa: F811
+    """A package with two modules of passes, of which the first is broken."""
+    (tmp_path / "crashing.py").write_text("\n1 / 0")
     (tmp_path / "shouting.py").write_text(PLUGIN)
     metadata = tmp_path / "shouting-1.0.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: shouting\nVersion: 1.0\n")
-    (metadata / "entry_points.txt").write_text("[shaderir.passes]\nshouting = shouting\n")
+    (metadata / "entry_points.txt").write_text("[shaderir.passes]\na = crashing\nb = shouting\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert after("shout") == "let Y = x * 4; return Y;"
+    yield
     del sys.modules["shouting"]
+
+
+@pytest.mark.usefixtures("_installed")
+def test_an_installed_package_offers_passes(caplog):
+    assert after("shout") == "let Y = x * 4; return Y;"
+    assert "cannot load the passes of 'crashing': ZeroDivisionError" in caplog.text
+    assert "crashing.py:2" in caplog.text
+
+
+@pytest.mark.usefixtures("_installed")
+def test_a_users_own_pass_wins_over_an_installed_one():
+    rewrite("shout")(halve)
+    transforms.available()
+    assert "x + x" in after("shout")
