@@ -18,6 +18,11 @@ from shaderir.wgsl_emit.statements import lay_out
 from shaderir.wgsl_emit.syntax import Expr, inexpressible
 from shaderir.wgsl_emit.usage import Effects, short_circuit
 
+_DAWNS = {  # Subgroup matrices are not in the standard yet, and browsers know them only by these names.
+    "subgroup_matrix": "chromium_experimental_subgroup_matrix",
+    "subgroup_matrix_uniformity": "chromium.subgroup_matrix_uniformity",
+}
+
 
 @deep_recursion()
 def to_wgsl(module: Module) -> str:
@@ -50,9 +55,9 @@ class _ModuleWriter(ExpressionWriter):
         self.block(module.root)
         effects = Effects(module)
         functions = [self.function(function, effects) for function in module.functions]
-        directives = [f"enable {name};" for name in sorted(filter(None, speller.enables))]
+        directives = [f"enable {_DAWNS.get(name, name)};" for name in sorted(filter(None, speller.enables))]
         directives += [f"requires {name};" for name in sorted(filter(None, speller.requires))]
-        directives += [f"diagnostic(off, {rule});" for rule in sorted(module.relaxed_rules)]
+        directives += [f"diagnostic(off, {_DAWNS.get(rule, rule)});" for rule in sorted(module.relaxed_rules)]
         groups = ["\n".join(directives), *speller.structs, "\n".join(speller.definitions)]
         return "\n\n".join(filter(None, [*groups, "\n".join(self.declarations), *functions])) + "\n"
 

@@ -171,6 +171,8 @@ class Speller:
             cast = syntax.call(self.bitcast(F32 if type_ is F32 else Vector(type_, 2)), [bits])
             return cast if type_ is F32 else syntax.member(cast, "x")
         text = scalar_literal(type_, data)
+        if type_.is_float and abs(float(data)) <= 2**32 and float(data).is_integer():
+            text = f"{float(data):.1f}{SUFFIXES[type_.name]}"  # 65504.0h, where 65500.0h would do.
         if type_ is F32 and abs(data) == np.finfo(np.float32).max:
             text = repr(float(data))  # Its shortest spelling lies beyond it, and is refused.
         elif type_ is F32 or type_ is I32:

@@ -11,6 +11,7 @@ from shaderir.ir.values import Constant, Function, Instruction, Module, Value
 from shaderir.wgsl_emit.syntax import Effect
 
 _BUILTIN_EFFECTS = {builtins.Effect.PURE: Effect.NONE, builtins.Effect.READS: Effect.READ}
+_FARTHEST_USE = 32  # In instructions.
 
 
 class Effects:
@@ -21,6 +22,23 @@ class Effects:
         for function in callees_first(module.functions):
             writes = any(self.escapes(inst) for inst in function.walk())
             self.known[function] = Effect.WRITE if writes else Effect.READ
+        calls = [inst for inst in module.walk() if isinstance(inst, ir.Call)]
+        self.lent = {ir.root_of(given) for call in calls for given in call.operands}
+
+    def passes_calls(self, load: ir.Load) -> bool:
+        """Whether it reads a local variable that no call can reach, and is used before any store."""
+        variable = load.pointer
+        if not (isinstance(variable, ir.Var) and variable.type.space is Space.FUNCTION):
+            return False
+        if variable in self.lent or len(load.uses) != 1:
+            return False
+        ((user, _),) = load.uses
+        passed = load.next
+        for _ in range(_FARTHEST_USE):
+            if passed is user or passed is None or passed.blocks or isinstance(passed, ir.Store):
+                break
+            passed = passed.next
+        return passed is user and not is_path(user)
 
     def escapes(self, inst: Instruction) -> bool:
         """Whether it makes a change that the function's caller could see."""

@@ -29,7 +29,8 @@ class ValueWriter(ExpressionWriter):
     """A value with no name and one use in its own block waits for that use, and is written there.
 
     If something that it may not pass comes first, it gets a `let` after all. So the values that wait and
-    have an effect are always either some reads or a single write.
+    have an effect are always either some reads or a single write. A local variable's value is exempt
+    where nothing can change it before its use, as in `x + random()`.
     """
 
     def __init__(self, speller: Speller, effects: Effects, outer: Mapping[Value | Function, Expr]) -> None:
@@ -135,6 +136,9 @@ class ValueWriter(ExpressionWriter):
             case ir.Mention(operand):
                 expr = self.operand(operand)
                 self.state(f"_ = {expr.text}", expr.effect)
+            case ir.Load(pointer) if inst.name is None and self.effects.passes_calls(inst):
+                self.spelt[inst] = self.reference(pointer)._replace(effect=Effect.READ)
+                self.waiting[inst] = 1
             case _ if not is_path(inst):
                 expr = self.value_of(inst)
                 entry = builtins.lookup(inst.builtin) if isinstance(inst, ir.Builtin) else None

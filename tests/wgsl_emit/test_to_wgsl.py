@@ -125,3 +125,33 @@ def test_what_wgsl_cannot_express(text, fault):
 def test_text_is_not_a_module():
     with pytest.raises(shaderir.ArgumentError, match="not str"):
         shaderir.to_wgsl("fn f() {}")
+
+
+def test_subgroup_matrices_are_enabled_by_the_names_that_dawn_knows():
+    module = shaderir.parse("""enable subgroup_matrix; diagnostic(off, subgroup_matrix_uniformity);
+        fn f() { _ = subgroup_matrix_left<f32, 8, 8>(1); }""")
+    text = shaderir.to_wgsl(module)
+    assert text.splitlines()[:2] == [
+        "enable chromium_experimental_subgroup_matrix;",
+        "diagnostic(off, chromium.subgroup_matrix_uniformity);",
+    ]
+    assert shaderir.to_wgsl(shaderir.parse(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("x += 2 * next();", "x += 2.0 * next();"),
+        ("x = next() - x;", "x = next() - x;"),
+        ("x += bump(&x);", "let v = x; x = v + bump(&x);"),
+        ("x = bump(&x) - x;", "let v = bump(&x); x = v - x;"),
+        ("seed += next();", "let v = seed; seed = v + next();"),
+        ("x = 4294967296.0 * f32(65504h * f16(x));", "x = 4294967296.0 * f32(65504.0h * f16(x));"),
+    ],
+)
+def test_statements_come_back_as_written_unless_a_call_could_tell(body, expected):
+    module = shaderir.parse(f"""enable f16; var<private> seed: f32;
+        fn next() -> f32 {{ seed += 1; return seed; }}
+        fn bump(p: ptr<function, f32>) -> f32 {{ *p += 1; return 1; }}
+        fn f() {{ var x = 1.0; {body} }}""")
+    assert " ".join(shaderir.to_wgsl(module).split()).endswith(f"var x = 1.0; {expected} }}")
