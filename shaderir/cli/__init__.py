@@ -2,12 +2,12 @@
 
 import importlib
 import io
-import os
 import sys
 from typing import Any
 
 import click
 
+from shaderir.cli import streams
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.errors import Error, did_you_mean
 from shaderir.core.version import __version__
@@ -50,9 +50,7 @@ def _report(error: BaseException) -> int:
         case KeyboardInterrupt():
             status, message = _INTERRUPTED, "interrupted"
         case BrokenPipeError():
-            os.dup2(
-                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-            )  # Or Python's last flush complains.
+            streams.abandon_stdout()
             return _BROKEN_PIPE
         case CompileError():
             status, message = _BAD_INPUT, str(error)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shaderir.cli import streams
 from shaderir.core.files import FileError
 
-_JSON = re.compile(r"\s*(?:[\[{]|-?[0-9]|-?Infinity$|NaN$|true$|false$)")
+_JSON = re.compile(r"\s*(?:[\[{]|-?\.?[0-9]|-?Infinity$|NaN$|true$|false$)")
 
 
 def read_array(name: str) -> NDArray[Any]:

@@ -35,10 +35,10 @@ def command(
     **watched: bool,
 ) -> None:
     """Compile one entry point to SPIR-V for Vulkan."""
-    as_text = emit == "spvasm" if emit else output.endswith(".spvasm")
+    streams.refuse_overwrite(output, shader)
+    as_text = streams.choose_form(emit, output, ("spv", "spvasm")) == "spvasm"
     if not as_text:
         streams.refuse_terminal(output, "SPIR-V, without `--emit spvasm`,")
-    streams.refuse_overwrite(output, shader)
     module = streams.read_module(shader)
     with watching(module, stderr=output == streams.STANDARD, show=None, **watched) as after_each:
         spirv = shaderir.compile(

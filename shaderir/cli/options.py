@@ -42,9 +42,8 @@ def _number(text: str) -> float:
     if text in ("true", "false"):
         return text == "true"
     try:
-        return (
-            int(text, 0) if text.lstrip("-").startswith("0x") or text.lstrip("-").isdigit() else float(text)
-        )
+        digits = text.lstrip("+-").lower()
+        return int(text, 16) if digits.startswith("0x") else int(text) if digits.isdigit() else float(text)
     except ValueError:
         raise click.BadParameter(f"expected a number, true or false, not {text!r}") from None
 

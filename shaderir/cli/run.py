@@ -1,7 +1,9 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,17 +19,21 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from shaderir.core.reflection import Binding
+    from shaderir.device import Device
 
 Shape = tuple[int, ...]
 INTERPRETER = "interpreter"
+_MOST_AXES = 16
 _FOR_SHADERS = ("workgroups", "threads", "shapes", "entry_point", "overrides", "passes", "bounds_checks")
 _FOR_THE_INTERPRETER = ("checks", "find_nan", "max_steps")
 
 
 def _numbers(text: str) -> Shape:
-    parts = text.replace("x", ",").split(",")
+    parts = text.split(",")
     if not all(part.strip().isascii() and part.strip().isdigit() and len(part) < 20 for part in parts):
         raise click.BadParameter(f"expected whole numbers with commas between, not {text!r}")
+    if len(parts) > _MOST_AXES:
+        raise click.BadParameter(f"expected at most {_MOST_AXES} numbers, not {len(parts)}")
     return tuple(map(int, parts))
 
 
@@ -104,6 +110,8 @@ def command(
     is_model = shader.lower().endswith(".onnx")
     if given["workgroups"] and given["threads"]:
         raise click.UsageError("give --workgroups or --threads, not both")
+    if is_model and given["device"] == INTERPRETER:
+        raise click.UsageError("an ONNX model runs on a Vulkan device")
     if is_model:
         _refuse(
             ctx, (*_FOR_SHADERS, "subgroup_size", *_FOR_THE_INTERPRETER), "does not apply to an ONNX model"
@@ -117,10 +125,12 @@ def command(
     for file in filter(None, outputs.values()):
         streams.refuse_overwrite(file, shader)
     values = {name: read_value(text) for name, text in inputs.items()}
-    results = (_run_model if is_model else _run_shader)(shader, values, list(outputs), given)
+    piped = streams.STANDARD in outputs.values()  # Then text, such as the shader's prints, must keep out.
+    with redirect_stdout(sys.stderr if piped else sys.stdout):
+        results = (_run_model if is_model else _run_shader)(shader, values, list(outputs), given)
     for name, destination in (outputs or dict.fromkeys(results)).items():
         if destination is None:
-            click.echo(f"{name} = {results[name]}", err=streams.STANDARD in outputs.values())
+            click.echo(f"{name} = {results[name]}", err=piped)
         else:
             write_array(destination, results[name])
 
@@ -229,6 +239,13 @@ def _show_timings(timings: Sequence[tuple[str, float]], device: str) -> None:
     click.echo(f"on {device}:", err=True)
     for name, seconds in timings:
         click.echo(f"{seconds * 1e3:10.3f} ms  {name}", err=True)
+    if len(timings) > 1:
+        click.echo(f"{sum(seconds for _, seconds in timings) * 1e3:10.3f} ms  in all", err=True)
+
+
+def _resident(device: Device, value: Any) -> Any:
+    """JSON values, and the int64 arrays that give shapes, stay on the host."""
+    return device.array(value) if getattr(value, "itemsize", 8) < 8 else value
 
 
 def _run_model(
@@ -236,10 +253,13 @@ def _run_model(
 ) -> dict[str, Any]:
     from shaderir.graph import onnx_backend
 
-    if given["device"] == INTERPRETER or given["timed"]:
-        raise click.UsageError("an ONNX model runs on a Vulkan device, and without --time")
     with shaderir.Device(given["device"]) as device:
         model = onnx_backend.prepare(path, device)
         _check_known(outputs, model.output_names, "output")
         results = model.run(values)
+        if given["timed"]:  # A second run, which neither compiles nor packs weights.
+            resident = {name: _resident(device, value) for name, value in values.items()}
+            with device.batch(timed=True) as batch:
+                model.run(resident)
+            _show_timings(batch.timings(), device.info.name)
     return {name: results[name] for name in model.output_names}

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 STANDARD = "-"
 MAX_TEXT_BYTES = 32 << 20
+_WRITERS = {"ir": "transform", "wgsl": "transform", "spv": "compile", "spvasm": "compile"}
 _IR_HEADER = re.compile(r"(?:\s|//.*)*+shaderir[ \t]+[0-9]")
 
 
@@ -33,6 +34,8 @@ def label(name: str) -> str:
 def opened(name: str) -> Iterator[BinaryIO]:
     try:
         if name == STANDARD:
+            if sys.stdin is None:
+                raise FileError("cannot read <stdin>: it is closed")
             yield sys.stdin.buffer
         else:
             with open(name, "rb") as file:
@@ -72,6 +75,8 @@ def read_module(name: str, text: str | None = None) -> Module:
 
 def write_bytes(name: str, data: bytes) -> None:
     if name != STANDARD:
+        if not os.path.basename(name):
+            raise FileError(f"cannot write '{label(name)}': name a file, not a folder")
         write_atomically(Path(name), data)
         return
     try:
@@ -81,8 +86,13 @@ def write_bytes(name: str, data: bytes) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon_stdout()
         raise FileError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def abandon_stdout() -> None:
+    """After a failed write, so that Python's last flush does not complain as well."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def write_text(name: str, text: str) -> None:
@@ -104,6 +114,14 @@ def refuse_overwrite(output: str, source: str) -> None:
     files = [name for name in (output, source) if name != STANDARD and os.path.isfile(name)]
     if len(files) == 2 and os.path.samefile(*files):
         raise click.UsageError(f"the output would overwrite {label(source)}; name another file")
+
+
+def choose_form(emit: str | None, output: str, forms: tuple[str, ...]) -> str:
+    """What `--emit` says, or else the output's suffix, or else the first of the command's forms."""
+    suffix = Path(output).suffix.lower()[1:]
+    if not emit and suffix in _WRITERS and suffix not in forms:
+        raise click.UsageError(f"a .{suffix} file is written by `shaderir {_WRITERS[suffix]}`")
+    return emit or (suffix if suffix in forms else forms[0])
 
 
 def console(stderr: bool = False) -> Console:

@@ -39,7 +39,8 @@ def command(
     --entry-point first drops the other entry points, and --override first fixes all overrides. With --diff or
     --print-after-all, the result is written only where -o asks for it.
     """
-    as_wgsl = emit == "wgsl" if emit else (output or "").endswith(".wgsl")
+    as_wgsl = streams.choose_form(emit, output or streams.STANDARD, ("ir", "wgsl")) == "wgsl"
+    streams.refuse_overwrite(output or streams.STANDARD, shader)
     module = streams.read_module(shader)
     steps: list[Step] = []
     if entry_point:

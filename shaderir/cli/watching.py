@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import click
@@ -25,7 +26,7 @@ def watching(
     diff: bool,
     time_passes: bool,
     stderr: bool,
-    show: Callable[[Module], str] | None = None,
+    show: Callable[[Module], str] | None,
 ) -> Iterator[Callable[[str, Module], None] | None]:
     """Gives what to pass as `after_each`. `show` prints a module, where IR text is not wanted."""
     from shaderir.transforms.runner import timing
@@ -51,7 +52,7 @@ class _Tracer:
             self.console.out(self.text)
 
     def __call__(self, name: str, module: Module) -> None:
-        from difflib import unified_diff
+        from shaderir.inspection.changes import unified_diff
 
         before, self.text = self.text, self.show(module)
         self.heading(f"after {name}" + ": no change" * (before == self.text))
@@ -60,8 +61,9 @@ class _Tracer:
         if self.whole:
             self.console.out(self.text)
         if self.diff:
-            for line in list(unified_diff(before.splitlines(), self.text.splitlines(), lineterm=""))[2:]:
-                self.console.out(line, style=_STYLES.get(line[:1]))
+            lines = unified_diff(before.splitlines(), self.text.splitlines())
+            for mark, alike in groupby(lines, key=lambda line: line[0]):
+                self.console.out("\n".join(alike), style=_STYLES.get(mark))
 
     def heading(self, title: str) -> None:
         self.console.out(f"// ---- {title} ----", style="bold")

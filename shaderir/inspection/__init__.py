@@ -1,1 +1,1 @@
-"""Ways to look at a module: its interface as JSON, and the explore page."""
+"""Ways to look at a module: its interface as JSON, what a pass changes, and the explore page."""

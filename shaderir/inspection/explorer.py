@@ -3,13 +3,13 @@
 import html
 import json
 import re
-from difflib import SequenceMatcher
 from importlib.resources import files
 from typing import Any
 
 from shaderir.compiler import compile
 from shaderir.core.diagnostics import Source
 from shaderir.core.errors import ToolError
+from shaderir.inspection.changes import LineMatcher
 from shaderir.ir import Module
 from shaderir.ir.printer import Spellings, print_lines
 from shaderir.spirv_emit import tools
@@ -28,10 +28,8 @@ def explore(module: Module, text: str, path: str, **options: Any) -> str:
 
     def record(name: str, current: Module) -> None:
         nonlocal shown
-        before, shown = (
-            shown,
-            [(line, span.line if span else 0) for line, span in print_lines(current, memory)],
-        )
+        before = shown
+        shown = [(line, span.line if span else 0) for line, span in print_lines(current, memory)]
         stages.append({"name": name, "rows": None if shown == before else _marked(before or shown, shown)})
 
     record("input", module)
@@ -55,7 +53,7 @@ def _resource(name: str) -> str:
 def _marked(before: list[Row], after: list[Row]) -> list[tuple[str, int, str]]:
     """The rows of both, each marked "-", "+" or, if it is in both, ""."""
     rows = []
-    matcher = SequenceMatcher(None, [text for text, _ in before], [text for text, _ in after])
+    matcher = LineMatcher([text for text, _ in before], [text for text, _ in after])
     for tag, start, end, new_start, new_end in matcher.get_opcodes():
         changed = tag != "equal"
         rows += [(*row, "-") for row in before[start:end] if changed]

@@ -23,6 +23,9 @@ def reflect(module: Module, entry_point: str | None, overrides: Mapping[str, flo
         hint = did_you_mean(entry_point, [function.name for function in module.entry_points])
         raise ArgumentError(f"there is no entry point '{entry_point}'{hint}")
     settable = [inst for inst in module.root if isinstance(inst, Override) and not inst.derived]
+    keys = {key for override in settable for key in (_key(override), str(override.name))}
+    for key in sorted(overrides.keys() - keys):
+        raise ArgumentError(f"there is no override '{key}'{did_you_mean(key, keys)}")
     bindings = [inst for inst in module.root if isinstance(inst, Var) and inst.type.space.host_shared]
     structs = {part for var in bindings for part in parts_of(var.type) if isinstance(part, Struct)}
     return {

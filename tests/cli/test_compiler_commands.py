@@ -98,6 +98,11 @@ def test_ir_and_windows_files_give_the_same(cli, command):
         ("compile k.wgsl --override gain", "NAME=VALUE"),
         ("compile k.wgsl --override gain=lots", "expected a number"),
         ("compile k.wgsl -o ./k.wgsl", "would overwrite k.wgsl"),
+        ("transform k.wgsl -o k.wgsl", "would overwrite k.wgsl"),
+        ("transform k.wgsl -o k.spv", "is written by `shaderir compile`"),
+        ("compile k.wgsl -o other.wgsl", "is written by `shaderir transform`"),
+        ("run k.wgsl --workgroups 0x10", "whole numbers"),
+        ("run k.wgsl --shape result=1" + ",1" * 70, "at most 16 numbers"),
         ("check", "Missing argument"),
     ],
 )
@@ -110,6 +115,7 @@ def test_bad_usage(cli, line, fault):
     [
         ("compile k.wgsl -o no/where.spv", "cannot write no/where.spv"),
         ("compile k.wgsl -o .", "cannot write ."),
+        ("compile k.wgsl -o new/", "name a file, not a folder"),
         ("compile k.wgsl -e mian", "main"),
         ("compile k.wgsl --override gian=2", "gain"),
         ("reflect k.wgsl -e mian", "did you mean 'main'"),
@@ -125,6 +131,16 @@ def test_transform(cli):
     assert "spirv MatrixTimesVector" in cli("transform k.wgsl --passes matrix-arithmetic").stdout
     cli("transform k.wgsl --override gain=2.5 -p optimize -o out.wgsl")
     assert "* 2.5 +" in Path("out.wgsl").read_text()
+
+
+@pytest.mark.parametrize(("text", "number"), [("007", 7), ("-0X10", -16), ("+3", 3), (".5", 0.5)])
+def test_spellings_of_an_override(cli, text, number):
+    assert f"* {float(number)} +" in cli(f"transform k.wgsl --override gain={text} --emit wgsl").stdout
+
+
+def test_reflect_names_a_misspelt_override_while_another_has_no_value(cli):
+    source = "override size: u32; @compute @workgroup_size(size) fn main() {}"
+    assert "did you mean 'size'" in cli("reflect - --override szie=4", stdin=source, status=1).stderr
 
 
 def test_transform_chooses_an_entry_point(cli):
@@ -160,7 +176,7 @@ def test_a_users_passes(cli):
     assert " = sub " in cli("transform k.wgsl -p wrong --load mine.py").stdout
     assert "Subtracts [bold]instead[/bold]." in cli("passes --load mine.py").stdout
     assert "option really, by default True" in cli("passes wrong").stdout
-    assert "pass 'vandal' broke" in cli("transform k.wgsl -p fold,vandal --verify-each", status=1).stderr
+    assert "pass 'vandal' broke" in cli("compile k.wgsl -p fold,vandal", status=1).stderr
     assert "'wrong'" in cli("transform k.wgsl -p optimize,wrong,fold --check", status=1).stderr
     assert cli("transform k.wgsl -p optimize --check").stderr
     assert cli("transform k.wgsl -p impatient", status=130).stderr == "interrupted\n"

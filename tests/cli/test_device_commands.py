@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -127,6 +128,29 @@ def test_an_onnx_model(cli, device):
     np.testing.assert_array_equal(np.load("y.npy"), A * A)
     assert "no output 'z'" in cli("run model.onnx --in x=a.npy --out z=y.npy", status=1).stderr
     cli("run model.onnx --workgroups 2", status=2)
+    cli("run model.onnx --device interpreter", status=2)
+
+
+def test_an_onnx_model_is_timed(cli, device):
+    onnx = pytest.importorskip("onnx")
+    text = """<ir_version: 9, opset_import: ["" : 20]> g (float[8] x, int64[2] shape) => (float[A, A] y) {
+        r = Reshape(x, shape) t = Transpose(r) p = MatMul(r, t) y = Softmax(p) }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    np.save("shape.npy", np.array([2, 4], np.int64))
+    result = cli("run model.onnx --in x=a.npy --in shape=shape.npy --out y=y.npy --time")
+    np.testing.assert_allclose(np.load("y.npy"), [[0, 1], [0, 1]], atol=1e-6)
+    *times, total = map(float, re.findall(r"([\d.]+) ms ", result.stderr))
+    assert len(times) >= 2
+    assert total == pytest.approx(sum(times), abs=0.01)
+
+
+@pytest.mark.parametrize("where", ["", "--device interpreter"])
+def test_prints_keep_out_of_an_array_on_standard_output(cli, device, where):
+    Path("p.wgsl").write_text("""enable shaderir_print; @group(0) @binding(0) var<storage, read_write> r: f32;
+        @compute @workgroup_size(1) fn main() { r = 2; print(77); }""")
+    result = cli(f"run p.wgsl --out r=- {where}")
+    assert result.stdout_bytes == npy(np.float32(2))
+    assert ": 77" in result.stderr
 
 
 def test_matmul(cli, device):
