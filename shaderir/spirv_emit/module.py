@@ -5,7 +5,7 @@ from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import size_of
 from shaderir.core.reflection import Interface, Shader
 from shaderir.core.target import Target
-from shaderir.core.types import F16, AccessMode, Space, Struct, SubgroupMatrix, parts_of
+from shaderir.core.types import F16, AccessMode, Array, Space, Struct, SubgroupMatrix, Type, parts_of
 from shaderir.ir.printing import print_buffer_of
 from shaderir.ir.usage import callees_first
 from shaderir.spirv_emit.code import Code
@@ -35,7 +35,9 @@ def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debu
     """Encodes a module that has been through the `legalize` pipeline."""
     writer = Writer(target, debug)
     instructions = module.walk()
-    code = Code(writer, vulkan_memory_model=_uses_subgroup_matrices(instructions))
+    types = {value.type for inst in instructions for value in (inst, *inst.operands)}
+    has_matrices = any(isinstance(part, SubgroupMatrix) for type_ in types for part in parts_of(type_))
+    code = Code(writer, vulkan_memory_model=has_matrices)
     try:
         _emit(code, module, instructions)
     except ir.IRError as error:
@@ -46,21 +48,16 @@ def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debu
         target=target.name,
         features=frozenset(writer.features),
         subgroup_matrices=frozenset(t for t in code.declarations.types if isinstance(t, SubgroupMatrix)),
-        private_memory=_private_memory(instructions),
+        private_memory=_private_memory(instructions, types),
         prints=print_buffer_of(module),
     )
 
 
-def _private_memory(instructions: list[ir.Instruction]) -> int:
+def _private_memory(instructions: list[ir.Instruction], types: set[Type]) -> int:
+    """Drivers hold a value element by element, so the largest needs room even if it is in no variable."""
     pointers = [inst.type for inst in instructions if isinstance(inst, ir.Var)]
-    return sum(size_of(p.store) for p in pointers if p.space in (Space.PRIVATE, Space.FUNCTION))
-
-
-def _uses_subgroup_matrices(instructions: list[ir.Instruction]) -> bool:
-    types = {inst.type for inst in instructions} | {
-        value.type for inst in instructions for value in inst.operands
-    }
-    return any(isinstance(part, SubgroupMatrix) for type_ in types for part in parts_of(type_))
+    variables = sum(size_of(p.store) for p in pointers if p.space in (Space.PRIVATE, Space.FUNCTION))
+    return max([variables, *(size_of(type_) for type_ in types if isinstance(type_, Array | Struct))])
 
 
 def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> None:

@@ -152,6 +152,11 @@ def test_features(source, features):
     assert shaderir.compile(source).features == features
 
 
+def test_a_huge_value_counts_as_private_memory_without_a_variable():
+    source = f"alias A = array<f32, 100000000>; fn f(a: A) -> f32 {{ return a[0]; }} {MAIN}() {{ f(A()); }}"
+    assert shaderir.compile(source).private_memory == 400_000_000
+
+
 def test_tools_report_refusals_and_how_to_install(monkeypatch, tmp_path):
     spirv = shaderir.compile(f"{MAIN}() {{ var unused = 1; }}").spirv
     assert len(tools.optimize(spirv)) < len(spirv)
