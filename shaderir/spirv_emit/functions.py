@@ -72,6 +72,11 @@ class _Flow:
         return bool(join.arrivals)
 
     def block(self, block: ir.Block, targets: _Targets) -> None:
+        if not self.reaches_end(block, targets):
+            self.body.add("Unreachable")
+
+    def reaches_end(self, block: ir.Block, targets: _Targets) -> bool:
+        """Emits the block. If its terminator cannot be reached, the last label is left open."""
         code, debug = self.code, self.code.writer.debug
         for inst in block:
             if debug and inst.span:
@@ -88,8 +93,8 @@ class _Flow:
             elif isinstance(inst, ir.Terminator):
                 self.terminator(inst, targets)
             elif not self.control(inst, targets):
-                self.body.add("Unreachable")
-                return
+                return False
+        return True
 
     def terminator(self, inst: ir.Terminator, targets: _Targets) -> None:
         if isinstance(inst, ir.Return):
@@ -145,12 +150,9 @@ class _Flow:
         self.start(body)
         self.block(loop.body, {ir.Break: merge, ir.Continue: continuing})
         reached = self.arrive(continuing, loop.continuing.parameters)
-        if reached:
-            self.block(loop.continuing, {ir.Break: merge, ir.Next: header})
-        else:  # SPIR-V wants the back edge all the same.
+        if not (reached and self.reaches_end(loop.continuing, {ir.Break: merge, ir.Next: header})):
+            # SPIR-V wants the back edge all the same.
             self.body.add("Branch", self.leave_for(header, loop.initial))
-        if not header.arrivals:
-            raise CompileError.at(loop.span, "this loop's continuing block never ends")
         latch, ids = header.arrivals[0]
         for position, id_ in zip(back_edges, ids, strict=True):
             self.body[position : position + 2] = id_, latch

@@ -49,9 +49,16 @@ def test_debug_adds_names_and_lines():
         "while i < 3 { while true { if i > 1 { return; } i++; } }",
     ],
 )
-@pytest.mark.parametrize("passes", [(), ("promote-variables",)])
+@pytest.mark.parametrize("passes", [(), ("promote-variables",), ("optimize",)])
 def test_unreachable_merges_and_continuing_blocks(body, passes):
     tools.validate(shaderir.compile(f"{MAIN}() {{ var i = 0; {body} }}", passes=passes).spirv)
+
+
+def test_a_continuing_block_that_never_ends():
+    """As a pass leaves it when it finds that the only way out of the inner loop is never taken."""
+    module = shaderir.parse(f"{MAIN}() {{ loop {{ continuing {{ while true {{}} break if true; }} }} }}")
+    next(inst for inst in module.walk() if isinstance(inst, shaderir.ir.If)).erase()
+    tools.validate(shaderir.compile(module).spirv)
 
 
 COPIES = """
