@@ -10,6 +10,7 @@
 const LANES = 8u;
 const SPAN = 4 * LANES;  // The columns that one vec4 in each lane covers.
 const SPANS = TILE_N / SPAN;
+const HAS_TAIL = A_WIDTH < TILE_K;  // A wide A has a multiple of 4 for its k.
 
 // An index that is plainly not negative saves the driver half of its range check.
 fn plain(at: vec4u) -> vec4u {
@@ -69,13 +70,15 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
     for (var at = 0u; at < count; at++) {
         let row = first_row + at / SPANS;
         let offsets = at % SPANS * SPAN + QUAD * LANES + lane;
-        let a_line = locate(params.a, tile.z, row, 0);
-        let b_lines = select(locate_lines(B, tile.z, first_column + offsets), panel + offsets, PACKED);
         var sum = results[at];
-        for (var k = whole; k < params.k; k++) {
-            let b_at = b_lines + k * b_step;
-            let last = vec4(element(B, b_at.x), element(B, b_at.y), element(B, b_at.z), element(B, b_at.w));
-            sum = mad(vec4(element(A, a_line + k * a_step)), last, sum);
+        if HAS_TAIL {
+            let a_line = locate(params.a, tile.z, row, 0);
+            let b_lines = select(locate_lines(B, tile.z, first_column + offsets), panel + offsets, PACKED);
+            for (var k = whole; k < params.k; k++) {
+                let of_b = b_lines + k * b_step;
+                let right = vec4(element(B, of_b.x), element(B, of_b.y), element(B, of_b.z), element(B, of_b.w));
+                sum = mad(vec4(element(A, a_line + k * a_step)), right, sum);
+            }
         }
         for (var j = 0u; j < 4; j++) {
             store(tile.z, row, first_column + offsets[j], sum[j]);

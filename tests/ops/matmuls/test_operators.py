@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
@@ -8,9 +8,9 @@ import shaderir
 from shaderir import ops
 from shaderir.device import DeviceArray
 from tests.ops.matmuls.reference import check_product, random, transposed
+from tests.ops.support import examples
 
 pytestmark = pytest.mark.usefixtures("device")
-quick = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
 
 def kernels(function, *operands, **options):
@@ -58,7 +58,7 @@ LAYOUTS = {
 }
 
 
-@settings(quick, max_examples=80)
+@examples(80)
 @given(
     mutually_broadcastable_shapes(signature=np.matmul.signature, max_dims=2, min_side=0, max_side=6),
     st.sampled_from(["f4", "f2", "i4", "u4"]),
@@ -71,7 +71,7 @@ def test_any_shapes_strides_and_dtypes(shapes, dtype, layouts):
     check_product(ops.matmul(a, b), a.astype(dtype), b.astype(dtype))
 
 
-@settings(quick, max_examples=40)
+@examples(40)
 @given(st.lists(st.integers(1, 45).map(lambda n: 2 * n - 1), min_size=3, max_size=3), st.data())
 def test_views_of_device_arrays_with_nan_and_infinity(device, sizes, data):
     m, n, k = sizes
