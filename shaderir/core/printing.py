@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderir.core.errors import ArgumentError
+from shaderir.core.errors import ArgumentError, Error
 from shaderir.core.reflection import Binding
 from shaderir.core.types import BOOL, F16, F32, I32, U32, Type, scalar_of, shape_of
 
@@ -40,11 +40,11 @@ class PrintedLine(NamedTuple):
     values: tuple[Any, ...]
 
     def __str__(self) -> str:
-        return " ".join([f"{self.path}:{self.line} {self.invocation}:", *map(_spell, self.values)])
+        return " ".join([f"{self.path}:{self.line} {self.invocation}:", *map(spell, self.values)])
 
 
-def _spell(value: Any) -> str:
-    return f"[{', '.join(map(_spell, value))}]" if value.ndim else str(value).lower()
+def spell(value: Any) -> str:
+    return f"[{', '.join(map(spell, value))}]" if value.ndim else str(value).lower()
 
 
 class Printed:
@@ -109,8 +109,11 @@ class PrintBuffer(NamedTuple):
 def _values(words: NDArray[np.uint32]) -> Iterator[Any]:
     while len(words):
         code = int(words[0])
-        scalar, shape = _SCALARS[code & 15], [size for size in (code >> 4 & 15, code >> 8) if size]
+        shape = [size for size in (code >> 4 & 15, code >> 8) if size]
         end = 1 + math.prod(shape)
+        if code & 15 >= len(_SCALARS) or end > len(words):
+            raise Error("what the shader printed cannot be read: something else wrote to the print buffer")
+        scalar = _SCALARS[code & 15]
         components = words[1:end].view("<f4") if scalar.is_float else words[1:end]
         yield components.astype(scalar.dtype).reshape(shape).T[()]
         words = words[end:]

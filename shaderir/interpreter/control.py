@@ -1,15 +1,18 @@
 """Control flow. Lanes part at a branch, and meet again where the `if`, `switch` or `loop` ends."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from shaderir import ir
 from shaderir.interpreter.machine import Lanes, Machine, Mask
+from shaderir.interpreter.progress import deciding_state
 from shaderir.interpreter.translation import Step, Translator, translates
 
 _EXIT, _CONTINUE, _NEXT = range(3)
+_STALL_ROUNDS = 120  # Between two looks at a loop's state. Most short cycles divide it.
 
 
 class Join:
@@ -60,6 +63,7 @@ def _branching(t: Translator, inst: ir.If | ir.Switch, choose: Any) -> Step:
         for index, condition in choose(m, m.values[operand]):
             if (mask := _narrow(entered, condition)) is not None:
                 m.mask = mask
+                m.dispatch.entered.add(inst.blocks[index])
                 blocks[index](m)
                 if mask is entered:
                     break
@@ -93,8 +97,23 @@ def _loop(t: Translator, inst: ir.Loop) -> Step:
     joins = t.slots([(inst, _EXIT), (inst, _CONTINUE), (inst, _NEXT)])
     body, continuing = t.block(inst.body), t.block(inst.continuing)
 
+    @cache
+    def deciding() -> list[int] | None:
+        values = deciding_state(inst, t.registers)
+        return None if values is None else t.slots(values)
+
+    def look_for_stall(m: Machine, earlier: list[bytes]) -> list[bytes]:
+        if (slots := deciding()) is None:
+            return earlier
+        state = [value.tobytes() for value in (m.mask, *[m.values[s] for s in slots]) if value is not None]
+        if state == earlier:
+            message = "this loop makes no progress, so it would pass any step budget"
+            m.fail("steps", inst, int(m.mask.argmax()), message, None)
+        return state
+
     def step(m: Machine) -> bool:
-        entered = m.mask
+        entered, rounds = m.mask, 0
+        state: list[bytes] = []
         exit_, continued, next_ = made = Join(), Join(), Join()
         for slot, join in zip(joins, made, strict=True):
             m.values[slot] = join
@@ -103,6 +122,8 @@ def _loop(t: Translator, inst: ir.Loop) -> Step:
         while next_.resume(m, entered, body_parameters):
             if "steps" in m.checks:
                 _count_round(m)
+                if (rounds := rounds + 1) % _STALL_ROUNDS == 0:
+                    state = look_for_stall(m, state)
             body(m)
             if continued.resume(m, entered, continuing_parameters):
                 continuing(m)

@@ -1,7 +1,7 @@
 """The interpreter's face, which is that of a device."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -10,18 +10,10 @@ from shaderir.core import host
 from shaderir.core.errors import ArgumentError
 from shaderir.core.reflection import Interface
 from shaderir.interpreter.faults import DEFAULT_CHECKS
-from shaderir.interpreter.machine import Options
+from shaderir.interpreter.machine import Options, checked_subgroup_size
 from shaderir.interpreter.program import Program
 from shaderir.ir import Module
 from shaderir.transforms.registry import Step
-
-SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
-
-
-def _subgroup_size(size: Any) -> int:
-    if size not in SUBGROUP_SIZES:
-        raise ArgumentError(f"subgroup_size is one of {', '.join(map(str, SUBGROUP_SIZES))}, not {size!r}")
-    return int(size)
 
 
 class InterpretedKernel:
@@ -36,16 +28,13 @@ class InterpretedKernel:
         grid, values = host.grid_of(workgroups), host.host_arguments(self._interface, arguments)
         places = {binding.name: (binding.group, binding.binding) for binding in self.bindings}
         buffers = {places[name]: value.pack() for name, value in values.items()}
-        if prints := self._program.prints:
-            printed = buffers[prints.binding.group, prints.binding.binding] = np.zeros(
-                prints.nbytes, np.uint8
-            )
+        printed = self._program.add_print_buffer(buffers)
         try:
             self._program.run(grid, buffers)
         except MemoryError as error:
             raise ArgumentError(f"the dispatch is too large to interpret: {error}") from None
         finally:
-            if prints:
+            if prints := self._program.prints:
                 prints.report(printed)
         for name, value in values.items():
             if value.binding.writable:
@@ -72,7 +61,7 @@ class Interpreter:
         checks: bool = True,
         *,
         subgroup_size: int = 8,
-        max_steps: int = 200_000,
+        max_steps: int = 100_000,
         find_nan: bool = False,
     ) -> None:
         if not isinstance(max_steps, int | np.integer) or not 0 < max_steps < 1 << 62:
@@ -81,7 +70,7 @@ class Interpreter:
             )
         chosen = DEFAULT_CHECKS if checks else frozenset()
         self._options = Options(
-            chosen | {"nan"} if find_nan else chosen, _subgroup_size(subgroup_size), max_steps
+            chosen | {"nan"} if find_nan else chosen, checked_subgroup_size(subgroup_size), max_steps
         )
 
     def kernel(
@@ -101,17 +90,25 @@ class Interpreter:
         """
         options = self._options
         if subgroup_size is not None:
-            options = options._replace(subgroup_size=_subgroup_size(subgroup_size))
+            options = options._replace(subgroup_size=checked_subgroup_size(subgroup_size))
         if isinstance(source, Interface):
             raise ArgumentError("the interpreter runs WGSL text or IR, not a compiled shader")
+        if not isinstance(passes, Iterable):
+            raise ArgumentError(f"a pass is given by its name, or as (name, options), not as {passes!r}")
         module, interface = compiler.specialize(source, entry_point, overrides, path=path)
         if passes and bounds_checks and "bounds" not in options.checks:
             transforms.run(module, ["bounds-checks"])
         transforms.run(module, passes)
         return InterpretedKernel(interface, Program(module, interface.workgroup_size, options))
 
+    def wait(self, timeout: float | None = None) -> None:
+        """Every dispatch has ended when it returns; this lets an interpreter stand in for a device."""
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """There is nothing to release; this lets an interpreter stand in for a device."""
+        self.close()

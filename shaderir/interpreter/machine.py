@@ -12,12 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.diagnostics import Diagnostic
+from shaderir.core.errors import ArgumentError
 from shaderir.core.types import Space
 from shaderir.interpreter.faults import CheckError, Invocation, Kind, Triple
-from shaderir.ir import Instruction
+from shaderir.ir import Block, Instruction
 
 Lanes: TypeAlias = Any  # An array, as above.
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+_SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+
+
+def checked_subgroup_size(size: Any) -> int:
+    if not isinstance(size, int | np.integer) or size not in _SUBGROUP_SIZES:
+        raise ArgumentError(f"subgroup_size is one of {', '.join(map(str, _SUBGROUP_SIZES))}, not {size!r}")
+    return int(size)
 
 
 class Options(NamedTuple):
@@ -42,6 +52,7 @@ class Dispatch:
         self.tolerated = tolerated
         self.faults: dict[Kind, CheckError] = {}
         self.rounds = 0  # Loop iterations, as the batches ran them.
+        self.entered: set[Block] = set()  # The branches that some invocation has taken.
 
     def invocation(self, workgroup: int, local: int) -> Invocation:
         workgroup_id, local_id = _unravel(workgroup, self.grid), _unravel(local, self.workgroup_size)

@@ -1,39 +1,17 @@
 """Runs a module before and after each pass, to find the first pass that changes what it computes."""
 
-import math
 from collections.abc import Mapping
-from typing import NamedTuple
-
-import numpy as np
 
 from shaderir import compiler, ir
 from shaderir.core.errors import ArgumentError, Error
-from shaderir.core.host_layout import size_for
-from shaderir.core.printing import PrintedLine
-from shaderir.core.reflection import Interface
-from shaderir.interpreter.faults import DEFAULT_CHECKS, CheckError, Kind, Triple
-from shaderir.interpreter.machine import Options
-from shaderir.interpreter.program import Buffers, Program
-from shaderir.interpreter.samples import Difference, Ranges, compare, differing, sample
+from shaderir.interpreter.faults import DEFAULT_CHECKS
+from shaderir.interpreter.machine import Options, checked_subgroup_size
+from shaderir.interpreter.program import Program
+from shaderir.interpreter.samples import tested_numbers
+from shaderir.interpreter.trials import Outcome, Trial, first_outcomes
 from shaderir.transforms import PassError
 
-# Small integers make sense as sizes and indices.
-_TRIALS: list[tuple[Triple, Ranges]] = [
-    ((1, 1, 1), Ranges((1, 8), (0.25, 2))),
-    ((2, 1, 1), Ranges((16, 40), (-2, 2))),
-    ((2, 2, 1), Ranges((0, 3), (-2, 2))),
-    ((1, 1, 1), Ranges(None, (-2, 2))),
-    ((2, 1, 1), Ranges((1, 8), None)),
-]
-# Elements of a runtime-sized array, each with the faults that call for more. Short arrays keep loops over
-# them quick; the next length is past the product of two sizes; the last keeps clamped writes apart.
-_LENGTHS: list[tuple[int, set[Kind]]] = [(128, {"bounds"}), (2048, {"bounds", "race"}), (1 << 20, set())]
-_MOST_BYTES = 1 << 26
-_BUDGET = 5_000  # Loop iterations. Inputs on which the module as given takes more are not used.
-_ONLY_BUDGET = 100_000  # Where that leaves none, the first are tried again with this.
-_REPEAT_BUDGET = 200  # For all the repeats of one trial.
-_GROWTH = 20  # Passes add loops of their own.
-_TOLERATED = DEFAULT_CHECKS - {"steps"}
+_LINES_SHOWN = 10
 
 
 class ResultChanged(PassError):
@@ -43,66 +21,6 @@ class ResultChanged(PassError):
 
     def __str__(self) -> str:
         return f"pass '{self.pass_name}' changes the result: {self.message}"
-
-
-class _Outcome(NamedTuple):
-    buffers: Buffers
-    lines: list[PrintedLine]
-    faults: Mapping[Kind, CheckError]
-    rounds: int
-
-
-class _Trial:
-    def __init__(self, interface: Interface, number: int, seed: int, budget: int, elements: int) -> None:
-        self.interface, self.budget = interface, budget
-        self.grid, self.ranges = _TRIALS[number % len(_TRIALS)]
-        random = np.random.default_rng([seed, number])
-        count = max(elements, math.prod(self.grid + interface.workgroup_size))
-        self.inputs = {}
-        for binding in interface.bindings:
-            size = max(binding.min_size, min(size_for(binding.type, count), _MOST_BYTES))
-            if size > _MOST_BYTES:
-                raise ArgumentError(
-                    f"'{binding.name}' takes {size:,} bytes; passes are checked on at most {_MOST_BYTES:,}"
-                )
-            self.inputs[binding.group, binding.binding] = sample(binding.type, size, random, self.ranges)
-
-    def run(self, program: Program, budget: int) -> _Outcome:
-        buffers, prints = {place: data.copy() for place, data in self.inputs.items()}, program.prints
-        if prints:
-            printed = buffers[prints.binding.group, prints.binding.binding] = np.zeros(
-                prints.nbytes, np.uint8
-            )
-        program.options = program.options._replace(max_steps=budget)
-        dispatch = program.run(self.grid, buffers, _TOLERATED)
-        decoded = prints.decode(printed) if prints else None
-        # Which lines a full buffer keeps depends on the order of the invocations.
-        lines = decoded.lines if decoded and not decoded.dropped else []
-        return _Outcome(buffers, lines, dispatch.faults, dispatch.rounds)
-
-    def differences(self, before: _Outcome, after: _Outcome) -> list[Difference]:
-        found = []
-        for binding in self.interface.bindings:
-            place = binding.group, binding.binding
-            if binding.writable:
-                found += compare(binding.name, binding.type, before.buffers[place], after.buffers[place])
-        if len(before.lines) != len(after.lines):
-            return [
-                *found,
-                Difference(
-                    "the number of printed lines", str(len(before.lines)), str(len(after.lines)), False
-                ),
-            ]
-        pairs = zip(before.lines, after.lines, strict=True)
-        return found + [
-            Difference("a printed line", f"'{a}'", f"'{b}'", False) for a, b in pairs if not _alike(a, b)
-        ]
-
-
-def _alike(first: PrintedLine, second: PrintedLine) -> bool:
-    kinds = [(line.invocation, [(v.dtype, v.shape) for v in line.values]) for line in (first, second)]
-    pairs = zip(first.values, second.values, strict=True)
-    return kinds[0] == kinds[1] and not any(differing(a.ravel(), b.ravel())[1].any() for a, b in pairs)
 
 
 class PassChecker:
@@ -121,60 +39,40 @@ class PassChecker:
         seed: int = 0,
         subgroup_size: int = 8,
     ) -> None:
+        if not isinstance(module, ir.Module):
+            raise ArgumentError(
+                f"passes are checked on a module from shaderir.parse, not on {type(module).__name__}"
+            )
         if not isinstance(seed, int) or seed < 0:
             raise ArgumentError(f"a seed is a whole number, 0 or more, not {seed!r}")
         self._overrides, self._seed = dict(overrides or {}), seed
-        self._options = Options(DEFAULT_CHECKS, subgroup_size, _BUDGET)
+        self._options = Options(
+            DEFAULT_CHECKS, checked_subgroup_size(subgroup_size), 0
+        )  # Trials set the budget.
         self._text, self._passes = str(module), 0
+        self._caveats: list[str] = []  # Why a change of the result may be no fault of the pass.
         self._notes: list[str] = []
+        self._gone: set[str] = set()
         self.rounding: list[str] = []  # The passes that have changed floats, but only by rounding.
         names = [entry_point] if entry_point else _compute_entry_points(module)
         if not names:
             raise ArgumentError("there is no compute entry point to run, so the passes cannot be checked")
         self._outcomes = {name: self._first_outcomes(module, name) for name in names}
 
-    def _first_outcomes(self, module: ir.Module, name: str) -> dict[_Trial, _Outcome]:
+    def _first_outcomes(self, module: ir.Module, name: str) -> dict[Trial, Outcome]:
         specialized, interface = compiler.specialize(module, name, self._overrides)
+        tested, branches = tested_numbers(specialized), _branches(specialized)
         program = Program(specialized, interface.workgroup_size, self._options)
-        outcomes: dict[_Trial, _Outcome] = {}
-        for first, (_, ranges) in enumerate(_TRIALS):
-            rounds = 0
-            for repeat in range(_repeats(interface) if None in ranges else 1):
-                try:
-                    trial, outcome = self._try_inputs(
-                        program, interface, first + repeat * len(_TRIALS), _BUDGET
-                    )
-                except CheckError:
-                    break
-                outcomes[trial] = outcome
-                if (rounds := rounds + outcome.rounds) > _REPEAT_BUDGET:
-                    break
-        if not outcomes:
-            try:
-                outcomes.update([self._try_inputs(program, interface, 0, _ONLY_BUDGET)])
-            except CheckError as error:
-                raise ArgumentError(f"the passes cannot be checked on '{name}':\n{error}") from None
-        # With a race or an inactive lane the result is open, and a sound pass may change it.
-        defined = {trial: found for trial, found in outcomes.items() if found.faults.keys() <= {"bounds"}}
-        if not defined:
-            self._notes.append(f"'{name}' has a race or reads an inactive lane, so its result is open")
-        if not any(_shows(trial, found) for trial, found in (defined or outcomes).items()):
+        outcomes = first_outcomes(program, interface, self._seed, tested)
+        if not all(outcome.defined for outcome in outcomes.values()):
+            self._caveats.append(f"'{name}' has a race or reads an inactive lane, so its result is open")
+        if not any(trial.shows(outcome) for trial, outcome in outcomes.items()):
             self._notes.append(f"'{name}' writes and prints nothing on these inputs, so little was checked")
-        return defined or outcomes
-
-    def _try_inputs(
-        self, program: Program, interface: Interface, number: int, budget: int
-    ) -> tuple[_Trial, _Outcome]:
-        """Where the shader is at fault, it may only need longer arrays, or a single workgroup."""
-        for elements, too_short in _LENGTHS:
-            trial = _Trial(interface, number, self._seed, budget, elements)
-            outcome = trial.run(program, budget)
-            if not too_short <= outcome.faults.keys():
-                break
-        if "race" in outcome.faults and trial.grid != (1, 1, 1):
-            trial.grid = (1, 1, 1)
-            outcome = trial.run(program, budget)
-        return trial, outcome
+        entered = {block for outcome in outcomes.values() for block in outcome.dispatch.entered}
+        if missed := sorted({line for block, line in branches.items() if block not in entered}):
+            lines = ", ".join(map(str, missed[:_LINES_SHOWN])) + ", ..." * (len(missed) > _LINES_SHOWN)
+            self._notes.append(f"no input takes '{name}' to line{'s' * (len(missed) > 1)} {lines}")
+        return outcomes
 
     def __call__(self, pass_name: str, module: ir.Module) -> None:
         self._passes += 1
@@ -184,6 +82,9 @@ class PassChecker:
         remaining = [name for name in _compute_entry_points(module) if name in self._outcomes]
         if not remaining:
             raise ResultChanged(pass_name, f"the entry point '{next(iter(self._outcomes))}' is gone")
+        gone = [name for name in self._outcomes if name not in remaining and name not in self._gone]
+        self._gone.update(gone)
+        self._notes += [f"pass '{pass_name}' removes the entry point '{name}'" for name in gone]
         try:
             ir.verify(module)
         except ir.IRError as error:
@@ -203,18 +104,18 @@ class PassChecker:
     def _recheck(self, pass_name: str, name: str, program: Program) -> None:
         outcomes = self._outcomes[name]
         for trial, before in outcomes.items():
-            outcomes[trial] = after = trial.run(program, trial.budget * _GROWTH)
+            outcomes[trial] = after = trial.repeat(program, before)
             # Large floats and ties can blow a change of rounding up to any size.
             comparable = trial.ranges.floats or pass_name not in self.rounding
-            differences = trial.differences(before, after) if comparable else []
+            differences = list(trial.differences(before, after)) if comparable else []
             if wrong := next((found for found in differences if not found.rounding), None):
                 run = f"entry point '{name}', workgroups {trial.grid}, seed {self._seed}"
-                caveats = "".join(f"\nnote: {note}" for note in self._notes)
+                caveats = "".join(f"\nnote: {note}" for note in self._caveats)
                 raise ResultChanged(
                     pass_name, f"{wrong.where} was {wrong.before} and is now {wrong.after} ({run}){caveats}"
                 )
-            for kind, fault in after.faults.items():
-                if kind not in before.faults:
+            for kind, fault in after.dispatch.faults.items():
+                if kind not in before.dispatch.faults:
                     raise fault
             if differences and pass_name not in self.rounding:
                 self.rounding.append(pass_name)
@@ -222,21 +123,22 @@ class PassChecker:
     def summary(self) -> str:
         runs = sum(map(len, self._outcomes.values()))
         counts = f"{self._passes} pass{'es' * (self._passes != 1)} on {runs} seeded input{'s' * (runs != 1)}"
-        notes = [*(f"pass '{name}' changes how floats round" for name in self.rounding), *self._notes]
+        notes = [
+            *(f"pass '{name}' changes how floats round" for name in self.rounding),
+            *self._caveats,
+            *self._notes,
+        ]
         return "\n".join(
             [f"checked {counts}: the results are the same", *(f"note: {note}" for note in notes)]
         )
-
-
-def _repeats(interface: Interface) -> int:
-    """A few invocations meet only a few edge values in one run."""
-    return max(1, min(24, 128 // math.prod(interface.workgroup_size)))
 
 
 def _compute_entry_points(module: ir.Module) -> list[str]:
     return [function.name for function in module.entry_points if function.stage == "compute"]
 
 
-def _shows(trial: _Trial, outcome: _Outcome) -> bool:
-    changed = (not np.array_equal(data, outcome.buffers[place]) for place, data in trial.inputs.items())
-    return bool(outcome.lines) or any(changed)
+def _branches(module: ir.Module) -> dict[ir.Block, int]:
+    """The first line of each branch that does more than jump."""
+    blocks = [block for inst in module.walk() if isinstance(inst, ir.If | ir.Switch) for block in inst.blocks]
+    starts = {block: block.first for block in blocks if block.first is not block.last}
+    return {block: first.span.line for block, first in starts.items() if first and first.span}

@@ -12,12 +12,13 @@ from shaderir.core.errors import ArgumentError
 from shaderir.core.host_layout import size_for
 from shaderir.core.layout import size_of
 from shaderir.core.recursion import deep_recursion
-from shaderir.core.types import Pointer, Space, Struct, Type
+from shaderir.core.types import Array, Pointer, Space, Struct, Type
 from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
 from shaderir.interpreter.control import Join
 from shaderir.interpreter.faults import Kind, Triple
 from shaderir.interpreter.machine import Dispatch, Lanes, Machine, Options
 from shaderir.interpreter.memory import assemble
+from shaderir.interpreter.progress import may_wait_for_workgroups
 from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
 from shaderir.interpreter.translation import Translator
 from shaderir.interpreter.variables import bound
@@ -30,6 +31,7 @@ Buffers: TypeAlias = Mapping[Place, NDArray[np.uint8]]
 
 _BATCH_LANES = 4096  # Enough to make Python's share of the time small.
 _BATCH_BYTES = 1 << 27
+_OVERHEAD = 10  # Shared memory has its history, and an array or a struct is moved by 64-bit indices.
 _MOST_BYTES = 1 << 32  # For the variables and values of one workgroup.
 
 
@@ -41,8 +43,13 @@ class Program:
         self.prints = print_buffer_of(module)
         self.options = options
         self._workgroup_size = workgroup_size
-        self._batch = _workgroups_per_batch(module, math.prod(workgroup_size))
+        self.batch = _workgroups_per_batch(module, math.prod(workgroup_size))
         (self._entry,) = module.entry_points
+        self.has_atomics = any(
+            isinstance(inst, ir.Builtin) and inst.builtin.startswith("atomic") for inst in module.walk()
+        )
+        if may_wait_for_workgroups(self._entry):
+            self.batch = 1  # In lockstep, the one waited for would itself wait at the end of the loop.
         self._translator = t = Translator("nan" in options.checks)
         with deep_recursion():
             self._root = t.block(module.root)
@@ -50,6 +57,18 @@ class Program:
                 t.functions[function] = t.block(function.body)
         self._returned, self._parameters = t.slot(self._entry), t.slots(self._entry.parameters)
         self._buffers = [var for var in module.root if isinstance(var, ir.Var) and var.type.space.host_shared]
+
+    @property
+    def suits_large_grids(self) -> bool:
+        """Whether they run quickly: in full batches, and with no lines to decode."""
+        return not self.prints and 2 * self.batch * math.prod(self._workgroup_size) > _BATCH_LANES
+
+    def add_print_buffer(self, buffers: dict[Place, NDArray[np.uint8]]) -> NDArray[np.uint8]:
+        """Returns it; it is empty if the program does not print."""
+        data = np.zeros(self.prints.nbytes if self.prints else 0, np.uint8)
+        if self.prints:
+            buffers[self.prints.binding.group, self.prints.binding.binding] = data
+        return data
 
     @deep_recursion()
     def run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()) -> Dispatch:
@@ -69,9 +88,9 @@ class Program:
                 widened.append((given, data))
             initial[self._translator.slot(var)] = bound(var, data, "race" in dispatch.checks)
         with np.errstate(all="ignore"):
-            for start in range(0, count, self._batch):
+            for start in range(0, count, self.batch):
                 self._run_batch(
-                    Machine(dispatch, range(start, min(start + self._batch, count)), list(initial))
+                    Machine(dispatch, range(start, min(start + self.batch, count)), list(initial))
                 )
         for given, data in widened:
             given[:] = data[: len(given)]
@@ -98,14 +117,18 @@ def _workgroups_per_batch(module: ir.Module, width: int) -> int:
         raise ArgumentError(
             f"the interpreter's workgroups hold at most {MOST_INVOCATIONS:,} invocations, not {width:,}"
         )
-    needed = 1
+    plain, costly = 1, 0
     for value in defined_values(module):
-        if isinstance(value, ir.Var) and not value.type.space.host_shared:
-            needed += size_of(value.type.store) * (1 if value.type.space is Space.WORKGROUP else width)
+        if isinstance(value, ir.Var) and value.type.space is Space.WORKGROUP:
+            costly += size_of(value.type.store)
+        elif isinstance(value, ir.Var) and not value.type.space.host_shared:
+            plain += width * size_of(value.type.store)
+        elif isinstance(value.type, Array | Struct):
+            costly += width * size_of(value.type)
         elif value.type is not ir.types.VOID:
-            needed += width * (8 if isinstance(value.type, Pointer) else size_of(value.type))
-    if needed > _MOST_BYTES:
+            plain += width * (8 if isinstance(value.type, Pointer) else size_of(value.type))
+    if (needed := plain + costly) > _MOST_BYTES:
         raise ArgumentError(
             f"a workgroup's values take {needed:,} bytes; the interpreter's limit is {_MOST_BYTES:,}"
         )
-    return max(1, min(_BATCH_LANES // width, _BATCH_BYTES // needed))
+    return max(1, min(_BATCH_LANES // width, _BATCH_BYTES // (plain + costly * _OVERHEAD)))

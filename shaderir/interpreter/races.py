@@ -21,6 +21,8 @@ from shaderir.ir import Instruction
 
 MOST_INVOCATIONS = 1 << 12  # In a workgroup.
 MOST_WORKGROUPS = (1 << 24) - 1
+WHOLE_SUBGROUP = MOST_INVOCATIONS  # Added to its first lane's stamp: a matrix is no one lane's to access.
+_BARRIER = 1 << 13
 _WORKGROUP = 1 << 39
 _WRITE, _READ, _RIVAL = range(3)
 
@@ -32,7 +34,7 @@ def start_stamps(m: Machine) -> None:
 
 
 def pass_barrier(m: Machine, space: Space) -> None:
-    m.stamps[space] = m.stamps[space] + m.mask * MOST_INVOCATIONS
+    m.stamps[space] = m.stamps[space] + m.mask * _BARRIER
 
 
 def _apart(stamps: Lanes, others: Lanes) -> Lanes:
@@ -41,9 +43,7 @@ def _apart(stamps: Lanes, others: Lanes) -> Lanes:
 
 def _unordered(stamps: Lanes, others: Lanes) -> Lanes:
     difference = stamps ^ others
-    return ((difference >= _WORKGROUP) & (stamps != 0)) | (
-        (difference < MOST_INVOCATIONS) & (difference != 0)
-    )
+    return ((difference >= _WORKGROUP) & (stamps != 0)) | ((difference < _BARRIER) & (difference != 0))
 
 
 class History:
@@ -66,6 +66,10 @@ class History:
         where = np.add.outer(offsets // self.cell_size, positions).ravel()
         stamps = stamps.repeat(len(positions))
         site = self.instructions.setdefault(inst, len(self.instructions))
+        own = _WRITE if write else _READ
+        if (self.stamps[own][where] == stamps).all():  # A repeat: any race with it has been found already.
+            self.sites[own][where] = site
+            return
         for kind in (_WRITE, _READ, _RIVAL) if write else (_WRITE,):
             if self._clashes(m, inst, where, stamps, kind, write):
                 return
@@ -101,19 +105,20 @@ class History:
             return False
         index = unordered.argmax()
         cell = int(where[index])
-        one, other = _invocation(m, int(stamps[index])), _invocation(m, int(earlier[index]))
+        (one, who), (other, who_else) = (_accessor(m, int(each[index])) for each in (stamps, earlier))
         place = f"{self.name}{path_to(self.type, cell * self.cell_size % self.size)}"
         other_inst = list(self.instructions)[self.sites[kind][cell]]
         if one.workgroup_id == other.workgroup_id:
             scope, cause = "within a workgroup", f"with no {self.space}Barrier() between the two"
         else:
             scope, cause = "between workgroups", "and no barrier orders one workgroup after another"
-        message = f"data race {scope} on '{place}': {'written' if write else 'read'} here by {one}"
-        earlier_access = f"{'written' if kind == _WRITE else 'read'} here by {other}, {cause}"
+        message = f"data race {scope} on '{place}': {'written' if write else 'read'} here by {who}"
+        earlier_access = f"{'written' if kind == _WRITE else 'read'} here by {who_else}, {cause}"
         diagnostic = Diagnostic(message, inst.span, "error", (note(earlier_access, other_inst.span),))
         m.dispatch.report(CheckError("race", diagnostic, self.name, (one, other)))
         return True
 
 
-def _invocation(m: Machine, stamp: int) -> Invocation:
-    return m.dispatch.invocation(stamp // _WORKGROUP - 1, stamp % MOST_INVOCATIONS)
+def _accessor(m: Machine, stamp: int) -> tuple[Invocation, str]:
+    invocation = m.dispatch.invocation(stamp // _WORKGROUP - 1, stamp % MOST_INVOCATIONS)
+    return invocation, f"the subgroup of {invocation}" if stamp & WHOLE_SUBGROUP else str(invocation)

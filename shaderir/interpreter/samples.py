@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderir import ir
 from shaderir.core.layout import stride_of, struct_layout
 from shaderir.core.types import (
+    BOOL,
     F16,
     F32,
     Array,
@@ -19,6 +21,7 @@ from shaderir.core.types import (
     Vector,
     element_count,
     element_type,
+    scalar_of,
 )
 from shaderir.interpreter.memory import ORIGIN, path_to
 
@@ -29,10 +32,27 @@ _FLOAT_EDGES = [0, 0, 0.5, -0.5, 1, 1, -1, 1.5, -1.5, 2, 2.5, 3, 100]
 
 
 class Ranges(NamedTuple):
-    """Where numbers are drawn from. With None, half are edge values and the rest are spread widely."""
+    """Where numbers are drawn from. With None, half are edge values and the rest are spread widely.
+
+    A third of those then give way to the `tested` ones, if there are any.
+    """
 
     integers: tuple[int, int] | None
     floats: tuple[float, float] | None
+    tested: tuple[int | float, ...] = ()
+
+
+def tested_numbers(module: ir.Module) -> tuple[int | float, ...]:
+    """What the module compares values with, and the neighbours: chance alone would not take such branches."""
+    found: list[Any] = []
+    for inst in module.walk():
+        if isinstance(inst, ir.Switch):
+            found += [value for case in inst.cases for value in case if value is not None]
+        elif isinstance(inst, ir.Binary) and scalar_of(inst.type) is BOOL:
+            constants = [operand.data for operand in inst.operands if isinstance(operand, ir.Constant)]
+            found += [number for data in constants for number in np.ravel(data).tolist()]  # type: ignore[arg-type]
+    near = [number + step for number in found if not isinstance(number, bool) for step in (0, -1, 1)]
+    return tuple(number for _, number in dict.fromkeys((type(number), number) for number in near))
 
 
 def _scalars(type_: Type, starts: NDArray[np.int64], size: int) -> Iterator[tuple[Scalar, NDArray[np.int64]]]:
@@ -61,9 +81,16 @@ def _numbers(scalar: Scalar, count: int, random: np.random.Generator, ranges: Ra
         return random.integers(*ranges.integers, count, endpoint=True)
     edge = random.random(count) < 0.5
     if scalar.is_integer:
-        return np.where(edge, random.choice(_INTEGER_EDGES, count), random.integers(0, 2**32, count))
-    wide = random.choice([-1, 1], count) * 10 ** random.uniform(-3, 4, count)
-    return np.where(edge, random.choice(_FLOAT_EDGES, count), wide)
+        numbers = np.where(edge, random.choice(_INTEGER_EDGES, count), random.integers(0, 2**32, count))
+    else:
+        wide = random.choice([-1, 1], count) * 10 ** random.uniform(-3, 4, count)
+        numbers = np.where(edge, random.choice(_FLOAT_EDGES, count), wide)
+    tested = [number for number in ranges.tested if isinstance(number, float) == scalar.is_float]
+    if scalar.is_float:
+        tested = [number for number in tested if abs(number) <= float(np.finfo(scalar.dtype).max)]
+    return (
+        np.where(random.random(count) < 1 / 3, random.choice(tested, count), numbers) if tested else numbers
+    )
 
 
 def sample(type_: Type, size: int, random: np.random.Generator, ranges: Ranges) -> Bytes:

@@ -5,9 +5,10 @@ import numpy as np
 from shaderir import ir
 from shaderir.core.layout import size_of, stride_of
 from shaderir.core.types import Pointer, SubgroupMatrix
-from shaderir.interpreter.machine import Lanes, Machine
+from shaderir.interpreter.machine import Lanes, Machine, at
 from shaderir.interpreter.memory import cells_of
 from shaderir.interpreter.pointers import Reference, Stray, length_of, report_strays
+from shaderir.interpreter.races import WHOLE_SUBGROUP
 from shaderir.interpreter.subgroups import first_active, pick
 from shaderir.interpreter.translation import Step, Translator, translates
 
@@ -24,8 +25,25 @@ def _leaders(m: Machine, inst: ir.Builtin) -> tuple[Lanes, Lanes]:
     if "lane" in m.checks and (missing := m.mask[first] & ~m.mask).any():
         message = f"{inst.builtin} needs the whole subgroup, but a lane is inactive"
         m.fail("lane", inst, int(missing.argmax()), message, None)
+    if "lane" in m.checks and (width := m.dispatch.workgroup_size[0]) % m.subgroup_size:
+        sizes = f"the workgroup is {width} wide and subgroups hold {m.subgroup_size}"
+        m.fail("lane", inst, int(m.mask.argmax()), f"{inst.builtin} needs whole subgroups, but {sizes}", None)
     leads = m.mask & (first == m.lanes)
     return np.flatnonzero(leads), (np.cumsum(leads) - 1)[first]
+
+
+def _check_operands(
+    m: Machine, inst: ir.Builtin, array: Reference, offset: Lanes, stride: Lanes, least_stride: int
+) -> None:
+    name = array.memory.name
+    if "bounds" in m.checks and (lane := m.first(stride < least_stride)) is not None:
+        line = "row" if "row_major" in inst.template else "column"
+        needed = f"a {line} takes {least_stride} elements of '{name}'"
+        m.fail("bounds", inst, lane, f"the stride is {at(stride, lane)}, but {needed}", name)
+    for what, value in (("pointer", array.offsets), ("offset", offset), ("stride", stride)):
+        varies = "lane" in m.checks and len(value) > 1
+        if varies and (lane := m.first(value != value[first_active(m)])) is not None:
+            m.fail("lane", inst, lane, f"{inst.builtin} needs one {what} for the whole subgroup", name)
 
 
 def _addresses(
@@ -46,7 +64,8 @@ def _addresses(
     step, length = stride_of(pointer.store), length_of(pointer.store, array.memory)
     columns, rows = np.indices((matrix.columns, matrix.rows))
     major, minor = (rows, columns) if "row_major" in inst.template else (columns, rows)
-    offset, stride = offset.astype(np.int64), stride.astype(np.int64)
+    offset, stride = (x.astype(np.uint32).astype(np.int64) for x in (offset, stride))
+    _check_operands(m, inst, array, offset, stride, minor.max() * size // step + 1)
     last = offset + stride * major.max() + minor.max() * size // step
     report_strays(m, [*array.strays, Stray(inst, last, length, pointer.store)], array.memory.name)
     inside = np.broadcast_to(last < length, m.lanes.shape)[leaders]
@@ -56,7 +75,7 @@ def _addresses(
     )
     addresses = base + (offset + stride * major) * step + minor * size
     if (history := array.memory.history) and "race" in m.checks:
-        stamps = m.stamps[history.space][leaders].repeat(major.size)
+        stamps = (m.stamps[history.space][leaders] + WHOLE_SUBGROUP).repeat(major.size)
         history.record(m, inst, cells_of(matrix.element), addresses.ravel(), stamps, inst.type is not matrix)
     return inside, addresses
 

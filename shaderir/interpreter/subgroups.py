@@ -104,11 +104,13 @@ def _shuffle(t: Translator, inst: ir.Builtin) -> Step:
     def run(m: Machine, value: Lanes, *selector: Lanes) -> Lanes:
         source = source_of(m.subgroup_lane, *selector)
         distance = source - m.subgroup_lane
-        exists = (source >= 0) & (source < m.subgroup_size) & (m.local_index + distance < m.width)
+        within = (source >= 0) & (source < m.subgroup_size)
+        exists = within & (m.local_index + distance < m.width)
         lanes = np.where(exists, m.lanes + distance, m.lanes)
-        inactive = ~m.mask[lanes] if may_leave else ~m.mask[lanes] | ~exists
+        inactive = ~m.mask[lanes] | (~exists & within if may_leave else ~exists)
         if "lane" in m.checks and (lane := m.first(inactive)) is not None:
-            state = "is inactive" if exists[lane] else "is inactive, as the subgroup has no such lane"
+            cause = "the workgroup does not fill the subgroup" if within[lane] else "there is no such lane"
+            state = "is inactive" if exists[lane] else f"is inactive, as {cause}"
             what = f" '{variable}'" if variable else ""
             message = f"{inst.builtin} reads{what} from lane {at(source, lane)}, which {state}"
             m.fail("lane", inst, lane, message, variable)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from shaderir.core import builtins
+from shaderir.core.printing import spell
 from shaderir.core.types import scalar_of
 from shaderir.interpreter.machine import Lanes, Machine, at
 from shaderir.interpreter.memory import from_constant
@@ -119,7 +120,7 @@ def _watched(inst: Instruction, compute: Callable[..., Lanes]) -> Callable[..., 
             nan, infinity = nan & ~given(m, np.isnan(operand)), infinity & ~given(m, ~np.isfinite(operand))
         if (lane := m.first(nan | infinity)) is not None:
             what, name = "a NaN" if at(nan, lane) else "an infinity", _destination(inst)
-            sources = " and ".join(" ".join(str(at(operand, lane)).split()) for operand in operands)
+            sources = " and ".join(spell(at(operand, lane).T) for operand in operands)
             named = f" for '{name}'" if name else ""
             m.fail("nan", inst, lane, f"{what} is produced{named} from {sources}", name)
         return result

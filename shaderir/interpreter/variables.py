@@ -26,6 +26,7 @@ _UPDATES: dict[str, Callable[..., int]] = {
     "atomicStore": lambda old, new: new,
     "atomicCompareExchangeWeak": lambda old, expected, new: new if old == expected else old,
 }
+_LEFTOVER = 0x5A  # In a variable that a pass has said needs no zeroing, so that a wrong claim shows.
 _BARRIERS = {"workgroupBarrier": Space.WORKGROUP, "storageBarrier": Space.STORAGE, "textureBarrier": None}
 
 
@@ -43,7 +44,7 @@ def _var(t: Translator, inst: ir.Var) -> Step | None:
     if space.host_shared:
         return None
     whole = all(isinstance(user, ir.Load | ir.Store) for user, _ in inst.uses)
-    if space in (Space.FUNCTION, Space.PRIVATE) and scalar_of(store) and whole:
+    if space in (Space.FUNCTION, Space.PRIVATE) and scalar_of(store) and whole and not inst.unzeroed:
         t.registers[inst] = declared = t.slot((inst, "mask"))
         initial = t.slot(inst.initializer or ir.Constant.zero(store))
 
@@ -55,6 +56,8 @@ def _var(t: Translator, inst: ir.Var) -> Step | None:
     def allocate(m: Machine, initializer: Lanes = None) -> Reference:
         shared = space is Space.WORKGROUP
         data = np.zeros((len(m.workgroups if shared else m.lanes), size_of(store)), np.uint8)
+        if inst.unzeroed:
+            data[:] = _LEFTOVER
         memory, offsets = Memory(inst.name, store, data), starts_of(data)
         if shared and "race" in m.checks:
             memory.history = History(memory, space)
@@ -71,8 +74,11 @@ def _touch(m: Machine, inst: ir.Instruction, type_: Type, pointer: Reference, wr
     report_strays(m, pointer.strays, pointer.memory.name)
     history = pointer.memory.history
     if history and "race" in m.checks:
-        stamps = m.active(m.stamps[history.space])
-        history.record(m, inst, cells_of(type_), m.active(pointer.offsets), stamps, write)
+        stamps, offsets = m.active(m.stamps[history.space]), m.active(pointer.offsets)
+        if len(pointer.offsets) == 1 < len(stamps):
+            # All access one place, and what races with any of them races with the first or the last.
+            stamps, offsets = stamps[[0, -1]], offsets[:2]
+        history.record(m, inst, cells_of(type_), offsets, stamps, write)
 
 
 def _read(m: Machine, inst: ir.Instruction, pointer: Reference) -> Lanes:

@@ -220,6 +220,11 @@ def test_the_first_nan_or_infinity(expression, what, lane):
     assert f"{what} is produced for 'x'" in str(error)
 
 
+def test_operands_are_shown_as_print_shows_them():
+    source = shader("let m = mat2x2f(3e38, 1, 2, 3) * f32(i); out[i] = m[0].x;", out="array<f32>")
+    assert "from [[3e+38, 2.0], [1.0, 3.0]] and 2.0," in str(fault(source, dtype=np.float32, find_nan=True))
+
+
 def test_a_nan_that_is_only_handed_on_or_never_computed_is_not_reported():
     body = "let x = out[i]; if x > 0 { out[i] = log(x); } out[i] = subgroupAdd(out[i] + 1);"
     kernel = shaderir.Interpreter(find_nan=True).kernel(shader(body, out="array<f32>", enable="subgroups"))
@@ -235,3 +240,84 @@ def test_a_barrier_that_a_pass_has_made_divergent():
     )
     branch.then.insert(barrier, branch.then.first)
     assert fault(module).kind == "barrier"
+
+
+def test_a_reduction_over_a_subgroup_that_the_workgroup_does_not_fill():
+    body = """var x = 1u;
+        for (var d = 4u; d > 0; d /= 2) { x += subgroupShuffleDown(x, d); }
+        if i == 0 { out[0] = x; }"""
+    assert run(shader(body, size=8, enable="subgroups"))[0] == 8
+    error = fault(shader(body, size=6, enable="subgroups"))
+    assert (error.kind, error.line, error.invocations[0].local_id) == ("lane", 3, (2, 0, 0))
+    assert "lane 6, which is inactive, as the workgroup does not fill the subgroup" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("size", "offset", "stride", "then", "kind", "message"),
+    [
+        (4, "0", "2", "", "lane", "the workgroup is 4 wide and subgroups hold 8"),
+        (8, "0", "group.x + 1", "", "bounds", "the stride is 1, but a row takes 2 elements of 'out'"),
+        (8, "i / 4", "2", "", "lane", "needs one offset for the whole subgroup"),
+        (8, "0", "2", "if i == 0 { _ = out[3]; }", "race", "written here by the subgroup of invocation"),
+    ],
+)
+def test_misuse_of_subgroup_matrices(size, offset, stride, then, kind, message):
+    body = f"subgroupMatrixStore<row_major>(&out, {offset}, subgroup_matrix_result<u32, 2, 2>(), {stride});"
+    source = shader(body + then, size=size, enable="subgroup_matrix")
+    error = fault(f"diagnostic(off, subgroup_matrix_uniformity); {source}", 1, 8)
+    assert error.kind == kind and message in str(error)
+
+
+HELPERS = """var<private> count: u32; var<workgroup> flag: atomic<u32>;
+    fn tick() { count++; } fn read() -> u32 { return count; } fn bump(p: ptr<function, u32>) { *p += 1; }"""
+
+
+@pytest.mark.parametrize("passes", [(), ("optimize",)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "var k = 0u; while k < 4 { out[i] += k; print(k); }",
+        "for (var k = i; k >= 0; k--) { out[i] += k; }",
+        "for (var s = i; s < 64; s *= 2) { for (var k = 0; k < 2; k++) { tick(); } } out[i] = count;",
+        "var k = i; loop { k ^= 1; if k == 7 { return; } }",
+        "if i > 0 { while atomicLoad(&flag) == 0 { out[i]++; } } atomicStore(&flag, 1);",
+    ],
+)
+def test_a_loop_that_makes_no_progress_is_found_without_the_budget(body, passes):
+    source = shader(body, HELPERS, enable="shaderir_print")
+    kernel = shaderir.Interpreter(max_steps=1000).kernel(source, passes=passes)
+    with shaderir.capture_prints(), pytest.raises(CheckError, match="makes no progress") as caught:
+        kernel.dispatch(1, out=np.zeros(4, np.uint32))
+    assert (caught.value.kind, caught.value.line) == ("steps", 3)
+
+
+@pytest.mark.parametrize("passes", [(), ("optimize",)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "let p = &out[i]; while *p < 400 { *p += 1; }",
+        "while count < 400 { tick(); } out[i] = count;",
+        "while read() < 400 { count++; } out[i] = count;",
+        "var k = 0u; while k < 400 { bump(&k); } out[i] = k;",
+        "var k = 0u; var done = false; while !done { k++; if k == 400 { done = true; } } out[i] = k;",
+        "var k = 0u; loop { k++; if k < 400 { continue; } break; } out[i] = k;",
+        "var k = 0u; loop { continuing { k++; break if k == 400; } } out[i] = k;",
+        "var k = vec2u(); while k.x == 0 { k.y++; k.x = k.y / 400; } out[i] = k.y;",
+        "while atomicAdd(&flag, 1) < 1600 {} out[i] = 400;",
+    ],
+)
+def test_slow_progress_is_progress(body, passes):
+    out = np.zeros(4, np.uint32)
+    shaderir.Interpreter().kernel(shader(body, HELPERS), passes=passes).dispatch(1, out=out)
+    assert out.tolist() == [400] * 4
+
+
+@pytest.mark.parametrize("poll", ["atomicLoad(p)", "atomicAdd(p, 0)", "atomicOr(p, 0)", "peek(group.x - 1)"])
+def test_a_workgroup_may_wait_for_an_earlier_one(poll):
+    body = f"""if i == 0 {{
+        var before = 0u;
+        if group.x > 0 {{ let p = &out[group.x - 1]; while before == 0 {{ before = {poll}; }} }}
+        atomicStore(&out[group.x], before + group.x + 1);
+    }}"""
+    source = shader(body, "fn peek(k: u32) -> u32 { return atomicLoad(&out[k]); }", out="array<atomic<u32>>")
+    assert run(source, 4, max_steps=500) == [1, 3, 6, 10]

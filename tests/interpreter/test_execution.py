@@ -189,6 +189,7 @@ def test_a_large_zeroed_array_is_not_expanded():
     ("action", "message"),
     [
         (lambda: shaderir.Interpreter(subgroup_size=3), "subgroup_size is one of 4, 8"),
+        (lambda: shaderir.Interpreter().kernel(shader(""), passes=None), "a pass is given by its name"),
         (lambda: shaderir.Interpreter(max_steps=0), "max_steps"),
         (lambda: run(shader("out[i] = 1;"), dtype=np.float64), "'out' is array<u32>"),
         (lambda: run(shader("out[i] = 1;"), (65535, 65535)), "at most 16,777,215 workgroups"),

@@ -7,11 +7,10 @@ from shaderir.core.builtins.evaluator import (
     check_constant_arguments,
     convert,
     evaluate,
-    float_to_int_range,
     has_constant_checks,
     implementation,
 )
-from shaderir.core.builtins.ranks import common_type, concretize, conversion_rank, is_abstract, result_struct
+from shaderir.core.builtins.ranks import common_type, concretize, conversion_rank, is_abstract
 from shaderir.core.builtins.resolution import NoOverload, resolve
 from shaderir.core.builtins.signatures import Overload
 from shaderir.core.builtins.table import lookup, names
@@ -30,12 +29,10 @@ __all__ = [
     "conversion_rank",
     "convert",
     "evaluate",
-    "float_to_int_range",
     "has_constant_checks",
     "implementation",
     "is_abstract",
     "lookup",
     "names",
     "resolve",
-    "result_struct",
 ]
