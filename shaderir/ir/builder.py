@@ -105,7 +105,10 @@ class Builder:
             path.append(_value(U32, index))
         return self.insert(ir.Access(type_rules.access_type(base.type, path), [base, *path]))
 
-    def swizzle(self, base: Value, components: Sequence[int]) -> ir.Swizzle:
+    def swizzle(self, base: Value, components: Sequence[int] | str) -> ir.Swizzle:
+        """The components are positions, or letters as in "zyx"."""
+        if isinstance(components, str):
+            components = ["xyzw".find(letter) for letter in components]
         return self.insert(ir.Swizzle(type_rules.swizzle_type(base.type, components), base, components))
 
     def construct(self, type: Type, arguments: Iterable[Operand]) -> ir.Construct:

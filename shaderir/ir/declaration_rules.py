@@ -73,6 +73,10 @@ def check_variable(var: Var) -> None:
     bound = space in (Space.STORAGE, Space.UNIFORM)
     if (var.group is not None, var.binding is not None) != (bound, bound):
         raise IRError("storage and uniform variables, and only those, have a group and a binding")
+    if bound and not (_is_u32(var.group) and _is_u32(var.binding)):
+        raise IRError(
+            f"a group and a binding are whole numbers from 0, not {var.group!r} and {var.binding!r}"
+        )
     if (var.builtin is not None) != (space is Space.INPUT):
         raise IRError("input variables, and only those, name a builtin")
     if var.builtin is not None:
@@ -83,6 +87,10 @@ def check_variable(var: Var) -> None:
         raise IRError(f"the name {BUFFER_NAME} is kept for the buffer that lower-print adds")
 
 
+def _is_u32(number: object) -> bool:
+    return type(number) is int and 0 <= number < 2**32
+
+
 def _is_print_buffer(pointer: Pointer) -> bool:
     match [member.type for member in pointer.store.members] if isinstance(pointer.store, Struct) else []:
         case [Atomic(cursor), Atomic(dropped), Array(word, None)]:
@@ -91,6 +99,8 @@ def _is_print_buffer(pointer: Pointer) -> bool:
 
 
 def check_signature(function: Function) -> None:
+    if not (isinstance(function.name, str) and function.name):
+        raise IRError("a function needs a name")
     if function.return_type is not VOID and not is_constructible(function.return_type):
         raise IRError(f"a function cannot return {function.return_type}")
     if len(function.parameters) > limits.PARAMETERS:
@@ -100,8 +110,8 @@ def check_signature(function: Function) -> None:
     compute = function.stage == "compute"
     if len(function.workgroup_size) != 3 * compute:
         raise IRError("compute entry points, and only those, have a workgroup size of three numbers")
-    if any(isinstance(size, int) and size < 1 for size in function.workgroup_size):
-        raise IRError("a workgroup size is at least 1")
+    if not all(isinstance(size, str) or (_is_u32(size) and size) for size in function.workgroup_size):
+        raise IRError("a workgroup size is at least 1, and is an int or the name of an override")
     if compute and function.return_type is not VOID:
         raise IRError("a compute entry point returns nothing")
     given = [*function.return_attributes, *[one for p in function.parameters for one in p.attributes]]

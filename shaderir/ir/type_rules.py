@@ -192,6 +192,18 @@ def _call(inst: ir.Call) -> Type:
     return inst.callee.return_type
 
 
+def _operator(inst: ir.Binary | ir.Unary) -> Type:
+    if not isinstance(inst.op, Op):
+        raise IRError(f"an operator is a member of Op, such as Op.ADD, not {inst.op!r}")
+    return overload_type(inst.op, inst.operands)
+
+
+def _builtin(inst: ir.Builtin) -> Type:
+    if not isinstance(inst.builtin, str):
+        raise IRError(f"a builtin is known by its name, a str, not by {inst.builtin}")
+    return overload_type(inst.builtin, inst.operands, inst.template)
+
+
 def _if(inst: ir.If) -> Type:
     expect("if", inst.operands, [BOOL])
     return VOID
@@ -216,8 +228,8 @@ def _loop(inst: ir.Loop) -> Type:
 
 
 _RULES: dict[type[Instruction], tuple[int | None, Callable[[Any], Type]]] = {
-    ir.Binary: (2, lambda inst: overload_type(inst.op, inst.operands)),
-    ir.Unary: (1, lambda inst: overload_type(inst.op, inst.operands)),
+    ir.Binary: (2, _operator),
+    ir.Unary: (1, _operator),
     ir.Access: (None, lambda inst: access_type(inst.base.type if inst.operands else VOID, inst.indices)),
     ir.Swizzle: (1, lambda inst: swizzle_type(inst.base.type, inst.components)),
     ir.Construct: (None, _construct),
@@ -230,7 +242,7 @@ _RULES: dict[type[Instruction], tuple[int | None, Callable[[Any], Type]]] = {
     ir.Load: (1, lambda inst: stored_type(inst.pointer)),
     ir.Store: (2, _store),
     ir.Call: (None, _call),
-    ir.Builtin: (None, lambda inst: overload_type(inst.builtin, inst.operands, inst.template)),
+    ir.Builtin: (None, _builtin),
     ir.Intrinsic: (None, _intrinsic),
     ir.Discard: (0, lambda inst: VOID),
     ir.If: (1, _if),

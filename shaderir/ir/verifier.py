@@ -118,6 +118,8 @@ class _Verifier:
     def define(self, value: Value) -> None:
         if value in self.use_counts:
             raise IRError(f"{_named(value)} is defined twice")
+        if value.name is not None and not isinstance(value.name, str):
+            raise IRError(f"a name is a str or None, not {value.name!r}")
         self.visible[value] = None
         self.use_counts[value] = 0
         if value.type not in self.checked_types:
@@ -175,6 +177,8 @@ class _Verifier:
                     self.type(operand.type)
                 continue
             if operand not in self.visible:
+                if not isinstance(operand, Value):
+                    raise IRError(f"an operand is a value, such as a Constant, not {operand!r}")
                 if isinstance(operand, Instruction) and operand.block is None:
                     raise IRError(f"{_named(operand)} is used, but has been erased or was never inserted")
                 raise IRError(f"{_named(operand)} is used where its definition is not visible")

@@ -55,8 +55,9 @@ def run(
         if verify_each or verify_always or not is_built_in(found.name):
             try:
                 verify(module)
-            except IRError as error:
-                raise PassError(f"pass '{found.name}' broke the module:\n{error}") from None
+            except Exception as error:  # Python lets a pass put anything anywhere.
+                fault = error if isinstance(error, IRError) else describe_failure(error)
+                raise PassError(f"pass '{found.name}' broke the module:\n{fault}") from error
         if after_each:
             after_each(found.name, module)
 

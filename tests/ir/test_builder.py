@@ -40,6 +40,7 @@ def test_types_are_inferred(function):
     assert b.binary(Op.LT, v, v).type is Vector(BOOL, 3)
     assert b.access(m, 2, 1).type is F32
     assert b.swizzle(v, [2, 0]).type is Vector(F32, 2)
+    assert b.swizzle(v, "zx").components == (2, 0)
     assert b.builtin("transpose", m).type is Matrix(F32, 2, 3)
     assert b.access(b.var(Array(VEC3, 4)), 1).type is Pointer(Space.FUNCTION, VEC3, AccessMode.READ_WRITE)
     assert b.intrinsic("MatrixTimesScalar", m, b.constant(F32, 2)).type is m.type

@@ -260,3 +260,8 @@ def test_a_shared_memory_keeps_spellings():
         "%2: i32 = neg %x",
         "%3: i32 = neg %2",
     ]
+
+
+def test_an_error_about_the_whole_module_names_its_file():
+    with pytest.raises(shaderir.CompileError, match=r"^k\.ir:1:1: error: "):
+        shaderir.compile(ir.parse("shaderir 1", "k.ir"))

@@ -206,3 +206,24 @@ def test_only_the_print_buffer_has_its_name(declaration):
     module = shaderir.parse("enable shaderir_print; @compute @workgroup_size(1) fn main() { print(1); }")
     shaderir.transforms.run(module, "legalize")
     assert "%__print" in str(ir.parse(str(module)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "value", "fault"),
+    [
+        (ir.Binary, "op", "max", "a member of Op"),
+        (ir.Binary, "name", 7, "a name is a str or None"),
+        (ir.Binary, "operands", [1, 2], "an operand is a value"),
+        (ir.Builtin, "builtin", ir.Op.NEG, "by its name"),
+        (ir.Var, "group", -1, "whole numbers from 0"),
+        (ir.Var, "binding", "1", "whole numbers from 0"),
+        (ir.Function, "name", None, "needs a name"),
+        (ir.Function, "workgroup_size", (8.0, 1, 1), "is an int or the name"),
+    ],
+)
+def test_a_field_of_the_wrong_kind(kind, field, value, fault):
+    module = shaderir.parse("""@group(0) @binding(0) var<storage, read_write> x: i32;
+        @compute @workgroup_size(1) fn main() { x = abs(x + 1); }""")
+    setattr(next(one for one in [*module.walk(), *module.functions] if isinstance(one, kind)), field, value)
+    with pytest.raises(ir.IRError, match=fault):
+        ir.verify(module)

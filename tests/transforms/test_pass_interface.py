@@ -131,6 +131,12 @@ def test_a_users_pass_that_breaks_the_module_is_always_named(monkeypatch):
         after(["idle", "vandal", "idle"])
 
 
+def test_damage_that_the_verifier_has_no_rule_for_still_names_the_pass():
+    transform("vandal")(lambda module: module.functions.append("g"))
+    with pytest.raises(PassError, match="pass 'vandal' broke the module"):
+        after("vandal")
+
+
 @pytest.fixture
 def calls():
     seen = []

@@ -35,10 +35,11 @@ def read_module(text: str, path: str = "<ir>") -> Module:
         raise CompileError.at(Span(Source(text[:80], str(path)), 0, 0), message)
     source = Source(text, str(path))
     module = _Reader(source).read()
+    module.span = Span(source, 0, 0)
     try:
         verify(module)
     except IRError as error:
-        raise CompileError.at(error.span or Span(source, 0, 0), error.message) from None
+        raise CompileError.at(error.span or module.span, error.message) from None
     return module
 
 
