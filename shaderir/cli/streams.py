@@ -79,6 +79,8 @@ def write_bytes(name: str, data: bytes) -> None:
             raise FileError(f"cannot write '{label(name)}': name a file, not a folder")
         write_atomically(Path(name), data)
         return
+    if sys.stdout is None:
+        raise FileError("cannot write to standard output: it is closed")
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
@@ -106,7 +108,7 @@ def write_json(name: str, value: Any) -> None:
 
 
 def refuse_terminal(name: str, what: str) -> None:
-    if name == STANDARD and sys.stdout.isatty():
+    if name == STANDARD and sys.stdout and sys.stdout.isatty():
         raise click.UsageError(f"{what} is binary, and is not written to a terminal; name a file")
 
 

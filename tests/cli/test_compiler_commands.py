@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -249,6 +250,10 @@ def test_no_traceback_from_the_outside_world(cli):
     with open("/dev/full", "wb") as full:
         process = start("transform", "k.wgsl", stdout=full)
     assert process.communicate()[1] == b"error: cannot write to standard output: No space left on device\n"
+
+    for stream, arguments in enumerate([("check", "-"), ("compile", "k.wgsl")]):
+        process = start(*arguments, preexec_fn=partial(os.close, stream))
+        assert (process.communicate()[1].endswith(b": it is closed\n"), process.returncode) == (True, 1)
 
     Path("slow.py").write_text("import time\nprint(flush=True)\ntime.sleep(60)")
     process = start("passes", "--load", "slow.py", stdout=subprocess.PIPE, preexec_fn=hear_interrupts)
