@@ -15,7 +15,7 @@ _SYMMETRIC = frozenset([Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR, Op.EQ, Op.NE])
 def common_subexpressions(module: ir.Module) -> None:
     """Reuses a value that has already been computed, loaded or stored.
 
-    A load is reused only with no store to its address space, call, atomic write or barrier in between.
+    A load is reused only with no store to its address space, call, atomic or barrier in between.
     Subgroup operations and derivatives are never merged, as other invocations may take part in the second.
     """
     for function in module.functions:

@@ -122,6 +122,17 @@ def test_collective_operations_and_atomics_stay_in_their_loop_and_order():
     assert builtins_in(loop.body) == expected.split()
 
 
+@pytest.mark.parametrize("flag", ["atomicLoad(&ready)", "poll()"])
+def test_a_loop_that_waits_on_an_atomic_stays(flag):
+    source = f"""
+    {OUT}
+    @group(0) @binding(1) var<storage, read_write> ready: atomic<u32>;
+    fn poll() -> u32 {{ return atomicLoad(&ready); }}
+    {MAIN} {{ while {flag} == 0 {{}} out[0] = 1; }}
+    """
+    assert count(optimized(source, ["dead-code", "optimize"]), ir.Loop) == 1
+
+
 UNIFORM_PROGRAMS = {
     "break from a switch": """
         var x = 1;

@@ -24,9 +24,9 @@ def is_pure(inst: ir.Instruction) -> bool:
 
 
 def has_effect(inst: ir.Instruction) -> bool:
-    """Whether it may write memory or wait for other invocations. Any call may."""
+    """Whether it may write memory or wait for others, as a loop on `atomicLoad` does. Any call may."""
     if isinstance(inst, ir.Builtin) and (entry := builtins.lookup(inst.builtin)):
-        return entry.effect in (Effect.WRITES, Effect.BARRIER)
+        return entry.effect in (Effect.WRITES, Effect.BARRIER) or inst.builtin == "atomicLoad"
     return isinstance(inst, ir.Store | ir.Call | ir.Discard)
 
 
