@@ -10,7 +10,6 @@
 const LANES = 8u;
 const SPAN = 4 * LANES;  // The columns that one vec4 in each lane covers.
 const SPANS = TILE_N / SPAN;
-const HAS_TAIL = A_WIDTH < TILE_K;  // A wide A has a multiple of 4 for its k.
 
 // An index that is plainly not negative saves the driver half of its range check.
 fn plain(at: vec4u) -> vec4u {
@@ -49,7 +48,8 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
         for (var step = 0u; step < TILE_K; step++) {
             let along = (k + step) * b_step;
             for (var j = 0u; j < 4 * SPANS; j++) {
-                right[step * SPANS + j / 4][j % 4] = own(lane, columns[2 * j] + along, columns[2 * j + 1] + along);
+                let value = own(lane, columns[2 * j] + along, columns[2 * j + 1] + along);
+                right[step * SPANS + j / 4][j % 4] = value;
             }
         }
         for (var i = 0u; i < TILE_M; i++) {
@@ -57,7 +57,8 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
                 let left = vec4<Acc>(quad(A, plain(rows[i] + (k + step + QUAD) * a_step)));
                 for (var j = 0u; j < SPANS; j++) {
                     for (var s = 0u; s < 4; s++) {
-                        sums[i * SPANS + j] = mad(vec4(left[s]), right[(step + s) * SPANS + j], sums[i * SPANS + j]);
+                        let at = i * SPANS + j;
+                        sums[at] = mad(vec4(left[s]), right[(step + s) * SPANS + j], sums[at]);
                     }
                 }
             }
@@ -71,14 +72,13 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
         let row = first_row + at / SPANS;
         let offsets = at % SPANS * SPAN + QUAD * LANES + lane;
         var sum = results[at];
-        if HAS_TAIL {
-            let a_line = locate(params.a, tile.z, row, 0);
-            let b_lines = select(locate_lines(B, tile.z, first_column + offsets), panel + offsets, PACKED);
-            for (var k = whole; k < params.k; k++) {
-                let of_b = b_lines + k * b_step;
-                let right = vec4(element(B, of_b.x), element(B, of_b.y), element(B, of_b.z), element(B, of_b.w));
-                sum = mad(vec4(element(A, a_line + k * a_step)), right, sum);
-            }
+        let a_line = locate(params.a, tile.z, row, 0);
+        let b_lines = select(locate_lines(B, tile.z, first_column + offsets), panel + offsets, PACKED);
+        // The last few steps. Without this loop llvmpipe unrolls the outer one, and compiles far longer.
+        for (var k = whole; k < params.k; k++) {
+            let bs = b_lines + k * b_step;
+            let right = vec4(element(B, bs.x), element(B, bs.y), element(B, bs.z), element(B, bs.w));
+            sum = mad(vec4(element(A, a_line + k * a_step)), right, sum);
         }
         for (var j = 0u; j < 4; j++) {
             store(tile.z, row, first_column + offsets[j], sum[j]);

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from shaderir.ops.matmuls.products import Epilogue, K, M, N, Product, lies_along_k, sum_dtype
+from shaderir.ops.formulas import accumulator
+from shaderir.ops.matmuls.products import Epilogue, K, M, N, Product, lies_along_k
 from shaderir.ops.matmuls.variants import Variant, matrix_unit, subgroup_size, threads
 from shaderir.ops.planner import Planner
 from shaderir.ops.programs import program
@@ -129,7 +130,7 @@ def _dispatch(
         "matmul_common",
         functions=_functions(product, immediate),
         T=scalar,
-        Acc=sum_dtype(out.dtype),
+        Acc=accumulator(out.dtype),
         Out=out.dtype,
         Batch="vec2u" if rank <= 2 else "array<u32, RANK>",
         RANK=rank,

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from shaderir.ops.formulas import accumulator
 from shaderir.ops.matmuls.dispatching import dispatch_product, dispatch_sum
-from shaderir.ops.matmuls.products import Epilogue, K, M, Product, product_of, sum_dtype, with_axis
+from shaderir.ops.matmuls.products import Epilogue, K, M, Product, product_of, with_axis
 from shaderir.ops.matmuls.selection import choose, splits_to_fill
 from shaderir.ops.matmuls.variants import Variant
 from shaderir.ops.planner import Planner
@@ -54,7 +55,7 @@ def _plan_split(p: Planner, variant: Variant, product: Product, depth: int) -> N
     """The parts of k become one more batch axis. What is left over is a product of its own."""
     k = product.sizes[2]
     parts = k // depth
-    partial = p.temporary((*product.out.shape[:K], parts + (k % depth > 0)), sum_dtype(product.out.dtype))
+    partial = p.temporary((*product.out.shape[:K], parts + (k % depth > 0)), accumulator(product.out.dtype))
 
     def in_parts(tensor: Tensor, length: int) -> Tensor:
         return with_axis(tensor.sliced(K, 0, length), M - 1, parts, length * tensor.strides[K])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shaderir.core.errors import ArgumentError
 from shaderir.ops.operands import broadcast_shape
-from shaderir.ops.tensors import F32, DType, Shape, Tensor, merge_axes
+from shaderir.ops.tensors import Shape, Tensor, merge_axes
 
 MAX_EPILOGUE_OPERANDS = 4
 MAX_EPILOGUE_SCALARS = 4
@@ -121,7 +121,3 @@ def with_axis(tensor: Tensor, axis: int, length: int = 1, stride: int = 0) -> Te
 def lies_along_k(operand: Tensor, lines: int) -> bool:
     """Whether k is nearer in memory than the operand's other axis, `lines`, which is M or N."""
     return operand.shape[lines] == 1 or 0 < operand.strides[K] < operand.strides[lines]
-
-
-def sum_dtype(dtype: DType) -> DType:
-    return F32 if dtype.kind == "f" else dtype
