@@ -150,10 +150,9 @@ class Kernel:
     def _split(self) -> Kernel:
         """The twin of this kernel that runs one part of a grid, told which by one more uniform."""
         assert self._recipe is not None
-        taken = {binding.binding for binding in self.bindings if binding.group == 0}
-        _, number = itertools.islice(
-            (n for n in itertools.count() if n not in taken), 2
-        )  # print has the first.
+        taken = {binding.binding for binding in self._all_bindings if binding.group == 0}
+        free = (number for number in itertools.count() if number not in taken)
+        _, number = itertools.islice(free, 2)  # lower-print runs first, and may take the lowest.
         part = Binding("grid part", 0, number, Space.UNIFORM, AccessMode.READ, Array(Vector(U32, 3), 2))
         passes = ("lower-print", ("split-grid", {"binding": number}), *self._recipe.passes)
         shader = self._recipe._replace(passes=passes).compile(self.device._disk)
