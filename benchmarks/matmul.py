@@ -97,7 +97,7 @@ def measure_apart(row, seconds):
     with tempfile.TemporaryDirectory() as empty:
         command = [sys.executable, __file__, row, "--seconds", str(seconds), "--here"]
         done = subprocess.run(
-            command, env=os.environ | {"SHADERIR_CACHE_DIR": empty}, capture_output=True, text=True
+            command, env=os.environ | {"SHADERIR_DATA_DIR": empty}, capture_output=True, text=True
         )
     if done.returncode:
         sys.exit(done.stderr)

@@ -24,7 +24,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "device: uses the `device` fixture")
     folder = tempfile.TemporaryDirectory(prefix="shaderir-tests-")
     config.add_cleanup(folder.cleanup)
-    os.environ["SHADERIR_CACHE_DIR"] = folder.name
+    os.environ["SHADERIR_CACHE_DIR"] = os.environ["SHADERIR_DATA_DIR"] = folder.name
     os.environ["SHADERIR_VALIDATION"] = "1"
     # Without this the layer's synchronisation checks overlook what shaders read and write.
     os.environ["VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "1"

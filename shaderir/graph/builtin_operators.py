@@ -14,6 +14,7 @@ from shaderir.ops import elementwise, rearranging
 from shaderir.ops.calls import Operator
 from shaderir.ops.formulas import Formula, Term
 from shaderir.ops.matmuls import product_shape
+from shaderir.ops.matmuls.operators import with_bias
 from shaderir.ops.normalizing import plan_softmax
 from shaderir.ops.operands import axis_of, broadcast_shape, common_dtype, integer, number_for
 from shaderir.ops.planner import Planner
@@ -51,22 +52,14 @@ def called(function: Callable[..., Any], inputs: Sequence[Any], attributes: dict
         raise
 
 
-def _with_bias(result: Shape, bias: Shape) -> Shape:
-    if len(bias) > len(result) or any(
-        n not in (1, m) for n, m in zip(bias[::-1], result[::-1], strict=False)
-    ):
-        raise ArgumentError(f"a bias of shape {bias} does not broadcast to the product's shape {result}")
-    return result
-
-
 def _addmm_shape(bias: Shape, a: Shape, b: Shape, *, beta: float = 1, alpha: float = 1) -> Shape:
-    return _with_bias(product_shape(a, b), bias)
+    return with_bias(product_shape(a, b), bias)
 
 
 def _linear_shape(x: Shape, weight: Shape, bias: Shape = (), /) -> Shape:
     if len(weight) != 2 or x[-1:] != weight[1:]:
         raise ArgumentError(f"x has shape {x} and weight {weight}, but they must be [..., in] and [out, in]")
-    return _with_bias((*x[:-1], weight[0]), bias)
+    return with_bias((*x[:-1], weight[0]), bias)
 
 
 def _finish(formula: Formula, product: str, bias: Sequence[Term], beta: Any = 1, alpha: Any = 1) -> Term:

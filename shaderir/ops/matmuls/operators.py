@@ -57,7 +57,7 @@ def plan_matmul(p: Planner, a: Tensor, b: Tensor, epilogue: Epilogue | None = No
 
 
 def plan_addmm(p: Planner, bias: Tensor, a: Tensor, b: Tensor, beta: Number = 1, alpha: Number = 1) -> Tensor:
-    _check_bias(bias.shape, product_shape(a.shape, b.shape))
+    with_bias(product_shape(a.shape, b.shape), bias.shape)
     terms: list[str] = []
     scalars: list[Number] = []
     for value, label, factor in [("x", "alpha", alpha), *[("e0", "beta", beta)] * (beta != 0)]:
@@ -79,10 +79,12 @@ def plan_linear(p: Planner, x: Tensor, weight: Tensor, bias: Tensor | None = Non
     return plan_matmul(p, x, weight.swapped()) if bias is None else plan_addmm(p, bias, x, weight.swapped())
 
 
-def _check_bias(bias: Shape, result: Shape) -> None:
+def with_bias(result: Shape, bias: Shape) -> Shape:
+    """The shape of a product once a bias is added, which may not enlarge it."""
     pairs = zip(reversed(bias), reversed(result), strict=False)
     if len(bias) > len(result) or any(n not in (1, length) for n, length in pairs):
         raise ArgumentError(f"bias of shape {bias} does not broadcast to the product's shape, {result}")
+    return result
 
 
 _MATMUL = Operator("matmul", plan_matmul, ("a", "b"))

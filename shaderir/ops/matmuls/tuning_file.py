@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shaderir.core.cache import cache_dir
+from platformdirs import user_data_path
+
 from shaderir.core.files import FileError, read_text, write_atomically
 
 if TYPE_CHECKING:
@@ -18,7 +20,9 @@ VERSION = 1
 
 
 def path_for(info: DeviceInfo) -> Path:
-    return cache_dir() / "tuning" / f"{info.key}.json"
+    """Not among the caches, which may be cleared at any time: tuning takes minutes to repeat."""
+    folder = os.environ.get("SHADERIR_DATA_DIR") or user_data_path("shaderir", appauthor=False)
+    return Path(folder) / "tuning" / f"{info.key}.json"
 
 
 def parse(text: str) -> dict[str, str]:

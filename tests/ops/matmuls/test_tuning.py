@@ -17,7 +17,7 @@ VERSION_1 = Path(__file__).with_name("tuning_version_1.json").read_text()
 
 @pytest.fixture(autouse=True)
 def path(device, tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning_file, "cache_dir", lambda: tmp_path)
+    monkeypatch.setenv("SHADERIR_DATA_DIR", str(tmp_path))
     (tmp_path / "tuning").mkdir()
     return tuning_file.path_for(device.info)
 
