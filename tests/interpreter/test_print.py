@@ -82,3 +82,32 @@ def test_lines_before_a_failed_check_are_delivered():
 def test_misuse_is_a_compile_error(source, message):
     with pytest.raises(shaderir.CompileError, match=message):
         shaderir.parse(source)
+
+
+def test_a_lowered_module_on_a_split_grid(device):
+    module = shaderir.parse("""enable shaderir_print;
+        @group(0) @binding(0) var<storage> unused: u32;
+        @group(0) @binding(1) var<storage> last: u32;
+        @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {
+            if id.y == last { print(id); }
+        }""")
+    shaderir.transforms.run(module, ["lower-print"])
+    last = device.info.limits["maxComputeWorkGroupCount"][1]
+    with shaderir.capture_prints() as printed:
+        device.kernel(module).dispatch((1, last + 1), last=last)
+    assert [(line.invocation, line.values[0].tolist()) for line in printed.lines] == [
+        ((0, last, 0), [0, last, 0])
+    ]
+
+
+def test_each_replay_of_a_batch_prints_anew(device):
+    kernel, out = (
+        device.kernel(printing("if i == 1 { out[0]++; print(out[0]); }")),
+        device.zeros(1, np.uint32),
+    )
+    with shaderir.capture_prints() as printed:
+        with device.batch() as batch:
+            kernel.dispatch(1, out=out)
+            kernel.dispatch(1, out=out)
+        batch.run()
+    assert [line.values[0] for line in printed.lines] == [1, 2, 3, 4]
