@@ -19,6 +19,7 @@ pipeline(
         "block-structs",
         "safe-integers",  # After every pass that divides or shifts.
         "explicit-splats",
+        "transposed-products",  # After remove-copies, and while products are still operators.
         "matrix-arithmetic",
         "explicit-layout",  # After block-structs, whose structs it lays out.
         "dynamic-indexing",  # After the passes that loop over array values.

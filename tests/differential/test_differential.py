@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import shaderir
@@ -22,6 +23,19 @@ def dawn(device):
 @pytest.mark.parametrize("seed", [*range(24), 219])  # 219 has a loop whose variable must be zeroed again.
 def test_every_way_of_running_a_program_agrees(seed, device, dawn):
     assert disagreements(generate(seed), device, dawn) == {}
+
+
+def test_a_product_of_two_transposes_need_not_be_square(device):
+    source = """
+    @group(0) @binding(0) var<storage> a: mat3x4f;
+    @group(0) @binding(1) var<storage> b: mat4x2f;
+    @group(0) @binding(2) var<storage, read_write> out: mat2x3f;
+    @compute @workgroup_size(1) fn main() { let left = transpose(a); out = left * transpose(b); }
+    """
+    a, b = np.arange(12, dtype=np.float32).reshape(4, 3), np.arange(8, dtype=np.float32).reshape(2, 4)
+    out = np.zeros((3, 2), np.float32)
+    device.kernel(source).dispatch(1, a=a, b=b, out=out)
+    np.testing.assert_array_equal(out, a.T @ b.T)
 
 
 def test_a_wrong_result_is_noticed(device, dawn):
