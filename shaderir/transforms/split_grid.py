@@ -5,6 +5,7 @@ from functools import cache
 from shaderir.core.types import U32, Array, Attribute, Space, Struct, Type, Vector
 from shaderir.ir import Builder, Constant, Function, Module, Op, Parameter, Value, Var
 from shaderir.transforms.builtin_inputs import linear_index
+from shaderir.transforms.editing.lowering import fixed
 from shaderir.transforms.registry import transform
 
 _ID = Vector(U32, 3)
@@ -25,7 +26,7 @@ def split_grid(module: Module, *, binding: int = 0) -> None:
 
 def _rewrite_inputs(entry: Function, part: Var) -> None:
     b = Builder(entry.body, entry.body.first, entry.span)
-    size = Constant.of(_ID, entry.workgroup_size)
+    size = Constant.of(_ID, [fixed(extent, entry.span) for extent in entry.workgroup_size])
 
     @cache
     def whole(name: str, type_: Type) -> Value:
