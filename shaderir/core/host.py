@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.host_layout import Leaf, Placement, innermost, place
+from shaderir.core.host_layout import Leaf, Placement, Shape, innermost, is_broadcast, place
 from shaderir.core.host_layout import binding_dtype as binding_dtype
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
 from shaderir.core.reflection import Binding, Interface
@@ -54,8 +54,12 @@ class HostValue:
                 )
             array, whole = _from_numbers(name, type_, scalar, value), False
         placement = place(name, type_, array.dtype, array.shape, whole)
-        if self.binding.writable and not array.flags.writeable:
-            raise ArgumentError(f"'{name}' is read_write, but the array is read-only; pass a writable copy")
+        if self.binding.writable:
+            check_not_broadcast(name, array.shape, array.strides)
+            if not array.flags.writeable:
+                raise ArgumentError(
+                    f"'{name}' is read_write, but the array is read-only; pass a writable copy"
+                )
         self.parts.append((offset, placement, array))
         return placement.nbytes
 
@@ -98,7 +102,7 @@ class HostValue:
                 _field(array, leaf)[...] = _view(data, offset, leaf)
 
     def overlaps(self, other: "HostValue") -> bool:
-        return any(_share_memory(a[2], b[2]) for a in self.parts for b in other.parts)
+        return any(share_memory(a[2], b[2]) for a in self.parts for b in other.parts)
 
 
 def pack_scalars(type_: Type, value: Any) -> bytes | None:
@@ -137,7 +141,12 @@ def _field(array: NDArray[Any], leaf: Leaf) -> NDArray[Any]:
     return array
 
 
-def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
+def check_not_broadcast(name: str, shape: Shape, strides: Shape) -> None:
+    if is_broadcast(shape, strides):
+        raise ArgumentError(f"'{name}' is read_write, but the array is broadcast; pass a .copy()")
+
+
+def share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
     try:
         return np.shares_memory(first, second, _OVERLAP_EFFORT)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
@@ -155,7 +164,10 @@ def _as_array(name: str, value: Any) -> NDArray[Any] | None:
     if hasattr(value, "__dlpack__"):
         return from_dlpack(value, f"'{name}'")
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
-        copy = np.asarray(value).view()
+        try:
+            copy = np.asarray(value).view()
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise ArgumentError(f"cannot make an array of '{name}': {error}") from None
         copy.flags.writeable = False  # Results written into it might never reach the caller.
         return copy
     return None

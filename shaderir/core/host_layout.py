@@ -44,6 +44,13 @@ def c_strides(shape: Shape, itemsize: int) -> Shape:
     return tuple(reversed(strides))
 
 
+def is_broadcast(shape: Shape, strides: Shape) -> bool:
+    """Whether several elements are one in memory. NumPy gives an empty array strides of 0 too."""
+    if 0 not in strides or 0 in shape:
+        return False
+    return any(size > 1 and not stride for size, stride in zip(shape, strides, strict=True))
+
+
 def binding_dtype(type_: Type, count: int = 1) -> np.dtype[Any]:
     """Of one element for an array, else of the whole, with `count` elements in a runtime-sized member."""
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -10,14 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host import Bytes, from_dlpack
-from shaderir.core.host_layout import BYTE, Shape, c_strides
+from shaderir.core.host import Bytes, from_dlpack, share_memory
+from shaderir.core.host_layout import BYTE, Leaf, Shape, c_strides, is_broadcast
 from shaderir.device import strides as views
 from shaderir.vk_runtime.commands import Copy, Region, overlap
 
 if TYPE_CHECKING:
     from shaderir.device.device import Device
     from shaderir.vk_runtime.memory import Allocation
+
+_OPERATOR_UFUNCS = {np.add, np.subtract, np.multiply, np.divide, np.matmul}
 
 
 def device_dtype(given: DTypeLike) -> np.dtype[Any]:
@@ -27,7 +30,8 @@ def device_dtype(given: DTypeLike) -> np.dtype[Any]:
         raise ArgumentError(f"{given!r} is not a dtype") from None
     if dtype.hasobject or not dtype.itemsize or dtype.base.kind not in "biufcV":
         raise ArgumentError(f"a device array holds numbers or structs of them, not {dtype}")
-    return dtype if dtype.isnative else dtype.newbyteorder("=")
+    # `isnative` overlooks the byte order of a field that is itself an array.
+    return dtype if dtype.isnative and dtype.kind != "V" else dtype.newbyteorder("=")
 
 
 def host_array(data: Any, dtype: DTypeLike | None) -> NDArray[Any]:
@@ -35,7 +39,7 @@ def host_array(data: Any, dtype: DTypeLike | None) -> NDArray[Any]:
         data = from_dlpack(data, "a DLPack array")
     try:
         return np.asarray(data, dtype)
-    except (OverflowError, TypeError, ValueError) as error:
+    except (OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(f"cannot make an array of this {type(data).__name__}: {error}") from None
 
 
@@ -65,6 +69,14 @@ def _in_place(name: str) -> Callable[[DeviceArray, Any], DeviceArray]:
     return lambda self, other: _operation(name)(self, other, out=self)
 
 
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[DeviceArray, Any], Any]:
+    return lambda self, other: compare(self.numpy(), _on_host(other))
+
+
+def _on_host(value: Any) -> Any:
+    return value.numpy() if isinstance(value, DeviceArray) else value
+
+
 class DeviceArray:
     """A view of device memory. `strides` and `offset` are in bytes. A device makes these."""
 
@@ -79,7 +91,6 @@ class DeviceArray:
         "shape",
         "strides",
     )
-    __array_priority__ = 100  # So that `ndarray + DeviceArray` stays on the device.
 
     def __init__(
         self,
@@ -135,6 +146,17 @@ class DeviceArray:
         """Whether the two spans of memory meet, as `numpy.may_share_memory` answers."""
         return overlap(self._region, other._region)
 
+    def _shares_memory(self, other: DeviceArray) -> bool:
+        """Whether any byte is in both. Two columns of a matrix overlap, but share nothing."""
+        if not self.overlaps(other):
+            return False
+        origin = min(self._memory.slot.address, other._memory.slot.address) - 1  # NumPy refuses address 0.
+        first, second = (
+            views.footprint(x._memory.slot.address + x.offset - origin, x.shape, x.strides, x.dtype.itemsize)
+            for x in (self, other)
+        )
+        return share_memory(first, second)
+
     def numpy(self, copy: bool = True) -> NDArray[Any]:
         """Waits for the work on this array. `copy=False` gives its own memory if `device.host_visible`."""
         region = self._region
@@ -153,20 +175,31 @@ class DeviceArray:
             raise ArgumentError("reading a device array makes a copy; see DeviceArray.numpy(copy=False)")
         return np.asarray(self.numpy(), dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """`ndarray + x` stays on the device. `ndarray += x` and NumPy's other functions read `x`."""
+        if ufunc in _OPERATOR_UFUNCS and method == "__call__" and not options:
+            return _operation(ufunc.__name__)(*inputs)
+        targets = inputs[:1] if method == "at" else options.get("out", ())
+        if any(isinstance(target, DeviceArray) for target in targets):
+            raise ArgumentError(f"numpy.{ufunc.__name__} cannot write into a device array; use its write()")
+        options = {name: _on_host(value) for name, value in options.items()}
+        return getattr(ufunc, method)(*map(_on_host, inputs), **options)
+
     def write(self, data: ArrayLike | DeviceArray) -> None:
         """Replaces the contents, after the work submitted so far. An array must have this one's dtype."""
         numbers = isinstance(data, int | float | list | tuple)
         source = data if isinstance(data, DeviceArray) else host_array(data, self.dtype if numbers else None)
         if source.dtype != self.dtype and device_dtype(source.dtype) != self.dtype:
-            raise ArgumentError(f"cannot write {source.dtype} into an array of {self.dtype}; use .astype")
+            fix = "device.array(x, dtype)" if isinstance(source, DeviceArray) else ".astype"
+            raise ArgumentError(f"cannot write {source.dtype} into an array of {self.dtype}; use {fix}")
+        if isinstance(source, DeviceArray) and source.device is not self.device:
+            raise ArgumentError("cannot write another device's array; pass its .numpy()")
         if self._memory.read_only:
             raise ArgumentError("cannot write into this array: it borrows read-only memory")
         if source.shape != self.shape:
             source = _broadcast(source, self.shape)
         if not self.is_contiguous:
-            _operation("assign")(
-                self, source if isinstance(source, DeviceArray) else self.device.array(source)
-            )
+            self._scatter(source if isinstance(source, DeviceArray) else self.device.array(source))
         elif isinstance(source, DeviceArray):
             self._copy_from(source)
         else:
@@ -174,9 +207,27 @@ class DeviceArray:
                 batch._check_not_pending(self._region, writing=True)
             self.device._context.write(self._region, copier(source, self.dtype))
 
+    @property
+    def _suits_operators(self) -> bool:
+        """They move whole words and f16s. Other strided data goes by `repack`."""
+        unit = 2 if self.dtype == np.float16 else 4
+        return not math.gcd(self.dtype.itemsize, self.offset, *self.strides) % unit
+
+    def _scatter(self, source: DeviceArray) -> None:
+        if self._suits_operators:
+            _operation("assign")(self, source if source._suits_operators else source.copy())
+        elif is_broadcast(self.shape, self.strides):
+            raise ArgumentError("the array is a broadcast view, whose elements share memory")
+        else:
+            self._repack(source.copy(), inwards=False)
+
+    def _repack(self, packed: DeviceArray, inwards: bool) -> None:
+        from shaderir.device.repack import repack  # It makes arrays too.
+
+        leaf = Leaf((), self.dtype, self.shape, 0, packed.strides, 0, ())
+        repack("the array", self, [leaf], packed, inwards).run()
+
     def _copy_from(self, source: DeviceArray) -> None:
-        if source.device is not self.device:
-            raise ArgumentError("cannot write another device's array; pass its .numpy()")
         if not source.is_contiguous or source.overlaps(self):
             source = source.copy()
         if self.nbytes:
@@ -187,10 +238,13 @@ class DeviceArray:
 
     def copy(self) -> DeviceArray:
         """A new array in C order."""
-        if not self.is_contiguous:
+        if not self.is_contiguous and self._suits_operators:
             return _operation("contiguous")(self)
         made = self.device.empty(self.shape, self.dtype)
-        made._copy_from(self)
+        if self.is_contiguous:
+            made._copy_from(self)
+        else:
+            self._repack(made, inwards=True)
         return made
 
     def contiguous(self) -> DeviceArray:
@@ -243,7 +297,8 @@ class DeviceArray:
         return self.copy().reshape(new) if found is None else self._with(new, found)
 
     def broadcast_to(self, shape: int | Sequence[int]) -> DeviceArray:
-        new = views.shape_of(shape)
+        new = views.shape_of(shape, self.dtype.itemsize)
+        views.check_size(new, self.dtype.itemsize)
         added = len(new) - self.ndim
         if added < 0 or any(size not in (1, to) for size, to in zip(self.shape, new[added:], strict=True)):
             raise ArgumentError(f"cannot broadcast the shape {self.shape} to {new}")
@@ -253,6 +308,10 @@ class DeviceArray:
     def view(self, dtype: DTypeLike) -> DeviceArray:
         """The same bytes as another dtype. If its size differs, so does the last axis."""
         new = BYTE if dtype is np.uint8 else device_dtype(dtype)
+        if new is not BYTE and new != np.dtype(dtype):
+            raise ArgumentError(
+                f"a device array is in the machine's byte order, and cannot be seen as {dtype}"
+            )
         shape, strides, width = self.shape, self.strides, self.dtype.itemsize
         if new.itemsize != width or new.subdtype:
             packed = shape and (shape[-1] <= 1 or strides[-1] == width)
@@ -268,6 +327,10 @@ class DeviceArray:
     __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", True)
     __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
     __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __hash__ = object.__hash__
 
     def __neg__(self) -> DeviceArray:
         return _operation("negative")(self)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host import HostValue, aliasing_error, check_aliasing, pack_scalars
+from shaderir.core.host import HostValue, aliasing_error, check_aliasing, check_not_broadcast, pack_scalars
 from shaderir.core.host_layout import Placement, place
 from shaderir.core.layout import round_up, runtime_array
 from shaderir.core.reflection import Binding
@@ -37,6 +37,14 @@ class Port:
         self.largest: int = device.limits[RANGE_LIMITS[binding.space]]
         self.alignment: int = max(unit, device.limits[f"min{binding.space.title()}BufferOffsetAlignment"])
 
+    def place(self, array: DeviceArray) -> Placement:
+        try:
+            return place(self.name, self.type, array.dtype, array.shape)
+        except ArgumentError as error:
+            if ".astype(" not in str(error):
+                raise
+            raise ArgumentError(f"{error} before it goes to the device") from None
+
     def too_large(self, nbytes: int) -> UnsupportedError:
         return UnsupportedError(
             f"'{self.name}' is given {nbytes:,} bytes, but the device binds at most {self.largest:,} "
@@ -62,7 +70,7 @@ def plain_regions(
         if type(array) is not DeviceArray or array.device is not device or array._memory.borrowed:
             return None
         slot, size = array._memory.slot, port.fixed_size or array.nbytes
-        direct = place(port.name, port.type, array.dtype, array.shape).direct and array.is_contiguous
+        direct = port.place(array).direct and array.is_contiguous
         if not direct or slot in regions or array.offset % port.alignment or size > port.largest:
             return None
         regions[slot] = slot, array.offset, size
@@ -81,7 +89,7 @@ class Call:
         for port in ports:
             value = arguments[port.name]
             if isinstance(value, DeviceArray):
-                placement = place(port.name, port.type, value.dtype, value.shape)
+                placement = port.place(value)
                 self._check_array(port, value)
                 self._arrays.append((port, value, placement, value._region))
                 nbytes = placement.nbytes
@@ -110,12 +118,9 @@ class Call:
             return
         if array._memory.read_only:
             raise ArgumentError(f"'{port.name}' is read_write, but the array borrows read-only memory")
-        if not array.is_contiguous and any(
-            n > 1 and not s for n, s in zip(array.shape, array.strides, strict=True)
-        ):
-            raise ArgumentError(f"'{port.name}' is read_write, but the array is broadcast; pass a .copy()")
-        for other, _, _, region in self._arrays:
-            if other.writable and overlap(region, array._region):
+        check_not_broadcast(port.name, array.shape, array.strides)
+        for other, earlier, _, _ in self._arrays:
+            if other.writable and earlier._shares_memory(array):
                 raise aliasing_error(other.binding, port.binding)
 
     def bind(self) -> dict[Port, Region]:
@@ -150,7 +155,7 @@ class Call:
                 ends = array._region, packed._region
                 commands.append(Copy(*ends) if inwards else Copy(*reversed(ends)))
             else:
-                copies = repack(port.name, array, placement, packed, inwards)
+                copies = repack(f"'{port.name}'", array, placement.leaves, packed, inwards)
                 commands += copies._commands
                 self.used += copies._used
         return packed._region

@@ -89,6 +89,8 @@ class Device:
     ) -> Kernel:
         """Compiles WGSL text or a module as `shaderir.compile` does, or takes a compiled shader."""
         self._queue.check_usable()
+        if isinstance(subgroup_size, np.integer):
+            subgroup_size = int(subgroup_size)
         if not isinstance(subgroup_size, int | None):
             raise ArgumentError(f"subgroup_size is one of {self.info.subgroup_sizes}, not {subgroup_size!r}")
         if isinstance(source, Shader):
@@ -123,14 +125,15 @@ class Device:
     def borrow(self, data: ArrayLike) -> DeviceArray:
         """As `array`, but a CPU driver may share the memory: leave `data` alone until the work is done."""
         source = host_array(data, None)
-        if source.dtype.isnative and (memory := self._context.borrow(source)):
-            return self._wrap(memory, source.shape, device_dtype(source.dtype))
+        stored = device_dtype(source.dtype)
+        if stored == source.dtype and (memory := self._context.borrow(source)):
+            return self._wrap(memory, source.shape, stored)
         return self.array(source)
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> DeviceArray:
         """An array whose contents are whatever the memory last held."""
         stored = device_dtype(dtype)
-        sizes = shape_of(shape)
+        sizes = shape_of(shape, stored.itemsize)
         while stored.subdtype:
             stored, sizes = stored.subdtype[0], sizes + stored.shape
         return self._wrap(self._context.pool.allocate(math.prod(sizes) * stored.itemsize), sizes, stored)
@@ -152,7 +155,7 @@ class Device:
 
     def wait(self, timeout: float | None = None) -> None:
         """Returns when all the work submitted so far is done."""
-        self._queue.wait(self._queue.submitted, timeout if timeout is None else _seconds(timeout))
+        self._queue.wait(self._queue.submitted, _seconds(timeout))
 
     def close(self) -> None:
         """Waits for the work in flight and frees everything. This also happens at exit."""
@@ -204,9 +207,11 @@ def _switch(given: bool | None, variable: str) -> bool:
 
 
 def _seconds(timeout: float | None) -> float | None:
-    if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+    if timeout is None:
+        return None
+    if not (isinstance(timeout, int | float | np.integer | np.floating) and timeout >= 0):
         raise ArgumentError(f"a timeout is a number of seconds, 0 or more, not {timeout!r}")
-    return timeout
+    return float(timeout)
 
 
 def _give_notices(chosen: DeviceInfo, devices: Sequence[DeviceInfo]) -> None:

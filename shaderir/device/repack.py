@@ -1,12 +1,13 @@
 """Pads, unpads and transposes on the device, for arrays that are not laid out as their binding is."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from shaderir.core.host_layout import BYTE, Placement
+from shaderir.core.host_layout import BYTE, Leaf
 from shaderir.core.layout import round_up
 from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Batch
@@ -20,7 +21,9 @@ def _source() -> str:
     return Path(__file__).with_suffix(".wgsl").read_text(encoding="utf-8")
 
 
-def repack(name: str, array: DeviceArray, placement: Placement, packed: DeviceArray, inwards: bool) -> Batch:
+def repack(
+    what: str, array: DeviceArray, leaves: Sequence[Leaf], packed: DeviceArray, inwards: bool
+) -> Batch:
     """The work, not yet run, that copies the array into `packed` in WGSL's layout, or back out of it."""
     device = array.device
     limits = device.info.limits
@@ -29,13 +32,13 @@ def repack(name: str, array: DeviceArray, placement: Placement, packed: DeviceAr
     ends = [_words(array, start - lead, lead + size), _words(packed, 0, packed.nbytes)]
     if (span := max(end.nbytes for end in ends)) > limits["maxStorageBufferRange"]:
         raise UnsupportedError(
-            f"'{name}' must be rearranged over {span:,} bytes, but the device binds at most "
-            f"{limits['maxStorageBufferRange']:,} (maxStorageBufferRange); pass its .contiguous(), or a slice"
+            f"{what} must be rearranged over {span:,} bytes, but the device binds at most "
+            f"{limits['maxStorageBufferRange']:,} (maxStorageBufferRange); take a slice at a time"
         )
     way = 1 if inwards else -1
     source, destination = ends[::way]
     with device.batch(run=False) as batch:
-        for leaf in placement.leaves:
+        for leaf in leaves:
             offsets = (lead + leaf.host_offset, leaf.offset)[::way]
             strides = (array.strides + leaf.host_strides, leaf.strides)[::way]
             axes = [axis for axis in zip(leaf.shape, *strides, strict=True) if axis[0] > 1]

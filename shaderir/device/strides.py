@@ -2,7 +2,12 @@
 
 import math
 import operator
+import sys
+from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError
 from shaderir.core.host_layout import Shape
@@ -24,11 +29,25 @@ def whole_numbers(given: Any, what: str) -> Shape:
     return numbers
 
 
-def shape_of(given: Any) -> Shape:
+def shape_of(given: Any, itemsize: int) -> Shape:
     shape = whole_numbers(given, "a shape")
     if shape and min(shape) < 0:
         raise ArgumentError(f"a shape has no negative sizes, but got {shape}")
+    if 0 in shape:
+        check_size(shape, itemsize)
     return shape
+
+
+def check_size(shape: Shape, itemsize: int) -> None:
+    """An empty or broadcast array takes no memory, but NumPy must still be able to describe it."""
+    if math.prod(filter(None, shape), start=itemsize) > sys.maxsize:
+        raise ArgumentError(f"the shape {shape} is too large for NumPy")
+
+
+def footprint(address: int, shape: Shape, strides: Shape, itemsize: int) -> NDArray[Any]:
+    """An array with no memory behind it, only to ask NumPy which bytes it shares with another."""
+    interface = {"data": (address, True), "shape": shape, "strides": strides, "typestr": f"|V{itemsize}"}
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def is_contiguous(shape: Shape, strides: Shape, itemsize: int) -> bool:

@@ -153,9 +153,57 @@ def test_borrowing(either):
         (lambda x: x.device.empty(1, "f33"), "not a dtype"),
         (lambda x: x.device.array(["a"]), "holds numbers"),
         (lambda x: x.device.array([[1], [2, 3]]), "cannot make an array"),
+        (lambda x: x.view(">u4"), "byte order"),
+        (lambda x: x.device.empty((0, 1 << 70)), "too large for NumPy"),
+        (lambda x: x.broadcast_to((1 << 62, 2, 3)), "too large for NumPy"),
+        (lambda x: x.view("u1").broadcast_to((2, 2, 12))[..., 1].write(0), "broadcast view"),
+        (lambda x: np.add(x, 1, out=x), "cannot write into a device array"),
+        (lambda x: np.add.at(x, 0, 1), "cannot write into a device array"),
         (pickle.dumps, "cannot be pickled"),
     ],
 )
 def test_mistakes(device, mistake, message):
     with pytest.raises(ArgumentError, match=message):
         mistake(device.zeros((2, 3)))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "?", "f2", "f8", [("a", "f4"), ("b", "u1")]], ids=str)
+def test_strided_views_of_any_dtype_are_copied_and_assigned(either, dtype):
+    host = (np.arange(15) % 7).astype(dtype).reshape(3, 5)
+    array = either.array(host)
+    np.testing.assert_array_equal(array.T.copy().numpy(), host.T)
+    for x in (array, host):
+        x[:, 1] = host[:, 4]
+        x[1:, 2:] = x[:2, :3]
+    np.testing.assert_array_equal(array.numpy(), host)
+
+
+def test_views_off_the_word_boundary_are_copied_and_assigned(device):
+    host = np.arange(25, dtype="u1")
+    array, expected = device.array(host)[1:].view("u4"), host[1:].view("u4")
+    np.testing.assert_array_equal(array[::2].copy().numpy(), expected[::2])
+    aligned = device.zeros(6, "u4")
+    aligned[::2] = array[:3]
+    np.testing.assert_array_equal(aligned.numpy()[::2], expected[:3])
+    array[1::2] = expected[1::2] = 7
+    np.testing.assert_array_equal(array.numpy(), expected)
+
+
+def test_numpy_updates_its_own_array_in_place(device):
+    host = alias = np.float32([1, 2])
+    x = device.array(host)
+    host += x
+    host *= x
+    assert host is alias
+    assert alias.tolist() == [2, 8]
+    assert (np.float32(2) * x).device is device
+    assert (np.square(x).tolist(), np.add.reduce(x, where=device.array([False, True]))) == ([1, 4], 2)
+
+
+def test_comparisons_are_by_value(device):
+    x = device.array(np.float32([0, 2]))
+    assert x[0] == 0
+    assert (x != 0).tolist() == [False, True]
+    results = [x == x.copy(), x < 2, x <= 2, x > 0, x >= x[1], np.zeros(2) == x]
+    assert np.array(results, int).tolist() == [[1, 1], [1, 0], [1, 1], [0, 1], [0, 1], [1, 0]]
+    assert x in {x}

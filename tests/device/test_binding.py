@@ -169,6 +169,10 @@ def test_an_array_past_the_binding_limit_is_bound_in_slices(device):
 
 
 def test_mistakes_are_named_before_anything_runs(device, staged_device):
+    class Unreadable:
+        def __array__(self, *_, **__):
+            raise TypeError("it is on a GPU")
+
     kernel = device.kernel("""
         var<immediate> value: f32;
         @group(0) @binding(0) var<storage, read_write> left: array<f32, 4>;
@@ -183,8 +187,10 @@ def test_mistakes_are_named_before_anything_runs(device, staged_device):
         ({"left": host, "right": host}, "'left' and 'right' are both read_write"),
         ({"right": staged_device.empty(4)}, "'right' is an array of another device"),
         ({"right": gone}, "'right' is an array of a closed device"),
-        ({"right": device.empty(4, "f8")}, "'right' is array<f32> and needs float32"),
+        ({"right": device.empty(4, "f8")}, "'right' is array<f32> and needs float32.* before it goes to"),
         ({"right": device.empty(1).broadcast_to(4)}, "'right' is read_write, but the array is broadcast"),
+        ({"right": np.ndarray(4, "f4", host.copy(), strides=0)}, "'right' is .* the array is broadcast"),
+        ({"right": Unreadable()}, "cannot make an array of 'right': it is on a GPU"),
         ({"left": left[:3]}, "'left' is array<f32, 4> and needs at least 4"),
         ({"value": left}, "'value' is an immediate"),
         ({"value": b"1"}, "'value' is f32 and needs at least 4 bytes"),
@@ -193,3 +199,34 @@ def test_mistakes_are_named_before_anything_runs(device, staged_device):
         with pytest.raises(ArgumentError, match=message):
             kernel.dispatch(1, **{"value": 1, "left": left, "right": host} | change)
     assert device._queue.submitted == submitted
+
+
+@pytest.mark.parametrize("rows", [2, 1 << 16])
+@pytest.mark.parametrize("way", ["array", "borrow"])
+def test_big_endian_vector_fields_on_the_device(device, way, rows):
+    kernel = device.kernel("""
+        struct Point { place: vec2f }
+        @group(0) @binding(0) var<storage, read_write> points: array<Point>;
+        @compute @workgroup_size(1) fn main() { points[1].place += 1; }""")
+    host = np.zeros(rows, [("place", ">f4", 2)])
+    host["place"] = 3, 5
+    points = getattr(device, way)(host)
+    kernel.dispatch(1, points=points)
+    assert points[:2].numpy()["place"].tolist() == [[3, 5], [4, 6]]
+
+
+@pytest.mark.parametrize("second", [np.s_[:, 1], np.s_[0, 4:]])
+def test_outputs_may_interleave_but_not_share(put, either, second):
+    kernel = either.kernel("""
+        @group(0) @binding(0) var<storage, read_write> a: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> b: array<u32>;
+        @compute @workgroup_size(4)
+        fn main(@builtin(local_invocation_index) i: u32) { a[i] += 1; b[i] += 2; }""")
+    expected = np.arange(32, dtype="u4").reshape(4, 8)
+    x = put(expected)
+    kernel.dispatch(1, a=x[:, 0], b=x[second])
+    expected[:, 0] += 1
+    expected[second] += 2
+    np.testing.assert_array_equal(x, expected)
+    with pytest.raises(ArgumentError, match="share memory"):
+        kernel.dispatch(1, a=x[second], b=x[0, 1:5])
