@@ -6,6 +6,7 @@ import os
 import shutil
 import sqlite3
 import sys
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -47,9 +48,13 @@ class DiskCache:
         for _ in range(2):  # Once more, after dropping a corrupt store.
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._store = diskcache.Cache(
-                    self._folder, timeout=_BUSY_SECONDS, size_limit=self._size_limit
-                )
+                database = self._folder / diskcache.core.DBNAME
+                # While a stopped process holds the lock, diskcache would try for a minute to open the store.
+                with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as probe:
+                    probe.executescript("BEGIN IMMEDIATE; ROLLBACK")
+                    self._store = diskcache.Cache(
+                        self._folder, timeout=_BUSY_SECONDS, size_limit=self._size_limit
+                    )
                 return
             except Exception as error:
                 if not self._drop_if_corrupt(error):

@@ -107,8 +107,10 @@ def instance_function(instance: Handle, name: str) -> Any:
 
 
 def device_function(device: Handle, name: str) -> Any:
-    """Straight from the driver. A core function that it has only as an extension is found too."""
-    found = vk.vkGetDeviceProcAddr(device, name.encode()) or vk.vkGetDeviceProcAddr(
-        device, f"{name}KHR".encode()
-    )
+    """Straight from the driver, by its KHR name if that extension is enabled.
+
+    That name goes first, as a device may answer to the core name of a version that it does not have.
+    """
+    find = vk.vkGetDeviceProcAddr
+    found = find(device, f"{name}KHR".encode()) or find(device, name.encode())
     return ffi.cast(f"PFN_{name}", found)

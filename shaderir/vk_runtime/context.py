@@ -25,6 +25,7 @@ from shaderir.vk_runtime.memory import (
     borrow,
     can_import,
     rank_types,
+    types_for_arrays,
 )
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.recording import Recorder, Recording
@@ -58,11 +59,12 @@ class Context:
             raise
         types = self.queue.adapter.memory_types
         shared = rank_types(types, LOCAL | VISIBLE | COHERENT | CACHED, 0, 0)
-        self.host_visible = bool(shared) and not staging and self.info.kind != "discrete"
+        discrete = self.info.kind == "discrete"
+        self.host_visible = bool(shared) and not staging and not discrete
         if self.host_visible:
             self.pool = self.host_pool = Pool(self.queue, shared, mapped=True)
         else:
-            self.pool = Pool(self.queue, rank_types(types, LOCAL, 0, VISIBLE), mapped=False)
+            self.pool = Pool(self.queue, types_for_arrays(types, discrete), mapped=False)
             self.host_pool = Pool(self.queue, rank_types(types, VISIBLE, CACHED, LOCAL), mapped=True)
         self._borrows = self.host_visible and self.info.is_cpu and can_import(self.queue.adapter)
         self.recorder = Recorder(self.queue)

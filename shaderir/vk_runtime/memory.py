@@ -46,6 +46,12 @@ def rank_types(types: Sequence[MemoryType], required: int, preferred: int, avoid
     return sorted(fitting, key=lambda t: (bool(t.flags & avoided), bool(~t.flags & preferred), -t.heap_size))
 
 
+def types_for_arrays(types: Sequence[MemoryType], discrete: bool) -> list[MemoryType]:
+    """Where staged arrays go. An integrated GPU's own heap may be a small part of what it can use."""
+    local = rank_types(types, LOCAL, 0, VISIBLE)
+    return local if discrete else local + [t for t in rank_types(types, 0, 0, CACHED) if t not in local]
+
+
 def size_class(size: int) -> int:
     """Eight sizes to each doubling, so that at most an eighth is wasted."""
     return round_up(size or 1, max(ALIGNMENT, 1 << size.bit_length() >> 4))

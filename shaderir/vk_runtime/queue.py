@@ -1,6 +1,7 @@
 """One device's queue. Submissions are numbered, and a timeline semaphore counts those that are done."""
 
 import ctypes
+import os
 import threading
 import time
 import weakref
@@ -114,8 +115,13 @@ class Queue:
     def is_done(self, serial: int) -> bool:
         """The caller holds the lock."""
         if serial > self.completed:
-            self._check(self._counter(self.device, self._semaphore[0], self._reached), "query the device")
-            self.completed = max(self.completed, self._reached[0])
+            result = self._counter(self.device, self._semaphore[0], self._reached)
+            # Resetting a GPU may end every wait by setting the counter to its maximum, with no error.
+            if not result and self._reached[0] > self.submitted:
+                result = vk.VK_ERROR_DEVICE_LOST
+            if result:
+                self._check(result, "finish the work")
+            self.completed = self._reached[0]
         return serial <= self.completed
 
     def wait(self, serial: int, timeout: float | None = None) -> None:
@@ -143,7 +149,7 @@ class Queue:
             self._given_up = max(self._given_up, serial)
             raise
         with self.lock:
-            self.completed = max(self.completed, serial)
+            self.is_done(serial)  # A wait may succeed on a lost device.
             if self._retired and not self.fault:
                 self.collect()
 
@@ -178,7 +184,7 @@ class Queue:
                 lost = self.fault is not None and self.fault[0] is DeviceLostError
                 self.disown("the device is closed")
                 if lost or self.completed >= self.submitted:
-                    release = weakref.finalize(lease, self._destroy_all, afterwards)
+                    release = weakref.finalize(lease, self._destroy_all, os.getpid(), afterwards)
                     release.atexit = False
                 else:  # Running work cannot be cancelled, so what it uses must outlast the interpreter.
                     ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
@@ -187,7 +193,9 @@ class Queue:
         self.fault = DeviceError, reason
         self.lease = None
 
-    def _destroy_all(self, afterwards: Callable[[], None]) -> None:
+    def _destroy_all(self, process: int, afterwards: Callable[[], None]) -> None:
+        if process != os.getpid():  # A forked child would wait for ever for the driver's threads.
+            return
         if self.submitted:
             vk.vkDeviceWaitIdle(self.device)
         self.destroy(*(handle for handle, _ in reversed(self._owned.values())))

@@ -73,16 +73,17 @@ class Recorder:
         """`timed` runs the dispatches one at a time, with a timestamp before and after each."""
         buffer = self._spare.pop() if self._spare else self._new_buffer()
         recording = Recording(self, buffer, commands)
-        check(vk.vkBeginCommandBuffer(buffer, _BEGIN), "record commands")
         try:
+            check(vk.vkBeginCommandBuffer(buffer, _BEGIN), "record commands")
             if timed and (count := 2 * sum(isinstance(command, Dispatch) for command in commands)):
                 recording.queries, recording.stamps = self._new_queries(count), count
                 vk.vkCmdResetQueryPool(buffer, recording.queries, 0, count)
             self._add(recording, commands)
             vk.vkCmdPipelineBarrier(buffer, _WORK, _HOST, 0, 1, _TO_HOST, 0, NULL, 0, NULL)
-        finally:  # A buffer that is left open could not be used again.
-            result = vk.vkEndCommandBuffer(buffer)
-        check(result, "record commands")
+            check(vk.vkEndCommandBuffer(buffer), "record commands")
+        except BaseException:  # A buffer that is left open, by Ctrl-C too, could not be used again.
+            vk.vkResetCommandBuffer(buffer, 0)
+            raise
         return recording
 
     def _add(self, recording: Recording, commands: tuple[Command, ...]) -> None:

@@ -1,5 +1,7 @@
 import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -120,3 +122,16 @@ def test_a_folder_that_cannot_be_written_is_harmless(tmp_path, monkeypatch):
     monkeypatch.setenv("SHADERIR_CACHE_DIR", str(tmp_path / "file" / "cache"))
     with shaderir.Device() as device:
         assert stored(device.kernel(STORE, "second")) == 11
+
+
+def test_a_store_that_stays_locked_is_not_waited_for(tmp_path, monkeypatch):
+    first = DiskCache(tmp_path)
+    first.put("key", b"data")
+    first.close()
+    with closing(sqlite3.connect(tmp_path / "cache.db")) as stopped, monkeypatch.context() as patch:
+        stopped.execute("BEGIN IMMEDIATE")
+        patch.setattr("diskcache.core.time.sleep", lambda _: pytest.fail("it is retrying"))
+        assert DiskCache(tmp_path).get("key") is None
+    later = DiskCache(tmp_path)
+    assert later.get("key") == b"data"
+    later.close()

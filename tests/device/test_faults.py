@@ -1,5 +1,6 @@
 """Closing, threads, leaks, and everything that can fail."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -10,7 +11,7 @@ import pytest
 
 import shaderir
 from shaderir.device import DeviceError, DeviceLostError, OutOfMemoryError
-from shaderir.vk_runtime import memory
+from shaderir.vk_runtime import memory, recording
 from shaderir.vk_runtime.api import vk
 from tests.device.support import INCREMENT, SCALE, output_of, run_python
 
@@ -138,6 +139,17 @@ def test_a_lost_device_stays_lost(call):
             x.numpy()
 
 
+def test_a_reset_that_only_ends_the_wait_is_a_lost_device():
+    def counter(device, semaphore, value):
+        value[0] = 2**64 - 1
+        return vk.VK_SUCCESS
+
+    with shaderir.Device(timeout=np.float32(60)) as device:
+        device._queue._counter = counter
+        with pytest.raises(DeviceLostError, match="open a new Device"):
+            device.kernel(INCREMENT).dispatch(1, step=1, x=np.zeros(1, "u4"))
+
+
 @pytest.mark.parametrize(
     ("options", "trigger", "error"),
     [
@@ -162,6 +174,25 @@ def test_a_wait_can_be_given_up_and_the_process_still_ends(device, options, trig
             print("gave up")
         """
     assert output_of(code, SHADERIR_VALIDATION="0").split("\n") == ["returned", "gave up"]
+
+
+def test_ctrl_c_while_recording_leaves_the_device_usable(monkeypatch):
+    class Interrupted:
+        def __getattr__(self, name):
+            return getattr(vk, name)
+
+        def vkBeginCommandBuffer(self, *arguments):
+            vk.vkBeginCommandBuffer(*arguments)
+            raise KeyboardInterrupt
+
+    with shaderir.Device() as device:
+        with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+            patch.setattr(recording, "vk", Interrupted())
+            device.zeros(1)
+        gc.collect()
+        device._queue.drain()
+        assert len(device._context.recorder._spare) == 1
+        assert device.zeros(2).numpy().tolist() == [0, 0]
 
 
 def test_exit_with_live_objects_and_work_in_flight():
@@ -197,6 +228,22 @@ def test_use_after_fork():
         print(x.numpy()[0])
         """
     assert output_of(code).split() == ["True", "True", "True", "0", "5"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_destroy_a_closed_device():
+    code = """
+        import os, signal, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        with shaderir.Device() as device:
+            view = device.zeros(1).numpy(copy=False)
+        if not os.fork():
+            signal.alarm(20)
+            del view
+            os._exit(0)
+        print(os.wait()[1])
+        """
+    assert output_of(code) == "0"
 
 
 def test_with_no_driver_only_the_device_fails():

@@ -12,7 +12,15 @@ from shaderir.device import NoDeviceError, choose_device, list_devices
 from shaderir.device.device import _give_notices, _say_once
 from shaderir.vk_runtime.adapter import MemoryType, _loop_limit
 from shaderir.vk_runtime.commands import Clear, Copy, barriers_before
-from shaderir.vk_runtime.memory import CACHED, COHERENT, LOCAL, VISIBLE, rank_types, size_class
+from shaderir.vk_runtime.memory import (
+    CACHED,
+    COHERENT,
+    LOCAL,
+    VISIBLE,
+    rank_types,
+    size_class,
+    types_for_arrays,
+)
 
 
 @pytest.fixture
@@ -83,8 +91,15 @@ def test_memory_types_of_a_discrete_gpu():
     protected = 0x20
     flags = [0, LOCAL | protected, LOCAL | VISIBLE | COHERENT, LOCAL, VISIBLE | COHERENT, VISIBLE | CACHED]
     types = [MemoryType(number, bits, 1 << 30) for number, bits in enumerate(flags)]
-    assert [t.number for t in rank_types(types, LOCAL, 0, VISIBLE)] == [3, 2]
+    assert [t.number for t in types_for_arrays(types, discrete=True)] == [3, 2]
     assert [t.number for t in rank_types(types, VISIBLE, CACHED, LOCAL)] == [5, 4, 2]
+
+
+def test_an_integrated_gpu_goes_on_into_system_memory():
+    own = [(LOCAL | VISIBLE | COHERENT, 256 << 20), (LOCAL, 512 << 20)]
+    system = [(VISIBLE | COHERENT | CACHED, 8 << 30), (VISIBLE | COHERENT, 8 << 30)]
+    types = [MemoryType(number, *kind) for number, kind in enumerate(system + own)]
+    assert [t.number for t in types_for_arrays(types, discrete=False)] == [3, 2, 1, 0]
 
 
 def test_size_classes_waste_little():
