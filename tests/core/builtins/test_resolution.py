@@ -1,6 +1,7 @@
 import pytest
 
 from shaderir.core import builtins
+from shaderir.core.builtins.ranks import result_struct
 from shaderir.core.operators import Op
 from shaderir.core.types import (
     ABSTRACT_FLOAT,
@@ -89,10 +90,8 @@ def test_an_unknown_name_has_no_candidates():
 
 def test_abstract_composites_convert():
     abstract = builtins.resolve("frexp", (Vector(AF, 2),)).result
-    assert builtins.concretize(Array(abstract, 2)) is Array(
-        builtins.result_struct("__frexp_result_vec2_f32"), 2
-    )
-    assert builtins.conversion_rank(abstract, builtins.result_struct("__frexp_result_vec2_f16")) == 2
-    assert builtins.conversion_rank(abstract, builtins.result_struct("__modf_result_vec2_f32")) is None
+    assert builtins.concretize(Array(abstract, 2)) is Array(result_struct("__frexp_result_vec2_f32"), 2)
+    assert builtins.conversion_rank(abstract, result_struct("__frexp_result_vec2_f16")) == 2
+    assert builtins.conversion_rank(abstract, result_struct("__modf_result_vec2_f32")) is None
     assert builtins.common_type([AI, F16, AF]) is F16
     assert builtins.common_type([AF, I32]) is None
