@@ -1,14 +1,11 @@
 """Lets an entry point run one part of a grid that is too large for a single dispatch."""
 
-from functools import cache
+from functools import partial
 
-from shaderir.core.types import U32, Array, Attribute, Space, Struct, Type, Vector
-from shaderir.ir import Builder, Constant, Function, Module, Op, Parameter, Value, Var
-from shaderir.transforms.builtin_inputs import linear_index
-from shaderir.transforms.editing.lowering import fixed
+from shaderir.core.types import Array, Attribute, Space, Type
+from shaderir.ir import Builder, Function, Module, Op, Parameter, Value, Var
+from shaderir.transforms.editing.inputs import ID, replace_inputs, size_of_group
 from shaderir.transforms.registry import transform
-
-_ID = Vector(U32, 3)
 
 
 @transform("split-grid")
@@ -17,39 +14,21 @@ def split_grid(module: Module, *, binding: int = 0) -> None:
 
     The uniform is an `array<vec3<u32>, 2>` in group 0. Overrides must have been substituted.
     """
-    part = Builder(module.root).var(Array(_ID, 2), name="grid_part", space=Space.UNIFORM)
+    part = Builder(module.root).var(Array(ID, 2), name="grid_part", space=Space.UNIFORM)
     part.group, part.binding = 0, binding
     for entry in module.entry_points:
         if entry.stage == "compute":
-            _rewrite_inputs(entry, part)
+            replace_inputs(entry, partial(_in_whole_grid, entry, part))
 
 
-def _rewrite_inputs(entry: Function, part: Var) -> None:
-    b = Builder(entry.body, entry.body.first, entry.span)
-    size = Constant.of(_ID, [fixed(extent, entry.span) for extent in entry.workgroup_size])
-
-    @cache
-    def whole(name: str, type_: Type) -> Value:
-        """The builtin's value as it would be in one dispatch of the whole grid."""
-        match name:
-            case "num_workgroups":
-                return b.load(b.access(part, 1))
-            case "workgroup_index":
-                return linear_index(b, whole("workgroup_id", _ID), whole("num_workgroups", _ID))
-            case "global_invocation_index":
-                threads = b.binary(Op.MUL, whole("num_workgroups", _ID), size)
-                return linear_index(b, whole("global_invocation_id", _ID), threads)
-        given = entry.body.add_parameter(Parameter(type_, name, (Attribute("builtin", (name,)),)))
-        if name not in ("workgroup_id", "global_invocation_id"):
-            return given
-        first = b.load(b.access(part, 0))
-        return b.binary(Op.ADD, given, first if name == "workgroup_id" else b.binary(Op.MUL, first, size))
-
-    declared = list(entry.parameters)
-    entry.parameters.clear()
-    for parameter in declared:
-        inputs = parameter.type.members if isinstance(parameter.type, Struct) else [parameter]
-        values = [whole(item.attributes[0].arguments[0], item.type) for item in inputs]
-        value = b.construct(parameter.type, values) if isinstance(parameter.type, Struct) else values[0]
-        value.name = parameter.name
-        parameter.replace_all_uses_with(value)
+def _in_whole_grid(entry: Function, part: Var, b: Builder, builtin: str, type_: Type) -> Value:
+    """The builtin's value as it would be in one dispatch of the whole grid."""
+    if builtin == "num_workgroups":
+        return b.load(b.access(part, 1))
+    given = entry.body.add_parameter(Parameter(type_, builtin, (Attribute("builtin", (builtin,)),)))
+    if builtin not in ("workgroup_id", "global_invocation_id"):
+        return given
+    first: Value = b.load(b.access(part, 0))
+    if builtin == "global_invocation_id":
+        first = b.binary(Op.MUL, first, size_of_group(entry))
+    return b.binary(Op.ADD, given, first)

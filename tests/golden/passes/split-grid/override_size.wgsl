@@ -3,4 +3,4 @@
 override width: u32;
 
 @compute @workgroup_size(width)
-fn main(@builtin(global_invocation_id) id: vec3u) {}
+fn main(@builtin(global_invocation_id) id: vec3u) { var x = id; }
