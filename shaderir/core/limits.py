@@ -1,7 +1,8 @@
 """The sizes past which a shader is refused. Each is at or above the minimum that the WGSL spec asks for."""
 
 SOURCE_LENGTH = 4 << 20  # Characters.
-TOKENS = 1_000_000
+# Some limits show only once the whole file is read, so this one bounds how long a refusal can take.
+TOKENS = 400_000
 TOKEN_LENGTH = 1024  # Characters in a name or a number.
 
 BRACE_DEPTH = 255
