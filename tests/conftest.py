@@ -10,13 +10,17 @@ import pytest
 
 import shaderir.transforms.runner
 from shaderir import spirv_emit
+from shaderir.core.errors import ToolError
 from shaderir.device import UnsupportedError, default_device
 from shaderir.spirv_emit.tools import validate
 
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--skip-unsupported", action="store_true", help="skip tests that need what the device lacks"
+        "--skip-unsupported",
+        action="store_true",
+        default=not os.environ.get("CI"),
+        help="skip tests that need what the device or SPIRV-Tools lack (the default, except in CI)",
     )
 
 
@@ -64,11 +68,17 @@ def _emitted():
 
 
 @pytest.fixture(autouse=True)
-def _spirv_is_valid(_emitted):
+def _spirv_is_valid(_emitted, pytestconfig):
     yield
     shaders, _emitted[:] = list(_emitted), []
     for shader in shaders:
-        validate(shader.spirv, shader.target)
+        try:
+            validate(shader.spirv, shader.target)
+        except ToolError as error:
+            too_old = shader.subgroup_matrices and "Invalid capability operand" in str(error)
+            if too_old and pytestconfig.getoption("--skip-unsupported"):
+                pytest.skip("this spirv-val is older than cooperative matrices")
+            raise
 
 
 @pytest.fixture(scope="session")
@@ -97,3 +107,9 @@ def device(validation_log):
     with default_device() as opened:
         yield opened
     fail_on_messages(validation_log)
+
+
+@pytest.fixture(scope="session")
+def driver_for_dawn(device, pytestconfig):
+    if "Mesa 22." in device.info.driver_version and pytestconfig.getoption("--skip-unsupported"):
+        pytest.skip("Dawn refuses this lavapipe")

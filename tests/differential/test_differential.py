@@ -13,9 +13,7 @@ from tests.differential.programs import generate
 
 
 @pytest.fixture(scope="module")
-def dawn(device):
-    if "Mesa 22." in device.info.driver_version:
-        pytest.skip("Dawn refuses this lavapipe")
+def dawn(driver_for_dawn):
     with closing(Dawn()) as dawn:
         yield dawn
 

@@ -44,7 +44,7 @@ def test_the_interface_is_kept():
     assert reflect(shaderir.parse(shaderir.to_wgsl(module)), None, {}) == expected
 
 
-def test_dawn_accepts_the_text():
+def test_dawn_accepts_the_text(driver_for_dawn):
     texts = [shaderir.to_wgsl(transformed(path)) for path in FILES]
     dawn = subprocess.run(
         [sys.executable, TESTS / "resolver" / "dawn.py"],
