@@ -1,7 +1,4 @@
-"""Passes and pipelines by name.
-
-Ours load on first use: the pass or pipeline `a-b` is defined in this package's `a_b.py`.
-"""
+"""Passes and pipelines by name: the built-in ones of `catalog.py`, the user's, and installed packages'."""
 
 from __future__ import annotations
 
@@ -11,11 +8,11 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from shaderir.core.errors import ArgumentError, did_you_mean
+from shaderir.transforms.catalog import BUILT_IN
 
 ENTRY_POINT_GROUP = "shaderir.passes"
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
@@ -77,15 +74,15 @@ def check_name(name: object) -> None:
 
 def register(entry: Pass | Pipeline) -> None:
     """A user's entry replaces an earlier one of theirs, so that a notebook cell can be run again."""
-    _import_ours(entry.name)
-    if entry.name in _registered and is_built_in(entry.name):
+    _import_built_in(entry.name)
+    if entry.name in _registered and entry.name in BUILT_IN:
         raise ArgumentError(f"'{entry.name}' is the name of a built-in pass; choose another")
     _registered[entry.name] = entry
 
 
 def find(name: str) -> Pass | Pipeline:
     if name not in _registered:
-        _import_ours(name)
+        _import_built_in(name)
     if name not in _registered and name not in (known := available()):
         hint = did_you_mean(name, known) or "; `shaderir passes` lists them"
         raise ArgumentError(f"there is no pass or pipeline '{name}'{hint}")
@@ -97,8 +94,8 @@ def available() -> dict[str, Pass | Pipeline]:
     import logging
     from importlib.metadata import entry_points
 
-    for file in Path(__file__).parent.glob("[a-z]*.py"):
-        _import_ours(file.stem.replace("_", "-"))
+    for name in BUILT_IN:
+        _import_built_in(name)
     loaded = dict(_registered)
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
         try:
@@ -141,11 +138,6 @@ def describe_failure(error: Exception) -> str:
     return f"{type(error).__name__}: {getattr(error, 'message', error)}{place}"
 
 
-@lru_cache(maxsize=256)
-def is_built_in(name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and Path(__file__).with_name(f"{name.replace('-', '_')}.py").exists()
-
-
-def _import_ours(name: str) -> None:
-    if is_built_in(name):
-        importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
+def _import_built_in(name: str) -> None:
+    if name in BUILT_IN:
+        importlib.import_module(f"{__package__}.{BUILT_IN[name]}")

@@ -10,7 +10,8 @@ from shaderir.core.diagnostics import CompileError, note
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.core.recursion import deep_recursion
 from shaderir.ir import IRError, Module, verify
-from shaderir.transforms.registry import Pass, Step, describe_failure, find, is_built_in
+from shaderir.transforms.catalog import BUILT_IN
+from shaderir.transforms.registry import Pass, Step, describe_failure, find
 
 _BOOLEANS = {"true": True, "false": False}
 _times: ContextVar[list[tuple[str, float]] | None] = ContextVar("times", default=None)
@@ -52,7 +53,7 @@ def run(
             raise PassError(f"pass '{found.name}' failed: {describe_failure(error)}{place}") from error
         if (times := _times.get()) is not None:
             times.append((found.name, perf_counter() - start))
-        if verify_each or verify_always or not is_built_in(found.name):
+        if verify_each or verify_always or found.name not in BUILT_IN:
             try:
                 verify(module)
             except Exception as error:  # Python lets a pass put anything anywhere.

@@ -8,7 +8,8 @@ import pytest
 from shaderir import transforms
 from shaderir.testing import check_pass_file
 from shaderir.testing.pass_files import header_of
-from shaderir.transforms.registry import Pass, is_built_in
+from shaderir.transforms.catalog import BUILT_IN
+from shaderir.transforms.registry import Pass
 
 FOLDER = Path(__file__).parents[1] / "golden" / "passes"
 FILES = sorted(path for path in FOLDER.rglob("*") if path.suffix in (".wgsl", ".ir"))
@@ -21,9 +22,7 @@ def test_golden(path):
 
 def built_in_passes():
     return {
-        name
-        for name, entry in transforms.available().items()
-        if isinstance(entry, Pass) and is_built_in(name)
+        name for name, entry in transforms.available().items() if isinstance(entry, Pass) and name in BUILT_IN
     }
 
 

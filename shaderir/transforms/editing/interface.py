@@ -8,7 +8,7 @@ so an override must not reach an operation that had a run-time value in its plac
 from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Concatenate, ParamSpec
 
 from shaderir import ir
 from shaderir.core.types import Pointer
@@ -16,35 +16,36 @@ from shaderir.ir import Op
 from shaderir.ir.usage import callees_first, override_counts
 from shaderir.ir.values import walk
 from shaderir.transforms.analysis.control import defining_block
-from shaderir.transforms.registry import describe, register
 
-_F = TypeVar("_F", bound=Callable[..., None])
+_P = ParamSpec("_P")
 _CHECKED_OPS = (Op.DIV, Op.REM, Op.SHL, Op.SHR)
 _NEVER_CHECKED = (ir.Store, ir.Call, ir.Var, ir.Mention, ir.Control, ir.Terminator)
 
 
-def optimization(name: str) -> Callable[[_F], _F]:
-    """As `transform`, for a pass that forwards values and removes code with no thought for the above."""
+def keeps_interface(
+    function: Callable[Concatenate[ir.Module, _P], None],
+) -> Callable[Concatenate[ir.Module, _P], None]:
+    """Lets a pass forward values and delete code freely, by upholding the two rules of this module for it.
 
-    def decorate(function: _F) -> _F:
-        @wraps(function)
-        def apply(module: ir.Module, **options: Any) -> None:
-            sources, named_before = _root_sources(module), _root_values_named(module)
-            direct_uses = _shield_overrides(module)
-            function(module, **options)
-            _unshield_overrides(module, direct_uses)
-            for entry, named in _root_values_named(module).items():
-                if dropped := named_before[entry] - named:
-                    lost = _closure(dropped, sources) - _closure(named, sources)
-                    b = ir.Builder(entry.body, entry.body.first, entry.span)
-                    for inst in module.root:
-                        if inst in lost and is_set_by_host(inst):
-                            b.mention(inst)
+    While the pass runs, functions see each override through a `let`, which makes it a run-time value.
+    Afterwards each entry point mentions the bindings and overrides whose last use the pass has deleted.
+    """
 
-        register(describe(name, function, apply))
-        return function
+    @wraps(function)
+    def apply(module: ir.Module, /, *args: _P.args, **options: _P.kwargs) -> None:
+        sources, named_before = _root_sources(module), _root_values_named(module)
+        direct_uses = _shield_overrides(module)
+        function(module, *args, **options)
+        _unshield_overrides(module, direct_uses)
+        for entry, named in _root_values_named(module).items():
+            if dropped := named_before[entry] - named:
+                lost = _closure(dropped, sources) - _closure(named, sources)
+                b = ir.Builder(entry.body, entry.body.first, entry.span)
+                for inst in module.root:
+                    if inst in lost and is_set_by_host(inst):
+                        b.mention(inst)
 
-    return decorate
+    return apply
 
 
 def is_set_by_host(inst: ir.Instruction) -> bool:

@@ -5,14 +5,16 @@ from shaderir.transforms.analysis.control import continues_of, next_values, stay
 from shaderir.transforms.analysis.evaluation import evaluate
 from shaderir.transforms.analysis.ranges import is_integer
 from shaderir.transforms.editing.blocks import clear_continuing, zeros
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
 from shaderir.transforms.editing.single_exit import make_single_exit
-from shaderir.transforms.simplify_control_flow import simplify_block, simplify_control
+from shaderir.transforms.optimize.simplify_control_flow import simplify_block, simplify_control
+from shaderir.transforms.registry import transform
 
 _MAX_ROUNDS = 256
 
 
-@optimization("unroll-loops")
+@transform("unroll-loops")
+@keeps_interface
 def unroll_loops(module: ir.Module, *, unroll_budget: int = 96, array_budget: int = 8192) -> None:
     """Writes out every round of a loop whose count is known, if that takes few enough instructions.
 

@@ -1,10 +1,12 @@
 from shaderir import ir
 from shaderir.core.types import Array, Matrix, Struct, Vector, element_count, element_type
 from shaderir.ir.instructions import constant_index
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
+from shaderir.transforms.registry import transform
 
 
-@optimization("split-variables")
+@transform("split-variables")
+@keeps_interface
 def split_variables(module: ir.Module, *, max_elements: int = 256) -> None:
     """Gives each element of a local array, struct or matrix its own variable, if all indices are constant.
 

@@ -7,12 +7,14 @@ from shaderir.ir.usage import callees_first
 from shaderir.transforms.analysis.control import Join, joins_of
 from shaderir.transforms.analysis.effects import has_effect
 from shaderir.transforms.editing.blocks import drop_values, remove_functions
-from shaderir.transforms.editing.interface import is_set_by_host, optimization
+from shaderir.transforms.editing.interface import is_set_by_host, keeps_interface
+from shaderir.transforms.registry import transform
 
 _UNSEEN_SPACES = (Space.FUNCTION, Space.PRIVATE, Space.WORKGROUP)
 
 
-@optimization("dead-code")
+@transform("dead-code")
+@keeps_interface
 def dead_code(module: ir.Module) -> None:
     """Removes all that no effect depends on: values, results, parameters, branches, loops and functions.
 

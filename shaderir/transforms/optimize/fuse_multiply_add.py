@@ -1,11 +1,13 @@
 from shaderir import ir
 from shaderir.core.types import Matrix, Scalar, Vector, scalar_of
 from shaderir.ir import Op
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
+from shaderir.transforms.registry import transform
 from shaderir.transforms.rewriter import apply_rule
 
 
-@optimization("fuse-multiply-add")
+@transform("fuse-multiply-add")
+@keeps_interface
 def fuse_multiply_add(module: ir.Module) -> None:
     """Turns `a * b + c`, `a * b - c` and `c - a * b` on floats into `fma`. This changes rounding.
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 from shaderir import ir
 from shaderir.core.types import Matrix, Vector
 from shaderir.ir import Op
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
+from shaderir.transforms.registry import transform
 
 _MAX_FACTORS = 16  # The search is cubic, so a longer chain is taken in pieces.
 
@@ -17,7 +18,8 @@ class _Factor(NamedTuple):
     columns: int
 
 
-@optimization("reorder-matrix-chains")
+@transform("reorder-matrix-chains")
+@keeps_interface
 def reorder_matrix_chains(module: ir.Module) -> None:
     """Regroups products of matrices and vectors for the fewest multiplications. This changes rounding.
 

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from shaderir import ir
 from shaderir.transforms.analysis.control import breaks_in, continues_of, is_inside, is_visible_in_continuing
 from shaderir.transforms.editing.blocks import clear_continuing
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
 from shaderir.transforms.editing.single_exit import make_single_exit
+from shaderir.transforms.registry import transform
 
 
-@optimization("promote-variables")
+@transform("promote-variables")
+@keeps_interface
 def promote_variables(module: ir.Module) -> None:
     """Turns local variables that are only loaded and stored whole into SSA values.
 

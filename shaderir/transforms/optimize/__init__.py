@@ -1,3 +1,5 @@
+"""Passes that make a module faster. The pipeline leaves out those that change how floats round."""
+
 from shaderir.transforms.registry import pipeline
 
 pipeline(

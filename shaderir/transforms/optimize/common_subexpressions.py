@@ -6,12 +6,14 @@ from shaderir.core.types import Matrix, Pointer, Space
 from shaderir.ir import Op
 from shaderir.transforms.analysis.control import continues_of
 from shaderir.transforms.analysis.effects import has_effect, is_pure
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
+from shaderir.transforms.registry import transform
 
 _SYMMETRIC = frozenset([Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR, Op.EQ, Op.NE])
 
 
-@optimization("common-subexpressions")
+@transform("common-subexpressions")
+@keeps_interface
 def common_subexpressions(module: ir.Module) -> None:
     """Reuses a value that has already been computed, loaded or stored.
 

@@ -5,13 +5,15 @@ from shaderir.core.types import Pointer, Space
 from shaderir.ir.usage import callees_first
 from shaderir.transforms.analysis.control import depth_of, height_of
 from shaderir.transforms.editing.blocks import remove_functions
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
 from shaderir.transforms.editing.single_exit import MAX_NESTING, make_single_exit
+from shaderir.transforms.registry import transform
 
 _POINTER_BONUS = 8  # A call that takes a local variable's address keeps that variable in memory.
 
 
-@optimization("inline-functions")
+@transform("inline-functions")
+@keeps_interface
 def inline_functions(module: ir.Module, *, inline_budget: int = 256) -> None:
     """Replaces calls with the code of the function, whose early returns become `if` and `else`.
 

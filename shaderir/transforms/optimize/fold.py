@@ -7,7 +7,8 @@ from shaderir.core.types import BOOL, U32, Matrix, Pointer, SubgroupMatrix, Vect
 from shaderir.ir import Builder, Constant, Op, Value
 from shaderir.ir.instructions import constant_index
 from shaderir.transforms.analysis.evaluation import evaluate, operate
-from shaderir.transforms.editing.interface import is_override_expression, optimization
+from shaderir.transforms.editing.interface import is_override_expression, keeps_interface
+from shaderir.transforms.registry import transform
 from shaderir.transforms.rewriter import apply_rule
 
 _COMMUTATIVE = (Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR)  # On integers these are associative as well.
@@ -15,7 +16,8 @@ _OPPOSITES = {Op.EQ: Op.NE, Op.NE: Op.EQ, Op.LT: Op.GE, Op.GE: Op.LT, Op.GT: Op.
 _WITH_ITSELF = {Op.SUB: 0, Op.XOR: 0, Op.NE: 0, Op.LT: 0, Op.GT: 0, Op.EQ: 1, Op.LE: 1, Op.GE: 1}
 
 
-@optimization("fold")
+@transform("fold")
+@keeps_interface
 def fold(module: ir.Module) -> None:
     """Evaluates operations on constants, and applies the identities that keep every result exact.
 

@@ -1,10 +1,12 @@
 from shaderir import ir
 from shaderir.core.types import BOOL, Scalar
 from shaderir.transforms.analysis.ranges import Ranges, is_integer, ordering
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
+from shaderir.transforms.registry import transform
 
 
-@optimization("remove-bounds-checks")
+@transform("remove-bounds-checks")
+@keeps_interface
 def remove_bounds_checks(module: ir.Module) -> None:
     """Removes each integer `min` and comparison whose outcome range analysis proves.
 

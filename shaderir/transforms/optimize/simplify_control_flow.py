@@ -19,11 +19,13 @@ from shaderir.transforms.editing.blocks import (
     splice,
     zeros,
 )
-from shaderir.transforms.editing.interface import optimization
+from shaderir.transforms.editing.interface import keeps_interface
 from shaderir.transforms.editing.single_exit import make_single_exit
+from shaderir.transforms.registry import transform
 
 
-@optimization("simplify-control-flow")
+@transform("simplify-control-flow")
+@keeps_interface
 def simplify_control_flow(module: ir.Module) -> None:
     """Takes branches on constants, and removes unreachable code, empty branches and loops that run once.
 

@@ -1,0 +1,43 @@
+"""The built-in passes and pipelines, each with the module under `shaderir.transforms` that declares it.
+
+A name is built in if, and only if, it is listed here. Its module is imported when the name is first used.
+"""
+
+BUILT_IN = {
+    "single-entry-point": "prepare.single_entry_point",
+    "substitute-overrides": "prepare.substitute_overrides",
+    "bounds-checks": "prepare.bounds_checks",
+    "split-grid": "prepare.split_grid",
+    "optimize": "optimize",
+    "inline-functions": "optimize.inline_functions",
+    "split-variables": "optimize.split_variables",
+    "promote-variables": "optimize.promote_variables",
+    "fold": "optimize.fold",
+    "simplify-control-flow": "optimize.simplify_control_flow",
+    "unroll-loops": "optimize.unroll_loops",
+    "common-subexpressions": "optimize.common_subexpressions",
+    "remove-bounds-checks": "optimize.remove_bounds_checks",
+    "hoist-invariants": "optimize.hoist_invariants",
+    "dead-code": "optimize.dead_code",
+    "fuse-multiply-add": "optimize.fuse_multiply_add",
+    "reorder-matrix-chains": "optimize.reorder_matrix_chains",
+    "legalize": "legalize",
+    "lower-print": "legalize.lower_print",
+    "remove-copies": "legalize.remove_copies",
+    "zero-workgroup-memory": "legalize.zero_workgroup_memory",
+    "zero-large-variables": "legalize.zero_large_variables",
+    "builtin-inputs": "legalize.builtin_inputs",
+    "builtin-polyfills": "legalize.builtin_polyfills",
+    "conversions": "legalize.conversions",
+    "split-array-copies": "legalize.split_array_copies",
+    "preserve-padding": "legalize.preserve_padding",
+    "pointer-arguments": "legalize.pointer_arguments",
+    "uniform-layout": "legalize.uniform_layout",
+    "block-structs": "legalize.block_structs",
+    "safe-integers": "legalize.safe_integers",
+    "explicit-splats": "legalize.explicit_splats",
+    "transposed-products": "legalize.transposed_products",
+    "matrix-arithmetic": "legalize.matrix_arithmetic",
+    "explicit-layout": "legalize.explicit_layout",
+    "dynamic-indexing": "legalize.dynamic_indexing",
+}
