@@ -10,19 +10,20 @@ from shaderir.core.version import __version__
 if TYPE_CHECKING:
     from shaderir import graph, ir, ops, transforms
     from shaderir.compiler import compile, parse
-    from shaderir.core.printing import capture_prints
-    from shaderir.core.reflection import Binding, Shader
     from shaderir.device import Device
+    from shaderir.host.bindings import Binding
+    from shaderir.host.prints import capture_prints
+    from shaderir.host.shader import Shader
     from shaderir.interpreter import Interpreter
     from shaderir.wgsl_emit import to_wgsl
 
 # Imported on first use, so that the compiler starts quickly and needs no Vulkan loader.
 _HOMES = {
-    "Binding": "core.reflection",
+    "Binding": "host.bindings",
     "Device": "device",
     "Interpreter": "interpreter",
-    "Shader": "core.reflection",
-    "capture_prints": "core.printing",
+    "Shader": "host.shader",
+    "capture_prints": "host.prints",
     "compile": "compiler",
     "parse": "compiler",
     "to_wgsl": "wgsl_emit",

@@ -7,8 +7,9 @@ from shaderir.core.collector import paused_collector
 from shaderir.core.diagnostics import Source, Span
 from shaderir.core.errors import ArgumentError
 from shaderir.core.recursion import deep_recursion
-from shaderir.core.reflection import Interface, Shader
 from shaderir.core.target import DEFAULT_TARGET, find_target
+from shaderir.host.bindings import Interface
+from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
 from shaderir.ir.interface import interface_of
 from shaderir.transforms.registry import Step

@@ -18,8 +18,8 @@ from shaderir.core.types import AccessMode, Array
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from shaderir.core.reflection import Binding
     from shaderir.device import Device
+    from shaderir.host.bindings import Binding
 
 Shape = tuple[int, ...]
 INTERPRETER = "interpreter"
@@ -154,7 +154,7 @@ def _check_known(names: Sequence[str], known: Sequence[str], what: str) -> None:
 def _run_shader(
     shader: str, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
 ) -> dict[str, Any]:
-    from shaderir.core.host import host_arguments
+    from shaderir.host.values import host_arguments
 
     module = streams.read_module(shader)
     entry = given["entry_point"], given["overrides"]
@@ -194,7 +194,7 @@ def _prepare(
     kernel: Any, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
 ) -> dict[str, Any]:
     """Adds the outputs that have no input to `values`, and gives the arrays that the kernel may write."""
-    from shaderir.core.host import HostValue
+    from shaderir.host.values import HostValue
 
     writable = {binding.name: binding for binding in kernel.bindings if binding.writable}
     for binding in kernel.bindings:
@@ -225,7 +225,7 @@ def _elements(binding: Binding, size: int) -> int:
 
 
 def _zeros(binding: Binding, shape: Shape | None, count: int) -> NDArray[Any]:
-    from shaderir.core.host import zeros_for
+    from shaderir.host.values import zeros_for
 
     array = zeros_for(binding, math.prod(shape) if shape else max(count, 1))
     if not shape or not isinstance(binding.type, Array):

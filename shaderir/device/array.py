@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host import Bytes, from_dlpack, share_memory
-from shaderir.core.host_layout import BYTE, Leaf, Shape, c_strides, is_broadcast
 from shaderir.device import strides as views
+from shaderir.host.placement import BYTE, Leaf, Shape, c_strides, is_broadcast
+from shaderir.host.values import Bytes, from_dlpack, share_memory
 from shaderir.vk_runtime.commands import Copy, Region, overlap
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host import HostValue, aliasing_error, check_aliasing, check_not_broadcast, pack_scalars
-from shaderir.core.host_layout import Placement, place
 from shaderir.core.layout import round_up, runtime_array
-from shaderir.core.reflection import Binding
 from shaderir.core.types import Space
 from shaderir.device.array import DeviceArray
 from shaderir.device.repack import repack
+from shaderir.host.bindings import Binding
+from shaderir.host.placement import Placement, place
+from shaderir.host.values import HostValue, aliasing_error, check_aliasing, check_not_broadcast, pack_scalars
 from shaderir.vk_runtime.commands import Command, Copy, Region, overlap
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.info import DeviceInfo

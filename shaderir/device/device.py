@@ -16,15 +16,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from shaderir.core.cache import cache_dir
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host_layout import c_strides
 from shaderir.core.layout import round_up
-from shaderir.core.reflection import Shader
 from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
 from shaderir.device.batch import Batch
 from shaderir.device.cache import DiskCache
 from shaderir.device.kernel import Kernel
 from shaderir.device.recipe import Recipe, steps_of
 from shaderir.device.strides import shape_of
+from shaderir.host.placement import c_strides
+from shaderir.host.shader import Shader
 from shaderir.vk_runtime.commands import Clear, Command
 from shaderir.vk_runtime.info import DeviceInfo
 

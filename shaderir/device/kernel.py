@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shaderir.core.host import Grid, check_names, grid_for_threads, grid_of
-from shaderir.core.reflection import Binding, Shader
 from shaderir.core.types import U32, AccessMode, Array, Space, Vector
 from shaderir.device.array import copier
 from shaderir.device.call import Call, Port, immediate_bytes, plain_regions
 from shaderir.device.recipe import Recipe
+from shaderir.host.bindings import Binding
+from shaderir.host.grids import Grid, grid_for_threads, grid_of
+from shaderir.host.shader import Shader
+from shaderir.host.values import check_names
 from shaderir.vk_runtime.commands import Clear, Dispatch, Region
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.requirements import check_requirements

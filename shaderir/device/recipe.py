@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.reflection import Shader
 from shaderir.device.cache import DiskCache
+from shaderir.host.shader import Shader
 
 if TYPE_CHECKING:
     from shaderir.ir import Module

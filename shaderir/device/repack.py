@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from shaderir.core.host_layout import BYTE, Leaf
 from shaderir.core.layout import round_up
 from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Batch
+from shaderir.host.placement import BYTE, Leaf
 from shaderir.vk_runtime.errors import UnsupportedError
 
 _AXES = 32  # As in the shader. Each has two elements or more, so no binding holds more.

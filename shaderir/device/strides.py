@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host_layout import Shape
+from shaderir.host.placement import Shape
 
 _MOST_AXES = 64
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host import HostValue, grid_for_threads
 from shaderir.core.layout import runtime_array
-from shaderir.core.reflection import Binding
 from shaderir.core.types import Space
 from shaderir.graph.nodes import Spec
+from shaderir.host.bindings import Binding
+from shaderir.host.grids import grid_for_threads
+from shaderir.host.values import HostValue
 from shaderir.ops.formulas import Formula
 from shaderir.ops.mapping import contiguous_copy, plan_formula
 from shaderir.ops.operands import listed

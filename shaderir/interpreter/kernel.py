@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from shaderir import compiler, transforms
-from shaderir.core import host
 from shaderir.core.errors import ArgumentError
-from shaderir.core.reflection import Interface
+from shaderir.host.bindings import Interface
+from shaderir.host.grids import grid_for_threads, grid_of
+from shaderir.host.values import host_arguments
 from shaderir.interpreter.faults import DEFAULT_CHECKS
 from shaderir.interpreter.machine import Options, checked_subgroup_size
 from shaderir.interpreter.program import Program
@@ -25,7 +26,7 @@ class InterpretedKernel:
 
     def dispatch(self, workgroups: int | Sequence[int], /, **arguments: object) -> None:
         """Runs to the end. If a check fails, the arrays are left as they were."""
-        grid, values = host.grid_of(workgroups), host.host_arguments(self._interface, arguments)
+        grid, values = grid_of(workgroups), host_arguments(self._interface, arguments)
         places = {binding.name: (binding.group, binding.binding) for binding in self.bindings}
         buffers = {places[name]: value.pack() for name, value in values.items()}
         printed = self._program.add_print_buffer(buffers)
@@ -42,7 +43,7 @@ class InterpretedKernel:
 
     def launch(self, threads: int | Sequence[int], /, **arguments: object) -> None:
         """Dispatches the fewest workgroups that hold so many threads."""
-        self.dispatch(host.grid_for_threads(threads, self.workgroup_size), **arguments)
+        self.dispatch(grid_for_threads(threads, self.workgroup_size), **arguments)
 
     def __repr__(self) -> str:
         return f"<InterpretedKernel {self._interface.entry_point}>"

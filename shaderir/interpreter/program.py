@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from shaderir import ir, transforms
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host_layout import size_for
 from shaderir.core.layout import size_of
 from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import Array, Pointer, Space, Struct, Type
+from shaderir.host.placement import size_for
 from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
 from shaderir.interpreter.control import Join
 from shaderir.interpreter.faults import Kind, Triple
@@ -22,7 +22,7 @@ from shaderir.interpreter.progress import may_wait_for_workgroups
 from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
 from shaderir.interpreter.translation import Translator
 from shaderir.interpreter.variables import bound
-from shaderir.ir.printing import print_buffer_of
+from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first, defined_values
 
 # Passes may rename and retype a buffer, but its group and binding stay. An immediate has neither.

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from shaderir.core import builtins
-from shaderir.core.printing import spell
 from shaderir.core.types import scalar_of
+from shaderir.host.prints import spell
 from shaderir.interpreter.machine import Lanes, Machine, at
 from shaderir.interpreter.memory import from_constant
 from shaderir.ir import Bitcast, Block, Builtin, Constant, Function, Instruction, Store, Value

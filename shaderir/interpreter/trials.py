@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.host_layout import size_for
 from shaderir.core.layout import runtime_array
-from shaderir.core.printing import Printed, PrintedLine
-from shaderir.core.reflection import Interface
+from shaderir.host.bindings import Interface
+from shaderir.host.placement import size_for
+from shaderir.host.prints import Printed, PrintedLine
 from shaderir.interpreter.faults import DEFAULT_CHECKS, CheckError, Triple
 from shaderir.interpreter.machine import Dispatch
 from shaderir.interpreter.program import Buffers, Program

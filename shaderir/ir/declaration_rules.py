@@ -3,7 +3,6 @@
 import re
 
 from shaderir.core import limits
-from shaderir.core.printing import BUFFER_NAME
 from shaderir.core.types import (
     BOOL,
     F32,
@@ -22,6 +21,7 @@ from shaderir.core.types import (
     is_constructible,
     parts_of,
 )
+from shaderir.host.prints import BUFFER_NAME
 from shaderir.ir.instructions import Var
 from shaderir.ir.values import Function, IRError
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import cast
 
 from shaderir.core.layout import round_up, size_of
-from shaderir.core.printing import BUFFER_NAME
-from shaderir.core.reflection import Binding, Interface
 from shaderir.core.types import Space
+from shaderir.host.bindings import Binding, Interface
+from shaderir.host.prints import BUFFER_NAME
 from shaderir.ir.instructions import Var
 from shaderir.ir.values import Instruction, Module
 

@@ -3,10 +3,11 @@
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import size_of
-from shaderir.core.reflection import Interface, Shader
 from shaderir.core.target import Target
 from shaderir.core.types import F16, AccessMode, Array, Space, Struct, SubgroupMatrix, Type, parts_of
-from shaderir.ir.printing import print_buffer_of
+from shaderir.host.bindings import Interface
+from shaderir.host.shader import Shader
+from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES

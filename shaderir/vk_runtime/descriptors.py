@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from shaderir.core.reflection import Binding
 from shaderir.core.types import Space
+from shaderir.host.bindings import Binding
 from shaderir.vk_runtime.api import Handle, array, check, ffi, struct, structure_type, vk
 from shaderir.vk_runtime.commands import Region
 from shaderir.vk_runtime.errors import OutOfMemoryError

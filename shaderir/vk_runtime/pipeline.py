@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from shaderir.core.layout import round_up
-from shaderir.core.reflection import Binding, Shader
 from shaderir.core.types import Space
+from shaderir.host.bindings import Binding
+from shaderir.host.shader import Shader
 from shaderir.vk_runtime.api import (
     NULL,
     Handle,

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from shaderir.core.reflection import Binding, Shader
 from shaderir.core.target import TARGETS
 from shaderir.core.types import Space, SubgroupMatrix
+from shaderir.host.bindings import Binding
+from shaderir.host.shader import Shader
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
 

@@ -1,8 +1,7 @@
-"""`print(...)` as writes to a storage buffer, in the format that `core.printing` reads."""
+"""`print(...)` as writes to a storage buffer, in the format that `host.prints` reads."""
 
 from itertools import count
 
-from shaderir.core.printing import BUFFER_NAME, RECORD_HEAD, type_code
 from shaderir.core.types import (
     F16,
     F32,
@@ -17,6 +16,7 @@ from shaderir.core.types import (
     Vector,
     element_count,
 )
+from shaderir.host.prints import BUFFER_NAME, RECORD_HEAD, type_code
 from shaderir.ir import Builder, Builtin, Constant, Function, Module, Op, Parameter, Value, Var
 from shaderir.ir.usage import callees_first
 from shaderir.transforms.registry import transform

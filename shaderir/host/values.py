@@ -2,7 +2,6 @@
 
 import itertools
 import numbers
-import operator
 import struct
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,13 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.host_layout import Leaf, Placement, Shape, innermost, is_broadcast, place
-from shaderir.core.host_layout import binding_dtype as binding_dtype
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
-from shaderir.core.reflection import Binding, Interface
 from shaderir.core.types import F16, F32, I32, U32, Array, Scalar, Struct, Type
+from shaderir.host.bindings import Binding, Interface
+from shaderir.host.placement import Leaf, Placement, Shape, binding_dtype, innermost, is_broadcast, place
 
-Grid = tuple[int, int, int]
 Bytes = NDArray[np.uint8]
 _NUMBERS = {int, float}
 _FORMATS: dict[Type, str] = {F16: "e", F32: "f", I32: "i", U32: "I"}
@@ -275,27 +272,3 @@ def zeros_for(binding: Binding, count: int | None = None) -> NDArray[Any]:
         return np.zeros(length, binding_dtype(type_, count or 1))
     except (MemoryError, ValueError) as error:
         raise ArgumentError(f"cannot make an array for '{binding.name}': {error}") from None
-
-
-def grid_of(counts: Any, what: str = "workgroups") -> Grid:
-    """Three counts, from one number or from a sequence of one to three."""
-    if type(counts) is int and 0 <= counts < 1 << 32:
-        return counts, 1, 1
-    try:
-        if hasattr(counts, "__len__") and getattr(counts, "ndim", None) != 0:
-            grid = tuple(map(operator.index, counts))
-        else:
-            grid = (operator.index(counts),)
-    except TypeError:
-        grid = ()
-    if not 1 <= len(grid) <= 3 or min(grid) < 0 or max(grid) >> 32:
-        raise ArgumentError(
-            f"{what} are counted by one to three whole numbers below 2**32, not by {counts!r}"
-        )
-    return (*grid, 1, 1)[:3]  # type: ignore[return-value]
-
-
-def grid_for_threads(threads: Any, workgroup_size: Grid) -> Grid:
-    """The fewest workgroups that hold so many threads."""
-    x, y, z = grid_of(threads, "threads")
-    return -(-x // workgroup_size[0]), -(-y // workgroup_size[1]), -(-z // workgroup_size[2])

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError, Error
-from shaderir.core.reflection import Binding
 from shaderir.core.types import BOOL, F16, F32, I32, U32, Type, scalar_of, shape_of
+from shaderir.host.bindings import Binding
 
 BUFFER_NAME = "__print"  # No WGSL name starts with two underscores.
 RECORD_HEAD = 5

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 from shaderir import ArgumentError
-from shaderir.core.host import HostValue, grid_for_threads, grid_of, host_arguments, zeros_for
-from shaderir.core.reflection import Binding, Interface
 from shaderir.core.types import (
     F16,
     F32,
@@ -23,6 +21,9 @@ from shaderir.core.types import (
     Struct,
     Vector,
 )
+from shaderir.host.bindings import Binding, Interface
+from shaderir.host.grids import grid_for_threads, grid_of
+from shaderir.host.values import HostValue, host_arguments, zeros_for
 
 VEC3, VEC4 = Vector(F32, 3), Vector(F32, 4)
 BODY = Struct("Body", (Member("id", U32), Member("at", VEC3), Member("mass", F32)))

@@ -1,15 +1,13 @@
-"""What a runtime must know of a compiled entry point. These records pickle, and hold no IR."""
+"""An entry point's bindings and workgroup size, as a runtime needs them. These records pickle, and hold no IR."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from shaderir.core.layout import size_of
-from shaderir.core.types import AccessMode, Space, SubgroupMatrix, Type
-
-if TYPE_CHECKING:
-    from shaderir.core.printing import PrintBuffer
+from shaderir.core.types import AccessMode, Space, Type
+from shaderir.host.placement import binding_dtype
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,6 @@ class Binding:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype with WGSL's offsets."""
-        from shaderir.core.host import binding_dtype
-
         return binding_dtype(self.type)
 
 
@@ -49,22 +45,3 @@ class Interface:
     bindings: tuple[Binding, ...]
     unused_bindings: frozenset[str]  # Declared in the module, but not used by this entry point.
     workgroup_memory: int  # In bytes, counted as WebGPU does.
-
-
-@dataclass(frozen=True)
-class Shader(Interface):
-    """A compiled entry point.
-
-    `features` names what the device must offer: members of Vulkan's feature structs ("shaderFloat16"),
-    and "subgroup" followed by a class of operations ("subgroupBallot").
-    """
-
-    spirv: bytes
-    target: str
-    features: frozenset[str]
-    subgroup_matrices: frozenset[SubgroupMatrix]
-    private_memory: int = 0  # Bytes of private and function variables, for each invocation.
-    prints: "PrintBuffer | None" = None  # Where `print` writes, if the shader calls it.
-
-    def __repr__(self) -> str:
-        return f"<Shader {self.entry_point}: {len(self.spirv)} bytes of SPIR-V for {self.target}>"

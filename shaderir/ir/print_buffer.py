@@ -1,6 +1,6 @@
 """Finds the buffer that the lower-print pass has added to a module."""
 
-from shaderir.core.printing import BUFFER_NAME, PrintBuffer
+from shaderir.host.prints import BUFFER_NAME, PrintBuffer
 from shaderir.ir.instructions import Var
 from shaderir.ir.interface import binding_of
 from shaderir.ir.values import Module

@@ -1,0 +1,32 @@
+"""The size of a dispatch, from the forms in which callers give it."""
+
+import operator
+from typing import Any
+
+from shaderir.core.errors import ArgumentError
+
+Grid = tuple[int, int, int]
+
+
+def grid_of(counts: Any, what: str = "workgroups") -> Grid:
+    """Three counts, from one number or from a sequence of one to three."""
+    if type(counts) is int and 0 <= counts < 1 << 32:
+        return counts, 1, 1
+    try:
+        if hasattr(counts, "__len__") and getattr(counts, "ndim", None) != 0:
+            grid = tuple(map(operator.index, counts))
+        else:
+            grid = (operator.index(counts),)
+    except TypeError:
+        grid = ()
+    if not 1 <= len(grid) <= 3 or min(grid) < 0 or max(grid) >> 32:
+        raise ArgumentError(
+            f"{what} are counted by one to three whole numbers below 2**32, not by {counts!r}"
+        )
+    return (*grid, 1, 1)[:3]  # type: ignore[return-value]
+
+
+def grid_for_threads(threads: Any, workgroup_size: Grid) -> Grid:
+    """The fewest workgroups that hold so many threads."""
+    x, y, z = grid_of(threads, "threads")
+    return -(-x // workgroup_size[0]), -(-y // workgroup_size[1]), -(-z // workgroup_size[2])
