@@ -10,17 +10,17 @@ from shaderir.core.errors import ArgumentError
 from shaderir.host.bindings import Interface
 from shaderir.host.grids import grid_for_threads, grid_of
 from shaderir.host.values import host_arguments
+from shaderir.interpreter.executable import Executable
 from shaderir.interpreter.faults import DEFAULT_CHECKS
 from shaderir.interpreter.machine import Options, checked_subgroup_size
-from shaderir.interpreter.program import Program
 from shaderir.ir import Module
 from shaderir.transforms.registry import Step
 
 
 class InterpretedKernel:
-    def __init__(self, interface: Interface, program: Program) -> None:
+    def __init__(self, interface: Interface, executable: Executable) -> None:
         self._interface = interface
-        self._program = program
+        self._executable = executable
         self.bindings = interface.bindings
         self.workgroup_size = interface.workgroup_size
 
@@ -29,13 +29,13 @@ class InterpretedKernel:
         grid, values = grid_of(workgroups), host_arguments(self._interface, arguments)
         places = {binding.name: (binding.group, binding.binding) for binding in self.bindings}
         buffers = {places[name]: value.pack() for name, value in values.items()}
-        printed = self._program.add_print_buffer(buffers)
+        printed = self._executable.add_print_buffer(buffers)
         try:
-            self._program.run(grid, buffers)
+            self._executable.run(grid, buffers)
         except MemoryError as error:
             raise ArgumentError(f"the dispatch is too large to interpret: {error}") from None
         finally:
-            if prints := self._program.prints:
+            if prints := self._executable.prints:
                 prints.report(printed)
         for name, value in values.items():
             if value.binding.writable:
@@ -100,7 +100,7 @@ class Interpreter:
         if passes and bounds_checks and "bounds" not in options.checks:
             transforms.run(module, ["bounds-checks"])
         transforms.run(module, passes)
-        return InterpretedKernel(interface, Program(module, interface.workgroup_size, options))
+        return InterpretedKernel(interface, Executable(module, interface.workgroup_size, options))
 
     def wait(self, timeout: float | None = None) -> None:
         """Every dispatch has ended when it returns; this lets an interpreter stand in for a device."""

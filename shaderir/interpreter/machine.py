@@ -36,7 +36,7 @@ class Options(NamedTuple):
     max_steps: int
 
 
-class Dispatch:
+class Run:
     """What the batches of one dispatch share.
 
     With `tolerated` checks, the first fault of each is kept in `faults`, and the run goes on without it.
@@ -73,7 +73,7 @@ def _unravel(index: Any, sizes: Triple) -> tuple[Any, Any, Any]:
 
 
 class Machine:
-    def __init__(self, dispatch: Dispatch, workgroups: range, values: list[Any]) -> None:
+    def __init__(self, dispatch: Run, workgroups: range, values: list[Any]) -> None:
         self.dispatch = dispatch
         self.checks = dispatch.checks
         self.values = values  # By slot.

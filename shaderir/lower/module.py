@@ -10,7 +10,7 @@ from shaderir.resolver import tree
 
 
 @deep_recursion()
-def lower(program: tree.Program) -> ir.Module:
+def lower(program: tree.ResolvedModule) -> ir.Module:
     """Every override-expression, even one in a function, is built in the root block."""
     lowering = _Lowering()
     for declaration in program.globals:

@@ -11,7 +11,7 @@ from shaderir.core.types import Pointer
 from shaderir.resolver import tree
 
 
-def check_aliasing(program: tree.Program) -> list[Diagnostic]:
+def check_aliasing(program: tree.ResolvedModule) -> list[Diagnostic]:
     parameters = [parameter for function in program.functions for parameter in function.parameters]
     pointers = [parameter for parameter in parameters if isinstance(parameter.type, Pointer)]
     if not pointers:

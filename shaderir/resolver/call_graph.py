@@ -45,7 +45,7 @@ def _slot(variable: tree.Variable) -> object:
     )
 
 
-def _rivals(program: tree.Program) -> list[tree.Declaration]:
+def _rivals(program: tree.ResolvedModule) -> list[tree.Declaration]:
     """The variables that share their slot with another."""
     by_slot: dict[object, list[tree.Variable]] = {}
     for found in program.globals:

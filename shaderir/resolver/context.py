@@ -47,7 +47,7 @@ recovery = Recovery()
 class Context:
     def __init__(self, module: ast.Module) -> None:
         self.module = module
-        self.program = tree.Program()
+        self.program = tree.ResolvedModule()
         self.errors: list[Diagnostic] = []
         self.traits = Traits()
 

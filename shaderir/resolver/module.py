@@ -28,7 +28,7 @@ _RULES: dict[type[ast.Node], Callable[[Context, Any], Symbol]] = {
 
 
 @deep_recursion()
-def resolve(module: ast.Module) -> tree.Program:
+def resolve(module: ast.Module) -> tree.ResolvedModule:
     """Raises CompileError with every error found, in the order of the source."""
     ctx = Context(module)
     apply_directives(ctx)

@@ -338,7 +338,7 @@ class Function:
         self.callees: dict[Function, Span] = {}
 
 
-class Program:
+class ResolvedModule:
     """In both lists, each comes after all that it uses, and otherwise in the order of the source."""
 
     def __init__(self) -> None:

@@ -27,7 +27,7 @@ from shaderir.resolver.uniformity_rules import DIFFERS, NEEDS, SAME_IN_SUBGROUP,
 from shaderir.resolver.uniformity_variables import Join, Variables
 
 
-def check_uniformity(program: tree.Program) -> list[Diagnostic]:
+def check_uniformity(program: tree.ResolvedModule) -> list[Diagnostic]:
     if not program.has_collectives:
         return []
     summaries: dict[tree.Function, _Summary] = {}

@@ -12,10 +12,10 @@ from shaderir.core.layout import runtime_array
 from shaderir.host.bindings import Interface
 from shaderir.host.placement import size_for
 from shaderir.host.prints import Printed, PrintedLine
+from shaderir.interpreter.executable import Buffers, Executable
 from shaderir.interpreter.faults import DEFAULT_CHECKS, CheckError, Triple
-from shaderir.interpreter.machine import Dispatch
-from shaderir.interpreter.program import Buffers, Program
-from shaderir.interpreter.samples import Difference, Ranges, compare, differing, sample
+from shaderir.interpreter.machine import Run
+from shaderir.pass_checker.samples import Difference, Ranges, compare, differing, sample
 
 # Small integers make sense as sizes and indices. No two sides of one grid are alike.
 _TRIALS: list[tuple[Triple, Ranges]] = [
@@ -41,7 +41,7 @@ _TOLERATED = DEFAULT_CHECKS - {"steps"}
 class Outcome(NamedTuple):
     buffers: Buffers
     printed: Printed
-    dispatch: Dispatch
+    dispatch: Run
     batch: int
 
     @property
@@ -65,19 +65,22 @@ class Trial:
                 )
             self.inputs[binding.group, binding.binding] = sample(binding.type, size, random, ranges)
 
-    def run(self, program: Program, budget: int) -> Outcome:
+    def run(self, executable: Executable, budget: int) -> Outcome:
         buffers = {place: data.copy() for place, data in self.inputs.items()}
-        data = program.add_print_buffer(buffers)
-        program.options = program.options._replace(max_steps=budget)
-        dispatch = program.run(self.grid, buffers, _TOLERATED)
+        data = executable.add_print_buffer(buffers)
+        executable.options = executable.options._replace(max_steps=budget)
+        dispatch = executable.run(self.grid, buffers, _TOLERATED)
         return Outcome(
-            buffers, program.prints.decode(data) if program.prints else Printed(), dispatch, program.batch
+            buffers,
+            executable.prints.decode(data) if executable.prints else Printed(),
+            dispatch,
+            executable.batch,
         )
 
-    def repeat(self, program: Program, before: Outcome) -> Outcome:
-        if program.has_atomics:  # Their order must stay, and it depends on which workgroups run together.
-            program.batch = before.batch
-        return self.run(program, _GROWTH * max(_BUDGET, before.dispatch.rounds))
+    def repeat(self, executable: Executable, before: Outcome) -> Outcome:
+        if executable.has_atomics:  # Their order must stay, and it depends on which workgroups run together.
+            executable.batch = before.batch
+        return self.run(executable, _GROWTH * max(_BUDGET, before.dispatch.rounds))
 
     def shows(self, outcome: Outcome) -> bool:
         changed = (not np.array_equal(data, outcome.buffers[place]) for place, data in self.inputs.items())
@@ -106,7 +109,7 @@ def _alike(first: PrintedLine, second: PrintedLine) -> bool:
 
 
 def first_outcomes(
-    program: Program, interface: Interface, seed: int, tested: tuple[int | float, ...]
+    executable: Executable, interface: Interface, seed: int, tested: tuple[int | float, ...]
 ) -> dict[Trial, Outcome]:
     """The trials that the shader as given gets through, with what it makes of them."""
     outcomes: dict[Trial, Outcome] = {}
@@ -118,27 +121,30 @@ def first_outcomes(
             for repeat in range(repeats if None in ranges else 1):
                 seeds = [seed, number + repeat * len(_TRIALS)]
                 trial, outcome = _fit(
-                    program, interface, grid, ranges._replace(tested=tested), seeds, _BUDGET
+                    executable, interface, grid, ranges._replace(tested=tested), seeds, _BUDGET
                 )
                 outcomes[trial] = outcome
                 if (rounds := rounds + outcome.dispatch.rounds) > _REPEAT_BUDGET:
                     break
     if not outcomes:
         try:
-            outcomes.update([_fit(program, interface, *_TRIALS[0], [seed], _ONLY_BUDGET)])
+            outcomes.update([_fit(executable, interface, *_TRIALS[0], [seed], _ONLY_BUDGET)])
         except CheckError as error:
             raise ArgumentError(
                 f"the passes cannot be checked on '{interface.entry_point}':\n{error}"
             ) from None
     outcomes = {trial: outcome for trial, outcome in outcomes.items() if outcome.defined} or outcomes
-    if program.suits_large_grids and sum(size_for(b.type, _WIDE) for b in interface.bindings) <= _WIDE_BYTES:
+    if (
+        executable.suits_large_grids
+        and sum(size_for(b.type, _WIDE) for b in interface.bindings) <= _WIDE_BYTES
+    ):
         with suppress(CheckError):
-            outcomes.update(_wide(program, interface, seed))
+            outcomes.update(_wide(executable, interface, seed))
     return outcomes
 
 
 def _fit(
-    program: Program, interface: Interface, grid: Triple, ranges: Ranges, seed: list[int], budget: int
+    executable: Executable, interface: Interface, grid: Triple, ranges: Ranges, seed: list[int], budget: int
 ) -> tuple[Trial, Outcome]:
     """Where the shader is at fault, it may only need longer arrays, or fewer workgroups."""
     invocations = math.prod(grid + interface.workgroup_size)
@@ -147,7 +153,7 @@ def _fit(
     for elements in dict.fromkeys(max(length, invocations) for length in _LENGTHS):
         trial = Trial(interface, grid, ranges, seed, elements)
         try:
-            found.append((trial, trial.run(program, budget)))
+            found.append((trial, trial.run(executable, budget)))
         except CheckError:
             if not found:
                 raise
@@ -159,18 +165,18 @@ def _fit(
     trial, outcome = min(found, key=lambda pair: len(pair[1].dispatch.faults))
     if "race" in outcome.dispatch.faults and grid != (1, 1, 1):
         smaller = (grid[0], grid[1], 1) if grid[2] > 1 else (grid[0], 1, 1) if grid[1] > 1 else (1, 1, 1)
-        return _fit(program, interface, smaller, ranges, seed, budget)
+        return _fit(executable, interface, smaller, ranges, seed, budget)
     return trial, outcome
 
 
-def _wide(program: Program, interface: Interface, seed: int) -> dict[Trial, Outcome]:
+def _wide(executable: Executable, interface: Interface, seed: int) -> dict[Trial, Outcome]:
     """Sizes and arrays end just inside the last workgroup, so that tests of the ids are put to use."""
     width = math.prod(interface.workgroup_size)
     grid = _WIDE // width + 1, 1, 1
     count = grid[0] * width
     for elements in (count - 1, count):
         trial = Trial(interface, grid, Ranges((count - 9, count - 1), (-2, 2)), [seed], elements)
-        outcome = trial.run(program, _WIDE_BUDGET)
+        outcome = trial.run(executable, _WIDE_BUDGET)
         if outcome.defined:
             return {trial: outcome}
         if "bounds" not in outcome.dispatch.faults:

@@ -16,7 +16,7 @@ from shaderir.host.placement import size_for
 from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
 from shaderir.interpreter.control import Join
 from shaderir.interpreter.faults import Kind, Triple
-from shaderir.interpreter.machine import Dispatch, Lanes, Machine, Options
+from shaderir.interpreter.machine import Lanes, Machine, Options, Run
 from shaderir.interpreter.memory import assemble
 from shaderir.interpreter.progress import may_wait_for_workgroups
 from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
@@ -35,7 +35,7 @@ _OVERHEAD = 10  # Shared memory has its history, and an array or a struct is mov
 _MOST_BYTES = 1 << 32  # For the variables and values of one workgroup.
 
 
-class Program:
+class Executable:
     """Takes over a module that has one entry point and no overrides."""
 
     def __init__(self, module: ir.Module, workgroup_size: Triple, options: Options) -> None:
@@ -64,19 +64,19 @@ class Program:
         return not self.prints and 2 * self.batch * math.prod(self._workgroup_size) > _BATCH_LANES
 
     def add_print_buffer(self, buffers: dict[Place, NDArray[np.uint8]]) -> NDArray[np.uint8]:
-        """Returns it; it is empty if the program does not print."""
+        """Returns it; it is empty if the executable does not print."""
         data = np.zeros(self.prints.nbytes if self.prints else 0, np.uint8)
         if self.prints:
             buffers[self.prints.binding.group, self.prints.binding.binding] = data
         return data
 
     @deep_recursion()
-    def run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()) -> Dispatch:
+    def run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()) -> Run:
         """Changes the buffers in place."""
         count = math.prod(grid)
         if count > MOST_WORKGROUPS:
             raise ArgumentError(f"the interpreter runs at most {MOST_WORKGROUPS:,} workgroups, not {count:,}")
-        dispatch = Dispatch(grid, self._workgroup_size, self.options, tolerated)
+        dispatch = Run(grid, self._workgroup_size, self.options, tolerated)
         initial = list(self._translator.initial)
         widened = []
         for var in self._buffers:

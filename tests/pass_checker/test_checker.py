@@ -72,7 +72,7 @@ def test_a_lost_barrier_is_found_although_lockstep_hides_it():
 
 
 def test_a_loop_that_no_longer_ends(monkeypatch):
-    monkeypatch.setattr(shaderir.interpreter.trials, "_BUDGET", 50)
+    monkeypatch.setattr(shaderir.pass_checker.trials, "_BUDGET", 50)
     source = shader("for (var k = 1; k < 4; k++) { out[i] = 1; }")
     assert "step budget of" in planted(source, swap(ir.Op.ADD, ir.Op.SUB))
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from shaderir import compiler, ir
 from shaderir.core.errors import ArgumentError, Error
+from shaderir.interpreter.executable import Executable
 from shaderir.interpreter.faults import DEFAULT_CHECKS
 from shaderir.interpreter.machine import Options, checked_subgroup_size
-from shaderir.interpreter.program import Program
-from shaderir.interpreter.samples import tested_numbers
-from shaderir.interpreter.trials import Outcome, Trial, first_outcomes
+from shaderir.pass_checker.samples import tested_numbers
+from shaderir.pass_checker.trials import Outcome, Trial, first_outcomes
 from shaderir.transforms import PassError
 
 _LINES_SHOWN = 10
@@ -62,8 +62,8 @@ class PassChecker:
     def _first_outcomes(self, module: ir.Module, name: str) -> dict[Trial, Outcome]:
         specialized, interface = compiler.specialize(module, name, self._overrides)
         tested, branches = tested_numbers(specialized), _branches(specialized)
-        program = Program(specialized, interface.workgroup_size, self._options)
-        outcomes = first_outcomes(program, interface, self._seed, tested)
+        executable = Executable(specialized, interface.workgroup_size, self._options)
+        outcomes = first_outcomes(executable, interface, self._seed, tested)
         if not all(outcome.defined for outcome in outcomes.values()):
             self._caveats.append(f"'{name}' has a race or reads an inactive lane, so its result is open")
         if not any(trial.shows(outcome) for trial, outcome in outcomes.items()):
@@ -95,16 +95,18 @@ class PassChecker:
         for name in remaining:
             try:
                 specialized, interface = compiler.specialize(module, name, overrides)
-                self._recheck(pass_name, name, Program(specialized, interface.workgroup_size, self._options))
+                self._recheck(
+                    pass_name, name, Executable(specialized, interface.workgroup_size, self._options)
+                )
             except ResultChanged:
                 raise
             except Error as error:
                 raise ResultChanged(pass_name, f"'{name}' ran before it, and now fails:\n{error}") from None
 
-    def _recheck(self, pass_name: str, name: str, program: Program) -> None:
+    def _recheck(self, pass_name: str, name: str, executable: Executable) -> None:
         outcomes = self._outcomes[name]
         for trial, before in outcomes.items():
-            outcomes[trial] = after = trial.repeat(program, before)
+            outcomes[trial] = after = trial.repeat(executable, before)
             # Large floats and ties can blow a change of rounding up to any size.
             comparable = trial.ranges.floats or pass_name not in self.rounding
             differences = list(trial.differences(before, after)) if comparable else []
