@@ -1,4 +1,4 @@
-"""An entry point's bindings and workgroup size, as a runtime needs them. These records pickle, and hold no IR."""
+"""An entry point's bindings and workgroup size, for a runtime. These records pickle, and hold no IR."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -64,7 +64,7 @@ class Executable:
         return not self.prints and 2 * self.batch * math.prod(self._workgroup_size) > _BATCH_LANES
 
     def add_print_buffer(self, buffers: dict[Place, NDArray[np.uint8]]) -> NDArray[np.uint8]:
-        """Returns it; it is empty if the executable does not print."""
+        """Returns it; it is empty if the shader does not print."""
         data = np.zeros(self.prints.nbytes if self.prints else 0, np.uint8)
         if self.prints:
             buffers[self.prints.binding.group, self.prints.binding.binding] = data

@@ -1,4 +1,4 @@
-"""Passes over the IR, one to a file and sorted by pipeline, and the means to write and run them. See docs/passes.md."""
+"""Passes over the IR, sorted by pipeline, and the means to write and run them. See docs/passes.md."""
 
 from shaderir.transforms.registry import available, load, pipeline, transform
 from shaderir.transforms.rewriter import rewrite

@@ -3,6 +3,7 @@ import pytest
 import shaderir
 from shaderir import ir, transforms
 from shaderir.interpreter import PassChecker, ResultChanged
+from shaderir.pass_checker import trials
 from shaderir.transforms import registry
 from tests.interpreter.kernels import TILED_MATMUL, shader
 
@@ -72,7 +73,7 @@ def test_a_lost_barrier_is_found_although_lockstep_hides_it():
 
 
 def test_a_loop_that_no_longer_ends(monkeypatch):
-    monkeypatch.setattr(shaderir.pass_checker.trials, "_BUDGET", 50)
+    monkeypatch.setattr(trials, "_BUDGET", 50)
     source = shader("for (var k = 1; k < 4; k++) { out[i] = 1; }")
     assert "step budget of" in planted(source, swap(ir.Op.ADD, ir.Op.SUB))
 
