@@ -1,15 +1,15 @@
-"""SPIR-V's binary form: its numbers by name, and a module's sections."""
+"""SPIR-V's binary form: a module's sections, and what it asks of a device."""
 
-import json
 import struct
-from pathlib import Path
 
 from shaderir.core.diagnostics import Span
 from shaderir.core.target import Target
 from shaderir.ir import IRError
+from shaderir.spirv_format.grammar import MAGIC, NUMBERS, extension_for
+from shaderir.spirv_format.grammar import enumerant as enumerant
 
-SPEC = json.loads(Path(__file__).with_name("spec.json").read_text(encoding="utf-8"))
-_OPCODES: dict[str, int] = SPEC["Op"]
+SPEC = NUMBERS
+_OPCODES = NUMBERS["Op"]
 _MOST_WORDS = 0xFFFF
 # Those of SPIR-V's universal limits that a shader within our own can pass once it is lowered.
 _LIMITS = {
@@ -35,11 +35,6 @@ _FEATURES = {
     "VulkanMemoryModel": "vulkanMemoryModel",
     "CooperativeMatrixKHR": "cooperativeMatrix",
 }
-# The extension behind a capability, and the SPIR-V version that made it core.
-_EXTENSIONS = {
-    "VulkanMemoryModel": ("SPV_KHR_vulkan_memory_model", (1, 5)),
-    "CooperativeMatrixKHR": ("SPV_KHR_cooperative_matrix", None),
-}
 
 
 class NotLowered(IRError):
@@ -50,11 +45,6 @@ class NotLowered(IRError):
 def check_limit(count: int, what: str, span: Span | None = None) -> None:
     if count > _LIMITS[what]:
         raise IRError(f"this needs {count:,} {what}; SPIR-V allows {_LIMITS[what]:,}", span)
-
-
-def enumerant(kind: str, *names: str) -> int:
-    """An enumerant's number, or the mask of several."""
-    return sum([SPEC[kind][name] for name in names])
 
 
 def string(text: str) -> tuple[int, ...]:
@@ -103,12 +93,12 @@ class Writer:
 
     def to_bytes(self) -> bytes:
         major, minor = self.target.spirv
-        words = Section([SPEC["magic"], major << 16 | minor << 8, 0, self.bound, 0])
+        words = Section([MAGIC, major << 16 | minor << 8, 0, self.bound, 0])
         for capability in sorted(self.capabilities):
             words.add("Capability", enumerant("Capability", capability))
-        for capability, (extension, core_since) in _EXTENSIONS.items():
-            if capability in self.capabilities and (core_since is None or self.target.spirv < core_since):
-                words.add("Extension", *string(extension))
+        extensions = {extension_for(capability, self.target.spirv) for capability in self.capabilities}
+        for extension in sorted(filter(None, extensions)):
+            words.add("Extension", *string(extension))
         for section in (
             self.preamble,
             self.sources,

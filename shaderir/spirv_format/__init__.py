@@ -1,0 +1,1 @@
+"""What writing and reading SPIR-V have in common."""
