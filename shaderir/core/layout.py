@@ -20,10 +20,8 @@ def round_up(size: int, align: int) -> int:
 def size_of(type_: Type) -> int:
     """In bytes. An array whose count is not a number counts as one element: the least that it can hold."""
     match type_:
-        case Scalar(name):
-            return 2 if name == "f16" else 4
-        case Atomic():
-            return 4
+        case Scalar(bits=bits) | Atomic(Scalar(bits=bits)):
+            return bits // 8
         case Vector(element, size):
             return size * size_of(element)
         case Matrix(columns=count) | Array(count=int(count)):

@@ -15,8 +15,15 @@ __all__ = [
     "BOOL",
     "F16",
     "F32",
+    "F64",
+    "I8",
+    "I16",
     "I32",
+    "I64",
+    "U8",
+    "U16",
     "U32",
+    "U64",
     "VOID",
     "AccessMode",
     "Array",
@@ -26,6 +33,7 @@ __all__ = [
     "Member",
     "Pointer",
     "Scalar",
+    "ScalarKind",
     "Space",
     "Struct",
     "SubgroupMatrix",
@@ -95,43 +103,107 @@ class Void(Type):
         return "void"
 
 
-_DTYPES = {
-    "bool": "?",
-    "i32": "<i4",
-    "u32": "<u4",
-    "f32": "<f4",
-    "f16": "<f2",
-    "abstract-int": "<i8",
-    "abstract-float": "<f8",
+class ScalarKind(StrEnum):
+    """The values are NumPy's letters for the same kinds."""
+
+    BOOL = "b"
+    SIGNED = "i"
+    UNSIGNED = "u"
+    FLOAT = "f"
+
+
+# Every scalar's kind and width in bits. A bool has the width that it takes in memory.
+_SCALAR_FORMATS = {
+    "bool": (ScalarKind.BOOL, 32),
+    **{f"i{bits}": (ScalarKind.SIGNED, bits) for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": (ScalarKind.UNSIGNED, bits) for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": (ScalarKind.FLOAT, bits) for bits in (16, 32, 64)},
+    "abstract-int": (ScalarKind.SIGNED, 64),
+    "abstract-float": (ScalarKind.FLOAT, 64),
 }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scalar(Type):
+    """A bool or a number. Its name settles its `kind` and `bits`, and all else follows from those two."""
+
     name: str
+
+    @staticmethod
+    def of(kind: str, bits: int) -> Scalar:
+        """The concrete number type of a kind and width: `Scalar.of(ScalarKind.SIGNED, 8)` is `I8`."""
+        if (scalar := SCALARS.get(f"{kind}{bits}")) is None:
+            raise ValueError(f"there is no number type {kind}{bits}")
+        return scalar
+
+    @cached_property
+    def kind(self) -> ScalarKind:
+        return _SCALAR_FORMATS[self.name][0]
+
+    @cached_property
+    def bits(self) -> int:
+        return _SCALAR_FORMATS[self.name][1]
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(_DTYPES[self.name])
+        return np.dtype("?" if self.kind is ScalarKind.BOOL else f"<{self.kind}{self.bits // 8}")
 
     @cached_property
     def is_float(self) -> bool:
-        return self.dtype.kind == "f"
+        return self.kind is ScalarKind.FLOAT
 
     @cached_property
     def is_integer(self) -> bool:
-        return self.dtype.kind in "iu"
+        return self.is_signed or self.is_unsigned
+
+    @cached_property
+    def is_signed(self) -> bool:
+        """Whether it is a signed integer. A float is neither signed nor unsigned."""
+        return self.kind is ScalarKind.SIGNED
+
+    @cached_property
+    def is_unsigned(self) -> bool:
+        return self.kind is ScalarKind.UNSIGNED
 
     @cached_property
     def is_abstract(self) -> bool:
         return self.name.startswith("abstract")
+
+    @cached_property
+    def min(self) -> int:
+        """The least finite value, which is a whole number for a float too."""
+        return -self.max if self.is_float else -self.max - 1 if self.is_signed else 0
+
+    @cached_property
+    def max(self) -> int:
+        if self.kind is ScalarKind.BOOL:
+            return 1
+        return int(np.finfo(self.dtype).max if self.is_float else np.iinfo(self.dtype).max)
+
+    @cached_property
+    def unsigned(self) -> Scalar:
+        """The unsigned integer type of the same width."""
+        return Scalar.of(ScalarKind.UNSIGNED, self.bits)
+
+    @cached_property
+    def signed(self) -> Scalar:
+        return Scalar.of(ScalarKind.SIGNED, self.bits)
 
     def __str__(self) -> str:
         return self.name
 
 
 VOID = Void()
-BOOL, I32, U32, F32, F16, ABSTRACT_INT, ABSTRACT_FLOAT = map(Scalar, _DTYPES)
+BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, ABSTRACT_INT, ABSTRACT_FLOAT = map(
+    Scalar, _SCALAR_FORMATS
+)
+
+# In these tuples WGSL's own types come first, as messages list them in this order.
+INTEGERS = (I32, U32, I64, U64, I16, U16, I8, U8)
+FLOATS = (F32, F16, F64)
+SCALARS = {scalar.name: scalar for scalar in (BOOL, *INTEGERS, *FLOATS)}
+# The suffixes of literals, in WGSL and in IR text. The 8- and 16-bit integers have none: write `u8(3)`.
+SUFFIXED = {"i": I32, "u": U32, "f": F32, "h": F16, "li": I64, "lu": U64, "lf": F64}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
