@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from enum import Enum
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -36,6 +37,7 @@ from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, 
 
 Operand: TypeAlias = Value | float
 _I = TypeVar("_I", bound=Instruction)
+_E = TypeVar("_E", bound=Enum)
 
 
 class Builder:
@@ -88,12 +90,14 @@ class Builder:
 
     def binary(self, op: Op, lhs: Operand, rhs: Operand) -> ir.Binary:
         """Either operand may be a number."""
+        op = _choice(Op, op, "an operator")
         if op in (Op.SHL, Op.SHR) and isinstance(lhs, Value) and not isinstance(rhs, Value):
             rhs = _number(with_scalar(lhs.type, U32), rhs)
         operands = _values((lhs, rhs))
         return self.insert(ir.Binary(type_rules.overload_type(op, operands), op, *operands))
 
     def unary(self, op: Op, operand: Value) -> ir.Unary:
+        op = _choice(Op, op, "an operator")
         return self.insert(ir.Unary(type_rules.overload_type(op, [operand]), op, operand))
 
     def access(self, base: Value, *indices: Value | int | str) -> ir.Access:
@@ -148,12 +152,14 @@ class Builder:
         initializer: Operand | None = None,
         *,
         name: str | None = None,
-        space: Space = Space.FUNCTION,
-        access: AccessMode | None = None,
+        space: Space | str = Space.FUNCTION,
+        access: AccessMode | str | None = None,
     ) -> ir.Var:
         """`type` is what the variable stores. Outside the function space, build in the module's root."""
         first = None if initializer is None else _value(type, initializer)
-        inst = self._checked(ir.Var(Pointer(space, type, access or space.default_access), first))
+        space = _choice(Space, space, "an address space")
+        access = _choice(AccessMode, access or space.default_access, "an access mode")
+        inst = self._checked(ir.Var(Pointer(space, type, access), first))
         inst.name = name
         return inst
 
@@ -331,3 +337,12 @@ def _values(operands: Sequence[Operand]) -> list[Value]:
             operand = _number(like if isinstance(like, Vector) else scalar_of(like) or like, operand)
         values.append(operand)
     return values
+
+
+def _choice(choices: type[_E], given: object, what: str) -> _E:
+    """The member of the enumeration, which may be given by its spelling."""
+    try:
+        return given if isinstance(given, choices) else choices(given)
+    except ValueError:
+        known = ", ".join(choice.value for choice in choices)
+        raise IRError(f"{given!r} is not {what}; choose from {known}") from None
