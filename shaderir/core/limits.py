@@ -13,6 +13,9 @@ EXPRESSION_DEPTH = 10_000  # Levels of an expression's tree: a sum of n terms ha
 BRACKET_LEVELS = 10  # How many of those levels a call, an index or a template list counts as.
 TYPE_DEPTH = 255
 CALL_DEPTH = 1000
+# How far the IR may go past TYPE_DEPTH and CALL_DEPTH, because passes wrap buffers in structs and add helper
+# functions. WGSL is not written for a module that uses this room.
+ROOM_FOR_PASSES = 4
 
 ATTRIBUTES = 255  # On one declaration or statement.
 STRUCT_MEMBERS = 16_383
@@ -24,5 +27,6 @@ MODULE_CONSTANT_ELEMENTS = 1 << 21  # In all constant arrays and structs togethe
 SUBGROUP_MATRIX_SIDE = 1024  # Columns, or rows.
 TYPE_SIZE = (1 << 32) - 1  # Bytes.
 INVOCATIONS = (1 << 32) - 1  # In a workgroup.
+OVERRIDE_ID = 65_535
 
 ERRORS = 50  # Reported in one run.

@@ -8,18 +8,15 @@ from shaderir.core.types import (
     F32,
     U32,
     VOID,
-    AccessMode,
     Array,
     Atomic,
     Attribute,
     Pointer,
     Space,
     Struct,
-    SubgroupMatrix,
     Type,
     Vector,
     is_constructible,
-    parts_of,
 )
 from shaderir.host.prints import BUFFER_NAME
 from shaderir.ir.instructions import Var
@@ -43,29 +40,6 @@ _INTERFACE_ATTRIBUTE = re.compile(
     r"@invariant|@builtin\(\w+\)|@location\(\d+\)|@interpolate\(flat(, first|, either)?\)"
     r"|@interpolate\((perspective|linear)(, center|, centroid|, sample)?\)"
 )
-
-
-def check_pointer(pointer: Pointer) -> None:
-    """Raises IRError unless the address space can hold the type."""
-    space = pointer.space
-    for part in parts_of(pointer.store):
-        match part:
-            case Atomic():
-                fits = space in (Space.STORAGE, Space.WORKGROUP) and pointer.access is AccessMode.READ_WRITE
-            case Array() if space is Space.IMMEDIATE:
-                fits = False
-            case Array(laid_out=True) | Struct(laid_out=True) if space is Space.WORKGROUP:
-                fits = False
-            case Array(count=None):
-                fits = space is Space.STORAGE
-            case Array(count=str()):
-                fits = space is Space.WORKGROUP
-            case SubgroupMatrix():
-                fits = space in (Space.FUNCTION, Space.PRIVATE)
-            case _:
-                fits = not (part is BOOL and space.host_shared)
-        if not fits:
-            raise IRError(f"{pointer} is not a valid type: that memory cannot hold {part}")
 
 
 def check_variable(var: Var) -> None:

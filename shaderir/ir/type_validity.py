@@ -1,11 +1,9 @@
-"""Which types exist."""
+"""Which types exist in the IR. The tables and limits are those that the resolver uses."""
 
+from shaderir.core import limits, traits
 from shaderir.core.layout import align_of, size_of
 from shaderir.core.types import (
-    F16,
-    F32,
-    I32,
-    U32,
+    AccessMode,
     Array,
     Atomic,
     Matrix,
@@ -18,65 +16,85 @@ from shaderir.core.types import (
     Type,
     Vector,
     Void,
+    parts_of,
 )
 from shaderir.ir.values import IRError
 
-MAX_SUBGROUP_MATRIX_SIDE = 1024
-MAX_TYPE_BYTES = 2**32 - 1
+MAX_DEPTH = limits.TYPE_DEPTH + limits.ROOM_FOR_PASSES
+TOO_DEEP = f"types nest more than {limits.TYPE_DEPTH} deep, which is the limit"
 
 
-def check_type(type_: Type) -> None:
+def check_type(type_: Type, known: traits.Traits) -> None:
     """Raises IRError unless the type is well formed, given that the types inside it are."""
-    if fault := _fault(type_):
+    if known.depth(type_) > MAX_DEPTH:
+        raise IRError(TOO_DEEP)
+    if fault := _fault(type_, known):
         raise IRError(f"{type_} is not a valid type: {fault}")
 
 
-def _fault(type_: Type) -> str | None:
+def _fault(type_: Type, known: traits.Traits) -> str | None:
     match type_:
         case Scalar(is_abstract=True):
             return "no abstract type reaches the IR"
         case Vector(size=size) if not 2 <= size <= 4:
             return "a vector has two to four components"
-        case Matrix(element) if element not in (F32, F16):
-            return "a matrix holds f32 or f16"
-        case Atomic(element) if element not in (I32, U32):
-            return "an atomic holds i32 or u32"
-        case SubgroupMatrix(_, element, columns, rows):
-            if element not in (F32, F16, I32, U32) or max(columns, rows) > MAX_SUBGROUP_MATRIX_SIDE:
-                return f"it holds numbers, in at most {MAX_SUBGROUP_MATRIX_SIDE} rows and columns"
-        case Pointer(space, store, access):
-            if isinstance(store, Pointer | Void):
-                return f"nothing points to {store}"
-            if space is not Space.STORAGE and access is not space.default_access:
-                return f"the {space} space is {space.default_access}"
+        case Matrix(element) | Atomic(element) | SubgroupMatrix(_, element) if (
+            element not in traits.COMPONENTS[type(type_)]
+        ):
+            return f"it holds {' or '.join(map(str, traits.COMPONENTS[type(type_)]))}"
+        case Matrix(_, columns, rows) if not (2 <= columns <= 4 and 2 <= rows <= 4):
+            return "a matrix has two to four columns and rows"
+        case SubgroupMatrix(_, _, columns, rows) if max(columns, rows) > limits.SUBGROUP_MATRIX_SIDE:
+            return f"it has at most {limits.SUBGROUP_MATRIX_SIDE} rows and columns"
+        case Pointer():
+            return _pointer_fault(type_, known)
         case Array(element, count):
-            if not _has_fixed_size(element):
+            if isinstance(element, Void) or known[element] & traits.NOT_IN_ARRAYS:
                 return "an array's elements have a fixed size"
-            if isinstance(count, int) and not 0 < size_of(type_) <= MAX_TYPE_BYTES:
+            if isinstance(count, int) and not 0 < size_of(type_) <= limits.TYPE_SIZE:
                 return "an array has at least one element, and is smaller than 4 GiB"
-        case Struct(members=members):
-            if not members or len(type_.indices) != len(members):
-                return "a struct has members, each with a name of its own"
-            for member in members:
-                if fault := _member_fault(member, member is members[-1]):
-                    return f"the member '{member.name}' {fault}"
-            if size_of(type_) > MAX_TYPE_BYTES:
-                return "a struct is smaller than 4 GiB"
+        case Struct():
+            return _struct_fault(type_, known)
     return None
 
 
-def _member_fault(member: Member, last: bool) -> str | None:
-    runtime_sized = isinstance(member.type, Array) and member.type.count is None
-    if not (_has_fixed_size(member.type) or (last and runtime_sized)):
+def _pointer_fault(pointer: Pointer, known: traits.Traits) -> str | None:
+    space, store = pointer.space, pointer.store
+    if isinstance(store, Pointer | Void):
+        return f"nothing points to {store}"
+    if space is not Space.STORAGE and pointer.access is not space.default_access:
+        return f"the {space} space is {space.default_access}"
+    if obstacle := known.obstacle(store, traits.UNSTORABLE[space]):
+        return f"that memory cannot hold {store}, which {obstacle}"
+    if pointer.access is AccessMode.READ and known[store] & traits.ATOMIC:
+        return "memory that holds atomics is read_write"
+    if space is Space.WORKGROUP:
+        for part in parts_of(store):
+            if isinstance(part, Array | Struct) and part.laid_out:
+                return f"that memory cannot hold {part}"
+    return None
+
+
+def _struct_fault(struct: Struct, known: traits.Traits) -> str | None:
+    members = struct.members
+    if not members or len(struct.indices) != len(members):
+        return "a struct has members, each with a name of its own"
+    if len(members) > limits.STRUCT_MEMBERS:
+        return f"a struct has at most {limits.STRUCT_MEMBERS:,} members"
+    for member in members:
+        if fault := _member_fault(member, member is members[-1], known):
+            return f"the member '{member.name}' {fault}"
+    return "a struct is smaller than 4 GiB" if size_of(struct) > limits.TYPE_SIZE else None
+
+
+def _member_fault(member: Member, is_last: bool, known: traits.Traits) -> str | None:
+    unwanted = traits.not_in_member(member.type) if is_last else traits.NOT_IN_ARRAYS
+    if isinstance(member.type, Void) or known[member.type] & unwanted:
         return "needs a fixed size: only the last may be a runtime-sized array"
     if member.align is not None and (member.align.bit_count() != 1 or member.align % align_of(member.type)):
         return f"needs an @align that is a power of two, and at least {align_of(member.type)}"
+    if member.size is not None and known[member.type] & traits.RUNTIME_ARRAY:
+        return "is a runtime-sized array, which cannot have a @size"
     if member.size is not None and member.size < size_of(member.type):
         return f"needs a @size of at least {size_of(member.type)}"
     return None
-
-
-def _has_fixed_size(type_: Type) -> bool:
-    if isinstance(type_, Struct):
-        type_ = type_.members[-1].type
-    return isinstance(type_.count, int) if isinstance(type_, Array) else not isinstance(type_, Pointer | Void)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shaderir.core import builtins
+from shaderir.core import builtins, limits, traits
 from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import (
     BOOL,
@@ -53,6 +53,7 @@ class _Verifier:
         self.overrides: dict[str | None, ir.Override] = {}
         self.interface: set[object] = set()
         self.checked_types: set[Type] = set()
+        self.traits = traits.Traits()
         self.notable: dict[Function | None, dict[Instruction, None]] = {}  # What `stage` looks at.
         self.continued: set[ir.Loop] = set()
 
@@ -136,10 +137,8 @@ class _Verifier:
                     declaration_rules.check_attributes(member.attributes, member.type)
             case Pointer(store=inner) | Array(inner) | Vector(inner):
                 self.type(inner)
-        check_type(type_)
-        if isinstance(type_, Pointer):
-            declaration_rules.check_pointer(type_)
-        elif isinstance(type_, Array) and isinstance(type_.count, str):
+        check_type(type_, self.traits)
+        if isinstance(type_, Array) and isinstance(type_.count, str):
             self.sizing_override(type_.count)
 
     def leave(self, depth: int) -> None:
@@ -208,8 +207,10 @@ class _Verifier:
                 raise IRError("an override has a name, and stands in the root block")
             self.unique(f"the override '{inst.name}'")
             if inst.id is not None:
-                if not 0 <= inst.id < 2**16 or inst.derived:
-                    raise IRError("an override's id is from 0 to 65535, and a derived one has none")
+                if not 0 <= inst.id <= limits.OVERRIDE_ID or inst.derived:
+                    raise IRError(
+                        f"an override's id is from 0 to {limits.OVERRIDE_ID}, and a derived one has none"
+                    )
                 self.unique(f"the override id {inst.id}")
             self.overrides[inst.name] = inst
         elif isinstance(inst, ir.Var):

@@ -1,10 +1,10 @@
 """Statements that write to memory."""
 
-from shaderir.core import constants
+from shaderir.core import constants, traits
 from shaderir.core.diagnostics import Span
 from shaderir.core.types import I32, U32, AccessMode, Atomic, Pointer, Space, Vector, element_type
 from shaderir.parser import ast
-from shaderir.resolver import expressions, operations, traits, tree
+from shaderir.resolver import expressions, operations, tree
 from shaderir.resolver.context import Context
 from shaderir.resolver.conversions import coerce, number, require_integer
 from shaderir.resolver.wording import quote, spell, spell_type_of

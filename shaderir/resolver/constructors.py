@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from shaderir.core import builtins, constants, limits
+from shaderir.core import builtins, constants, limits, traits
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Span
 from shaderir.core.types import (
@@ -24,7 +24,7 @@ from shaderir.core.types import (
     with_scalar,
 )
 from shaderir.parser import ast
-from shaderir.resolver import traits, tree, type_specifiers
+from shaderir.resolver import tree, type_specifiers
 from shaderir.resolver.context import Context, Failure, counted
 from shaderir.resolver.conversions import coerce, convert, is_convertible
 from shaderir.resolver.operations import no_match

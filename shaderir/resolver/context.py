@@ -11,11 +11,11 @@ from shaderir.core import limits
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import CompileError, Diagnostic, Span, note
 from shaderir.core.errors import did_you_mean
+from shaderir.core.traits import Traits
 from shaderir.core.types import Struct, Type
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.predeclared import PREDECLARED, Enumerant, Generator
-from shaderir.resolver.traits import Traits
 
 # None is a declaration with an error in it. Its uses fail without a further message.
 Symbol: TypeAlias = tree.Declaration | tree.Constant | tree.Function | Type | Generator | Enumerant | None

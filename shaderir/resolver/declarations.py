@@ -1,10 +1,11 @@
 """Declarations of values, variables and types, at module scope and in functions."""
 
+from shaderir.core import limits, traits
 from shaderir.core.diagnostics import Span, note
 from shaderir.core.layout import align_of, size_of
 from shaderir.core.types import BOOL, AccessMode, Array, Attribute, Member, Scalar, Space, Struct, Type
 from shaderir.parser import ast
-from shaderir.resolver import attributes, expressions, traits, tree
+from shaderir.resolver import attributes, expressions, tree
 from shaderir.resolver.context import Context, Failure, recovery
 from shaderir.resolver.conversions import coerce, concrete, number, require_stage
 from shaderir.resolver.shader_io import io_attributes
@@ -16,8 +17,6 @@ from shaderir.resolver.type_specifiers import (
     within_limits,
 )
 from shaderir.resolver.wording import quote, spell
-
-_LARGEST_ID = 65535
 
 
 def _typed_value(
@@ -84,8 +83,8 @@ def override(ctx: Context, node: ast.Override) -> tree.Override:
         found = attributes.collect(ctx, node.attributes, attributes.OVERRIDE)
         made.id = attributes.integer(ctx, found, "id")
         if made.id is not None:
-            if made.id > _LARGEST_ID:
-                raise ctx.error(found["id"].span, f"an @id is at most {_LARGEST_ID}, not {made.id}")
+            if made.id > limits.OVERRIDE_ID:
+                raise ctx.error(found["id"].span, f"an @id is at most {limits.OVERRIDE_ID}, not {made.id}")
             if (first := ctx.override_ids.setdefault(made.id, made)) is not made:
                 raise ctx.error(
                     found["id"].span, f"@id({made.id}) is taken", note(f"by '{first.name}'", first.span)
@@ -168,8 +167,7 @@ def _member(ctx: Context, field: ast.Field, is_last: bool) -> Member:
     is_open = isinstance(type_, Array) and type_.count is None
     if is_open and not is_last:
         raise ctx.error(field.type.span, "only a struct's last member can be a runtime-sized array")
-    unwanted = traits.POINTER | traits.OVERRIDE_ARRAY | traits.RUNTIME_ARRAY * (not is_open)
-    refuse_traits(ctx, type_, unwanted, field.type.span, "a struct's member")
+    refuse_traits(ctx, type_, traits.not_in_member(type_), field.type.span, "a struct's member")
     if not field.attributes:
         return Member(field.name.text, type_)
     found = attributes.collect(ctx, field.attributes, attributes.MEMBER)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shaderir.core import constants
+from shaderir.core import constants, traits
 from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.operators import Op
 from shaderir.core.types import (
@@ -31,7 +31,7 @@ from shaderir.core.types import (
     element_type,
 )
 from shaderir.parser import ast
-from shaderir.resolver import calls, names, operations, traits, tree
+from shaderir.resolver import calls, names, operations, tree
 from shaderir.resolver.context import Context, choices, suggestion
 from shaderir.resolver.conversions import coerce, concrete, failed_evaluation, number, require_integer
 from shaderir.resolver.wording import kind_of, quote, spell_type_of

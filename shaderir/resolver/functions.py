@@ -2,11 +2,11 @@
 
 from math import prod
 
-from shaderir.core import builtins, limits
+from shaderir.core import builtins, limits, traits
 from shaderir.core.diagnostics import Span
 from shaderir.core.types import VOID, Attribute, Type
 from shaderir.parser import ast
-from shaderir.resolver import attributes, expressions, shader_io, traits, tree
+from shaderir.resolver import attributes, expressions, shader_io, tree
 from shaderir.resolver.context import Context, recovery
 from shaderir.resolver.conversions import coerce, convert, require_integer
 from shaderir.resolver.statements import Body

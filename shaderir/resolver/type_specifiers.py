@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 
-from shaderir.core import limits
+from shaderir.core import limits, traits
 from shaderir.core.diagnostics import Span
 from shaderir.core.layout import size_of
 from shaderir.core.types import (
     BOOL,
     F16,
-    F32,
-    I32,
-    U32,
     AccessMode,
     Array,
     Atomic,
@@ -25,22 +22,11 @@ from shaderir.core.types import (
     scalar_of,
 )
 from shaderir.parser import ast
-from shaderir.resolver import expressions, names, traits, tree
+from shaderir.resolver import expressions, names, tree
 from shaderir.resolver.context import Context, alternatives, counted
 from shaderir.resolver.conversions import const_integer, require_integer, require_stage
 from shaderir.resolver.predeclared import ACCESS_MODE, ADDRESS_SPACE, TYPES, Generator
 from shaderir.resolver.wording import spell
-
-_NEVER_SHARED = traits.POINTER | traits.SUBGROUP_MATRIX
-_NOT_ON_HOST = _NEVER_SHARED | traits.BOOL | traits.OVERRIDE_ARRAY
-_UNSTORABLE = {
-    Space.FUNCTION: traits.NOT_CONSTRUCTIBLE,
-    Space.PRIVATE: traits.NOT_CONSTRUCTIBLE | traits.SUBGROUP_MATRIX,
-    Space.WORKGROUP: _NEVER_SHARED | traits.RUNTIME_ARRAY,
-    Space.UNIFORM: _NOT_ON_HOST | traits.NOT_CONSTRUCTIBLE,
-    Space.STORAGE: _NOT_ON_HOST,
-    Space.IMMEDIATE: _NOT_ON_HOST | traits.NOT_CONSTRUCTIBLE | traits.ARRAY,
-}
 
 
 def resolve_type(ctx: Context, node: ast.Expr) -> Type:
@@ -78,7 +64,8 @@ def _named_type(ctx: Context, node: ast.Expr) -> Type:
     return made
 
 
-def _component(ctx: Context, node: ast.Ident, what: str, allowed: tuple[Scalar, ...] | None) -> Scalar:
+def _component(ctx: Context, node: ast.Ident, what: str, kind: type[Type]) -> Scalar:
+    allowed = traits.COMPONENTS.get(kind)
     element = resolve_type(ctx, node.template[0])
     if not isinstance(element, Scalar) or (allowed and element not in allowed):
         wanted = alternatives(map(str, allowed)) if allowed else "a scalar"
@@ -87,20 +74,20 @@ def _component(ctx: Context, node: ast.Ident, what: str, allowed: tuple[Scalar, 
 
 
 def _vector(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
-    return Vector(_component(ctx, node, "a vector's component type", None), *generator.shape)
+    return Vector(_component(ctx, node, "a vector's component type", Vector), *generator.shape)
 
 
 def _matrix(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
-    return Matrix(_component(ctx, node, "a matrix's component type", (F32, F16)), *generator.shape)
+    return Matrix(_component(ctx, node, "a matrix's component type", Matrix), *generator.shape)
 
 
 def _atomic(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
-    return Atomic(_component(ctx, node, "an atomic's type", (I32, U32)))
+    return Atomic(_component(ctx, node, "an atomic's type", Atomic))
 
 
 def _subgroup_matrix(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
     ctx.require("subgroup_matrix", node.span, f"the type {node.name}")
-    element = _component(ctx, node, "a subgroup matrix's component type", (F32, F16, I32, U32))
+    element = _component(ctx, node, "a subgroup matrix's component type", SubgroupMatrix)
     columns, rows = [
         const_integer(ctx, expressions.value(ctx, side), "a subgroup matrix's size", 1)
         for side in node.template[1:]
@@ -114,8 +101,7 @@ def _subgroup_matrix(ctx: Context, generator: Generator, node: ast.Ident) -> Typ
 
 def _array(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
     element = resolve_type(ctx, node.template[0])
-    unsized = traits.POINTER | traits.RUNTIME_ARRAY | traits.OVERRIDE_ARRAY
-    refuse_traits(ctx, element, unsized, node.template[0].span, "an array's element")
+    refuse_traits(ctx, element, traits.NOT_IN_ARRAYS, node.template[0].span, "an array's element")
     count = None
     if len(node.template) == 2:
         count = pipeline_size(ctx, expressions.value(ctx, node.template[1]), "an array's count")
@@ -182,7 +168,7 @@ def memory_view(ctx: Context, space: Space, store: Type, access: AccessMode, spa
     """The type of a pointer to a variable, if such a variable can exist."""
     if space.host_shared and scalar_of(store) is BOOL:
         raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}; use u32 for bool")
-    if obstacle := ctx.traits.obstacle(store, _UNSTORABLE[space]):
+    if obstacle := ctx.traits.obstacle(store, traits.UNSTORABLE[space]):
         raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}, which {obstacle}")
     if access is AccessMode.READ and ctx.traits[store] & traits.ATOMIC:
         raise ctx.error(span, "a storage buffer that holds atomics must be declared read_write")

@@ -9,6 +9,7 @@ import numpy as np
 from shaderir.core import constants
 from shaderir.core.diagnostics import Source, Span
 from shaderir.core.errors import did_you_mean
+from shaderir.core.traits import Traits
 from shaderir.core.types import (
     BOOL,
     F16,
@@ -34,10 +35,9 @@ from shaderir.core.types import (
     scalar_of,
 )
 from shaderir.ir.reader.cursor import Cursor, quote
-from shaderir.ir.type_validity import check_type
+from shaderir.ir.type_validity import MAX_DEPTH, TOO_DEEP, check_type
 from shaderir.ir.values import Constant, IRError
 
-MAX_TYPE_DEPTH = 300
 U32_MAX = 2**32 - 1
 
 _SCALARS = {scalar.name: scalar for scalar in (BOOL, I32, U32, F32, F16)}
@@ -56,7 +56,7 @@ class TypeReader(Cursor):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.structs: dict[str, Struct] = {}
-        self.depths: dict[Type, int] = {}  # Also the record of which types have been checked.
+        self.traits = Traits()  # Has the depth of each type that was checked.
         self.literals = {"true": Constant.of(BOOL, True), "false": Constant.of(BOOL, False)}
 
     def choice(self, what: str, known: Mapping[str, Any]) -> Any:
@@ -75,8 +75,8 @@ class TypeReader(Cursor):
             return struct
         if self.token not in _TYPE_WORDS:
             raise self.expected("a type", did_you_mean(self.token, _TYPE_WORDS))
-        if depth > MAX_TYPE_DEPTH:
-            raise self.error(f"types nest more than {MAX_TYPE_DEPTH} deep")
+        if depth > MAX_DEPTH:
+            raise self.error(TOO_DEEP)
         start = self.index
         laid_out = self.accept("laid_out")
         if laid_out and self.token != "array":
@@ -85,7 +85,7 @@ class TypeReader(Cursor):
         self.expect("<")
         made = self.instance(word, laid_out, depth + 1)
         self.expect(">")
-        if made not in self.depths:
+        if made not in self.traits.depths:
             self.admit(made, start)
         return made
 
@@ -117,13 +117,8 @@ class TypeReader(Cursor):
         return self.name("%") if self.token.startswith("%") else self.integer(1, U32_MAX)
 
     def admit(self, made: Type, start: int | Span) -> None:
-        inside = [member.type for member in made.members] if isinstance(made, Struct) else []
-        inside += [made.element] if isinstance(made, Array) else []
-        self.depths[made] = 1 + max([self.depths.get(part, 0) for part in inside], default=0)
-        if self.depths[made] > MAX_TYPE_DEPTH:
-            raise self.error(f"types nest more than {MAX_TYPE_DEPTH} deep", start)
         try:
-            check_type(made)
+            check_type(made, self.traits)
         except IRError as error:
             raise self.error(error.message, start) from None
 

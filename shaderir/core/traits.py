@@ -1,9 +1,12 @@
-"""What a type has inside it, which decides where the type may be used."""
+"""What a type has inside it, and the tables that say where such a type may be used.
+
+The resolver and the IR verifier both check types against these tables, so that they accept the same ones.
+"""
 
 from typing import Final
 
 from shaderir.core import types
-from shaderir.core.types import Array, Atomic, Matrix, Pointer, Struct, SubgroupMatrix, Type, Vector
+from shaderir.core.types import Array, Atomic, Matrix, Pointer, Space, Struct, SubgroupMatrix, Type, Vector
 
 BOOL: Final = 1
 ATOMIC: Final = 2
@@ -14,6 +17,27 @@ POINTER: Final = 32
 SUBGROUP_MATRIX: Final = 64
 
 NOT_CONSTRUCTIBLE: Final = ATOMIC | RUNTIME_ARRAY | OVERRIDE_ARRAY | POINTER
+NOT_IN_ARRAYS: Final = POINTER | RUNTIME_ARRAY | OVERRIDE_ARRAY
+
+_NEVER_SHARED = POINTER | SUBGROUP_MATRIX
+_NOT_ON_HOST = _NEVER_SHARED | BOOL | OVERRIDE_ARRAY
+# The traits that each address space cannot hold.
+UNSTORABLE: Final = {
+    Space.FUNCTION: NOT_CONSTRUCTIBLE,
+    Space.PRIVATE: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
+    Space.WORKGROUP: _NEVER_SHARED | RUNTIME_ARRAY,
+    Space.UNIFORM: _NOT_ON_HOST | NOT_CONSTRUCTIBLE,
+    Space.STORAGE: _NOT_ON_HOST,
+    Space.IMMEDIATE: _NOT_ON_HOST | NOT_CONSTRUCTIBLE | ARRAY,
+    Space.INPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
+}
+
+# The component types of the kinds of type that do not take every scalar.
+COMPONENTS: Final[dict[type[Type], tuple[types.Scalar, ...]]] = {
+    Matrix: (types.F32, types.F16),
+    Atomic: (types.I32, types.U32),
+    SubgroupMatrix: (types.F32, types.F16, types.I32, types.U32),
+}
 
 _NOUNS = {
     POINTER: "a pointer",
@@ -40,6 +64,7 @@ class Traits(dict[Type, int]):
         return found
 
     def depth(self, type_: Type) -> int:
+        """How many levels of composites the type has: 0 for a scalar, 1 for a vector, 2 for a matrix."""
         if type_ not in self.depths:
             self.depths[type_] = max([1 + self.depth(part) for part in _parts(type_)], default=0)
         return self.depths[type_]
@@ -59,14 +84,23 @@ def _parts(type_: Type) -> list[Type]:
     return [types.element_type(type_)] if isinstance(type_, Array | Matrix | Vector) else []
 
 
+def not_in_member(type_: Type) -> int:
+    """The traits that a struct's member may not have. It may be a runtime-sized array, but not hold one."""
+    return NOT_IN_ARRAYS & ~(_own(type_) & RUNTIME_ARRAY)
+
+
 def _own(type_: Type) -> int:
     match type_:
-        case Array(count=count):
-            return ARRAY | (RUNTIME_ARRAY if count is None else OVERRIDE_ARRAY * isinstance(count, str))
+        case Array(count=None):
+            return ARRAY | RUNTIME_ARRAY
+        case Array(count=str()):
+            return ARRAY | OVERRIDE_ARRAY
+        case Array():
+            return ARRAY
         case Atomic():
             return ATOMIC
         case Pointer():
             return POINTER
         case SubgroupMatrix():
             return SUBGROUP_MATRIX
-    return BOOL * (type_ is types.BOOL)
+    return BOOL if type_ is types.BOOL else 0
