@@ -22,6 +22,7 @@ from shaderir.ir.values import IRError
 
 MAX_DEPTH = limits.TYPE_DEPTH + limits.ROOM_FOR_PASSES
 TOO_DEEP = f"types nest more than {limits.TYPE_DEPTH} deep, which is the limit"
+_NOUNS: dict[type[Type], str] = {Matrix: "a matrix", Atomic: "an atomic", SubgroupMatrix: "a subgroup matrix"}
 
 
 def check_type(type_: Type, known: traits.Traits) -> None:
@@ -41,7 +42,7 @@ def _fault(type_: Type, known: traits.Traits) -> str | None:
         case Matrix(element) | Atomic(element) | SubgroupMatrix(_, element) if (
             element not in traits.COMPONENTS[type(type_)]
         ):
-            return f"it holds {' or '.join(map(str, traits.COMPONENTS[type(type_)]))}"
+            return f"{_NOUNS[type(type_)]} holds {' or '.join(map(str, traits.COMPONENTS[type(type_)]))}"
         case Matrix(_, columns, rows) if not (2 <= columns <= 4 and 2 <= rows <= 4):
             return "a matrix has two to four columns and rows"
         case SubgroupMatrix(_, _, columns, rows) if max(columns, rows) > limits.SUBGROUP_MATRIX_SIDE:

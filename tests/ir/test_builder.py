@@ -186,3 +186,26 @@ def test_cloning_an_instruction_maps_its_operands():
     ir.verify(module)
     assert mapping[switch.results[0]] is copy.results[0]
     assert "convert 9u" in str(module)
+
+
+def test_spaces_access_modes_and_operators_may_be_spelled_out():
+    module = ir.Module()
+    builder = ir.Builder(module.root)
+    var = builder.var(Array(U32), name="counts", space="storage", access="read_write")
+    var.group, var.binding = 0, 0
+    assert var.type.space is Space.STORAGE and var.type.access is AccessMode.READ_WRITE
+    assert builder.binary("add", builder.override(U32, "n"), 1).op is Op.ADD
+    ir.verify(module)
+
+
+@pytest.mark.parametrize(
+    ("build", "fault"),
+    [
+        (lambda b: b.var(U32, space="global"), "'global' is not an address space; choose from function, "),
+        (lambda b: b.var(U32, space="storage", access="rw"), "'rw' is not an access mode"),
+        (lambda b: b.binary("+", b.constant(U32, 1), 1), "'[+]' is not an operator; choose from add, "),
+    ],
+)
+def test_an_unknown_spelling_is_refused_at_once(build, fault):
+    with pytest.raises(ir.IRError, match=fault):
+        build(ir.Builder(ir.Module().root))
