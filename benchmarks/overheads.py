@@ -17,6 +17,7 @@ from timing import duration, interleaved, print_header, print_row
 
 import shaderir
 from shaderir import ops
+from shaderir.core.options import CompileOptions
 from shaderir.device import default_device
 from shaderir.device.cache import DiskCache
 from shaderir.device.recipe import Recipe
@@ -37,6 +38,7 @@ FIRST_MATMUL = """
 import json, statistics, time
 import numpy as np
 from shaderir import ops
+from shaderir.core.options import CompileOptions
 from shaderir.device import default_device
 
 a, b = np.random.default_rng(0).standard_normal((2, 1024, 1024), np.float32)
@@ -79,13 +81,14 @@ def compile():
     dawn = wgpudawn.gpu.request_adapter_sync().request_device_sync()
     device, serials = default_device(), iter(range(10**9))
     with tempfile.TemporaryDirectory() as folder:
-        cache, recipe = DiskCache(Path(folder)), Recipe(source, None, None, "<source>", (), True)
+        cache, recipe = DiskCache(Path(folder)), Recipe(source, CompileOptions())
+        recipe.compile(cache)
         work = {
             "dawn": lambda: dawn.create_shader_module(
                 code=f"{source}// {next(serials)}"
             ),  # It caches by text.
             "ours": lambda: shaderir.compile(source),
-            "disk": lambda: recipe.compile(cache),
+            "disk": lambda: recipe.find(cache),
             "memory": lambda: device.kernel(source),
         }
         times = interleaved(work, 3)

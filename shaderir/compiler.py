@@ -1,18 +1,19 @@
 """The way through: WGSL text to IR, and IR to a shader for Vulkan."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from shaderir import transforms
 from shaderir.core.collector import paused_collector
 from shaderir.core.diagnostics import Source, Span
 from shaderir.core.errors import ArgumentError
+from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.core.recursion import deep_recursion
 from shaderir.core.target import DEFAULT_TARGET, find_target
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
 from shaderir.ir.interface import interface_of
-from shaderir.transforms.registry import Step
 
 Observer = Callable[[str, Module], None]
 
@@ -57,8 +58,6 @@ def specialize(
     return module, interface_of(module, declared)
 
 
-@deep_recursion()
-@paused_collector()
 def compile(
     source: str | Module,
     entry_point: str | None = None,
@@ -71,21 +70,48 @@ def compile(
     debug: bool = False,
     verify_each: bool = False,
     after_each: Observer | None = None,
+    **switches: Any,
 ) -> Shader:
     """Compiles one compute entry point of WGSL text, or of a module, which is left unchanged.
 
     `passes`, such as `["optimize"]`, run once overrides are substituted and indices clamped.
-    `debug` adds names and source lines to the SPIR-V.
+    `debug` adds names and source lines to the SPIR-V. `switches` are the other fields of `CompileOptions`.
     """
+    options = compile_options(
+        entry_point,
+        overrides,
+        path,
+        passes,
+        bounds_checks=bounds_checks,
+        target=target,
+        debug=debug,
+        **switches,
+    )
+    return compile_with(source, options, verify_each=verify_each, after_each=after_each)
+
+
+@deep_recursion()
+@paused_collector()
+def compile_with(
+    source: str | Module,
+    options: CompileOptions,
+    *,
+    verify_each: bool = False,
+    after_each: Observer | None = None,
+) -> Shader:
     from shaderir.spirv_emit import emit_shader
 
-    found = find_target(target)
-    if not isinstance(passes, Iterable):
-        raise ArgumentError(f"passes are a list of names, not {type(passes).__name__}")
+    target = find_target(options.target)
     module, interface = specialize(
-        source, entry_point, overrides, path=path, verify_each=verify_each, after_each=after_each
+        source,
+        options.entry_point,
+        options.overrides,
+        path=options.path,
+        verify_each=verify_each,
+        after_each=after_each,
     )
-    chosen = [passes] if isinstance(passes, str) else passes
-    steps = [*["bounds-checks"] * bool(bounds_checks), *chosen, "legalize"]
-    transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
-    return emit_shader(module, interface, found, debug=debug)
+    guards = ["bounds-checks"] if options.bounds_checks else []
+    transforms.run(
+        module, [*guards, *options.passes, "legalize"], verify_each=verify_each, after_each=after_each
+    )
+    return emit_shader(module, interface, target, debug=options.debug)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.device import strides as views
-from shaderir.host.placement import BYTE, Leaf, Shape, c_strides, is_broadcast
+from shaderir.host import strides as views
+from shaderir.host.placement import BYTE, Leaf
+from shaderir.host.strides import Shape, c_strides, is_broadcast
 from shaderir.host.values import Bytes, from_dlpack, share_memory
 from shaderir.vk_runtime.commands import Copy, Region, overlap
 
@@ -299,11 +300,7 @@ class DeviceArray:
     def broadcast_to(self, shape: int | Sequence[int]) -> DeviceArray:
         new = views.shape_of(shape, self.dtype.itemsize)
         views.check_size(new, self.dtype.itemsize)
-        added = len(new) - self.ndim
-        if added < 0 or any(size not in (1, to) for size, to in zip(self.shape, new[added:], strict=True)):
-            raise ArgumentError(f"cannot broadcast the shape {self.shape} to {new}")
-        kept = (stride * (size != 1) for size, stride in zip(self.shape, self.strides, strict=True))
-        return self._with(new, (0,) * added + tuple(kept))
+        return self._with(new, views.broadcast_strides(self.shape, self.strides, new))
 
     def view(self, dtype: DTypeLike) -> DeviceArray:
         """The same bytes as another dtype. If its size differs, so does the last axis."""

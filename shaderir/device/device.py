@@ -14,23 +14,23 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from shaderir.core.bounded_cache import BoundedCache
 from shaderir.core.cache import cache_dir
 from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up
+from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
 from shaderir.device.batch import Batch
 from shaderir.device.cache import DiskCache
 from shaderir.device.kernel import Kernel
-from shaderir.device.recipe import Recipe, steps_of
-from shaderir.device.strides import shape_of
-from shaderir.host.placement import c_strides
+from shaderir.device.recipe import Recipe
 from shaderir.host.shader import Shader
+from shaderir.host.strides import c_strides, shape_of
 from shaderir.vk_runtime.commands import Clear, Command
 from shaderir.vk_runtime.info import DeviceInfo
 
 if TYPE_CHECKING:
     from shaderir.ir import Module
-    from shaderir.transforms.registry import Step
     from shaderir.vk_runtime.memory import Allocation
 
 _KEPT_KERNELS = 256
@@ -70,7 +70,7 @@ class Device:
         self._queue = self._context.queue
         self._capture = _Capture()
         self._disk = DiskCache(cache_dir() / "compiled") if cache else None
-        self._kernels: dict[object, Kernel] = {}
+        self._kernels: BoundedCache[object, Kernel] = BoundedCache(_KEPT_KERNELS)
         self.info: DeviceInfo = self._context.info
         self.host_visible: bool = self._context.host_visible
         self.memo: dict[Any, Any] = {}  # For what libraries keep per device. Closing empties it.
@@ -86,6 +86,7 @@ class Device:
         passes: Sequence[Step] = (),
         bounds_checks: bool = True,
         subgroup_size: int | None = None,
+        **switches: Any,
     ) -> Kernel:
         """Compiles WGSL text or a module as `shaderir.compile` does, or takes a compiled shader."""
         self._queue.check_usable()
@@ -93,27 +94,20 @@ class Device:
             subgroup_size = int(subgroup_size)
         if not isinstance(subgroup_size, int | None):
             raise ArgumentError(f"subgroup_size is one of {self.info.subgroup_sizes}, not {subgroup_size!r}")
-        if isinstance(source, Shader):
-            if overrides or passes or not bounds_checks or entry_point not in (None, source.entry_point):
-                raise ArgumentError("this shader is already compiled; give its options to shaderir.compile")
-            return Kernel(self, source, None, subgroup_size)
-        recipe = Recipe(
-            source.clone() if hasattr(source, "clone") else source,
-            entry_point,
-            dict(overrides) if isinstance(overrides, Mapping) else overrides,
-            str(path),
-            steps_of(passes),
-            bounds_checks,
+        options = compile_options(
+            entry_point, overrides, path, passes, bounds_checks=bounds_checks, **switches
         )
-        if self._disk is None or (key := recipe.key) is None:
-            return Kernel(self, recipe.compile(None), recipe, subgroup_size)
-        kernel = self._kernels.get((key, subgroup_size))
-        kernel = kernel or Kernel(self, recipe.compile(self._disk), recipe, subgroup_size)
-        with self._queue.lock:
-            self._kernels.pop((key, subgroup_size), None)
-            self._kernels[key, subgroup_size] = kernel
-            if len(self._kernels) > _KEPT_KERNELS:
-                del self._kernels[next(iter(self._kernels))]
+        if isinstance(source, Shader):
+            _check_no_options(source, options)
+            return Kernel(self, source, None, subgroup_size)
+        recipe = Recipe(source.clone() if hasattr(source, "clone") else source, options)
+        key = recipe.key, subgroup_size
+        if kernel := self._kernels.get(key):
+            return kernel
+        stored = recipe.find(self._disk)
+        kernel = Kernel(self, stored or recipe.compile(self._disk), recipe, subgroup_size)
+        if self._disk and (stored or recipe.is_cacheable):
+            self._kernels.put(key, kernel)
         return kernel
 
     def array(self, data: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
@@ -196,6 +190,12 @@ class Device:
             action()
         else:
             batch._afterwards.append(action)
+
+
+def _check_no_options(shader: Shader, options: CompileOptions) -> None:
+    harmless = CompileOptions(options.entry_point, options.overrides, options.path)
+    if options != harmless or options.overrides or options.entry_point not in (None, shader.entry_point):
+        raise ArgumentError("this shader is already compiled; give its options to shaderir.compile")
 
 
 def _switch(given: bool | None, variable: str) -> bool:

@@ -156,8 +156,10 @@ class Kernel:
         free = (number for number in itertools.count() if number not in taken)
         _, number = itertools.islice(free, 2)  # lower-print runs first, and may take the lowest.
         part = Binding("grid part", 0, number, Space.UNIFORM, AccessMode.READ, Array(Vector(U32, 3), 2))
-        passes = ("lower-print", ("split-grid", {"binding": number}), *self._recipe.passes)
-        shader = self._recipe._replace(passes=passes).compile(self.device._disk)
+        source, options = self._recipe
+        passes = ("lower-print", ("split-grid", {"binding": number}), *options.passes)
+        recipe, disk = Recipe(source, options._replace(passes=passes)), self.device._disk
+        shader = recipe.find(disk) or recipe.compile(disk)
         return Kernel(self.device, shader, None, self._subgroup_size, [part])
 
     def _describe(self, call: Call, first: Grid, whole: Grid) -> Region:

@@ -1,67 +1,47 @@
-"""A source with its compile options, which can be compiled again with more passes."""
+"""A source with its compile options. A kernel keeps it, to be compiled again with more passes."""
 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
-from shaderir.core.errors import ArgumentError
+from shaderir.core.options import CompileOptions
 from shaderir.device.cache import DiskCache
 from shaderir.host.shader import Shader
 
 if TYPE_CHECKING:
     from shaderir.ir import Module
-    from shaderir.transforms.registry import Step
-
-# Listed from the folder, so that a cache hit need not import the compiler.
-_OUR_PASSES = {
-    file.stem.replace("_", "-") for file in (Path(__file__).parent.parent / "transforms").glob("*.py")
-}
-
-
-def steps_of(passes: object) -> tuple[Step, ...]:
-    steps = tuple(passes) if isinstance(passes, Iterable) and not isinstance(passes, str) else (passes,)
-    for step in steps:
-        match step:
-            case str() | (str(), Mapping()):
-                continue
-        raise ArgumentError(f"a pass is given by its name, or as (name, options), not as {step!r}")
-    return cast("tuple[Step, ...]", steps)
 
 
 class Recipe(NamedTuple):
+    """It imports the compiler only to compile, so that a process whose kernels are cached starts quickly."""
+
     source: str | Module
-    entry_point: str | None
-    overrides: Mapping[str, float] | None
-    path: str
-    passes: tuple[Step, ...]
-    bounds_checks: bool
+    options: CompileOptions
 
     @property
     def key(self) -> tuple[str, str] | None:
-        """None where the result depends on more than the recipe says: a module, or a pass of the user's."""
-        names = (step.partition(":")[0] if isinstance(step, str) else step[0] for step in self.passes)
-        if not isinstance(self.source, str) or not _OUR_PASSES.issuperset(names):
-            return None
-        return self.source, repr(self[1:])
+        """What caches know the result by. A module has no key."""
+        return (self.source, repr(self.options)) if isinstance(self.source, str) else None
+
+    @property
+    def is_cacheable(self) -> bool:
+        """Whether the key decides the result. It does not where a user's pass runs, whose code may change."""
+        from shaderir.transforms.catalog import BUILT_IN
+
+        names = (step.partition(":")[0] if isinstance(step, str) else step[0] for step in self.options.passes)
+        return self.key is not None and all(name in BUILT_IN for name in names)
+
+    def find(self, cache: DiskCache | None) -> Shader | None:
+        stored = cache.get(self.key) if cache and isinstance(self.source, str) else None
+        shader: Shader | None = pickle.loads(stored) if stored else None
+        return shader
 
     def compile(self, cache: DiskCache | None) -> Shader:
-        key = self.key if cache else None
-        if cache and key and (stored := cache.get(key)):
-            shader: Shader = pickle.loads(stored)
-            return shader
-        from shaderir.compiler import compile
+        """Compiles anew, and leaves the result in the cache for `find`."""
+        from shaderir.compiler import compile_with
 
-        shader = compile(
-            self.source,
-            self.entry_point,
-            self.overrides,
-            path=self.path,
-            passes=self.passes,
-            bounds_checks=self.bounds_checks,
-        )
-        if cache and key:
-            cache.put(key, pickle.dumps(shader))
+        shader = compile_with(self.source, self.options)
+        if cache and self.is_cacheable:
+            cache.put(self.key, pickle.dumps(shader))
         return shader

@@ -13,8 +13,8 @@ import numpy as np
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
 from shaderir.core.types import Array, Atomic, Matrix, Scalar, Struct, Type, Vector, parts_of
+from shaderir.host.strides import Shape, c_strides
 
-Shape = tuple[int, ...]
 BYTE = np.dtype(np.uint8)
 
 
@@ -34,21 +34,6 @@ class Placement(NamedTuple):
     nbytes: int
     leaves: tuple[Leaf, ...]
     direct: bool  # In C order, the array's bytes are the buffer's.
-
-
-def c_strides(shape: Shape, itemsize: int) -> Shape:
-    strides = []
-    for size in reversed(shape):
-        strides.append(itemsize)
-        itemsize *= size or 1
-    return tuple(reversed(strides))
-
-
-def is_broadcast(shape: Shape, strides: Shape) -> bool:
-    """Whether several elements are one in memory. NumPy gives an empty array strides of 0 too."""
-    if 0 not in strides or 0 in shape:
-        return False
-    return any(size > 1 and not stride for size, stride in zip(shape, strides, strict=True))
 
 
 def binding_dtype(type_: Type, count: int = 1) -> np.dtype[Any]:

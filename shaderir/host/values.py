@@ -15,7 +15,8 @@ from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
 from shaderir.core.types import F16, F32, I32, U32, Array, Scalar, Struct, Type
 from shaderir.host.bindings import Binding, Interface
-from shaderir.host.placement import Leaf, Placement, Shape, binding_dtype, innermost, is_broadcast, place
+from shaderir.host.placement import Leaf, Placement, binding_dtype, innermost, place
+from shaderir.host.strides import Shape, is_broadcast
 
 Bytes = NDArray[np.uint8]
 _NUMBERS = {int, float}

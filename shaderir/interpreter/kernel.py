@@ -1,12 +1,13 @@
 """The interpreter's face, which is that of a device."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from shaderir import compiler, transforms
 from shaderir.core.errors import ArgumentError
+from shaderir.core.options import Step, compile_options
 from shaderir.host.bindings import Interface
 from shaderir.host.grids import grid_for_threads, grid_of
 from shaderir.host.values import host_arguments
@@ -14,7 +15,6 @@ from shaderir.interpreter.executable import Executable
 from shaderir.interpreter.faults import DEFAULT_CHECKS
 from shaderir.interpreter.machine import Options, checked_subgroup_size
 from shaderir.ir import Module
-from shaderir.transforms.registry import Step
 
 
 class InterpretedKernel:
@@ -84,6 +84,7 @@ class Interpreter:
         passes: Sequence[Step] = (),
         bounds_checks: bool = True,
         subgroup_size: int | None = None,
+        **switches: Any,
     ) -> InterpretedKernel:
         """From WGSL text, or from a module before or after any pass, which is left unchanged.
 
@@ -94,12 +95,15 @@ class Interpreter:
             options = options._replace(subgroup_size=checked_subgroup_size(subgroup_size))
         if isinstance(source, Interface):
             raise ArgumentError("the interpreter runs WGSL text or IR, not a compiled shader")
-        if not isinstance(passes, Iterable):
-            raise ArgumentError(f"a pass is given by its name, or as (name, options), not as {passes!r}")
-        module, interface = compiler.specialize(source, entry_point, overrides, path=path)
-        if passes and bounds_checks and "bounds" not in options.checks:
+        chosen = compile_options(
+            entry_point, overrides, path, passes, bounds_checks=bounds_checks, **switches
+        )
+        module, interface = compiler.specialize(
+            source, chosen.entry_point, chosen.overrides, path=chosen.path
+        )
+        if chosen.passes and chosen.bounds_checks and "bounds" not in options.checks:
             transforms.run(module, ["bounds-checks"])
-        transforms.run(module, passes)
+        transforms.run(module, chosen.passes)
         return InterpretedKernel(interface, Executable(module, interface.workgroup_size, options))
 
     def wait(self, timeout: float | None = None) -> None:

@@ -50,6 +50,19 @@ def test_options_are_part_of_the_key(device):
     assert device.kernel(STORE, "first") is not device.kernel(STORE, "first", bounds_checks=False)
 
 
+def test_kernels_with_built_in_passes_are_kept(device):
+    passes = ["optimize", ("unroll-loops", {}), "fold"]
+    assert device.kernel(STORE, "first", passes=passes) is device.kernel(STORE, "first", passes=passes)
+
+
+def test_the_three_ways_to_compile_take_the_same_options(device):
+    for build in (shaderir.compile, device.kernel, shaderir.Interpreter().kernel):
+        assert build(STORE, "first", debug=True, target="vulkan1.1").workgroup_size == (1, 1, 1)
+        with pytest.raises(shaderir.ArgumentError, match="did you mean 'bounds_checks'"):
+            build(STORE, "first", bound_checks=False)
+    assert b"first" in device.kernel(STORE, "first", debug=True).shader.spirv.partition(b"first")[2]
+
+
 def test_a_users_pass_is_run_each_time(device, monkeypatch):
     monkeypatch.setattr(shaderir.transforms.registry, "_registered", dict(shaderir.transforms.available()))
     runs = []

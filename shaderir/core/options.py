@@ -1,0 +1,52 @@
+"""The options of one compilation, shared by `compile`, `Device.kernel` and `Interpreter.kernel`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from shaderir.core.errors import ArgumentError, did_you_mean
+from shaderir.core.target import DEFAULT_TARGET
+
+Step: TypeAlias = str | tuple[str, Mapping[str, Any]]  # A pass's name, or its name and its options.
+
+
+class CompileOptions(NamedTuple):
+    """All that decides a compiled shader besides its source, so its `repr` is part of the cache's key.
+
+    A field added here is at once a keyword argument of all three functions.
+    """
+
+    entry_point: str | None = None
+    overrides: Mapping[str, float] | None = None
+    path: str = "<source>"
+    passes: tuple[Step, ...] = ()
+    bounds_checks: bool = True
+    target: str = DEFAULT_TARGET
+    debug: bool = False
+
+
+def compile_options(
+    entry_point: str | None,
+    overrides: Mapping[str, float] | None,
+    path: object,
+    passes: object,
+    **others: Any,
+) -> CompileOptions:
+    """Checks a caller's arguments, and copies those that the caller could change later."""
+    for name in others:
+        if name not in CompileOptions._fields:
+            hint = did_you_mean(name, CompileOptions._fields)
+            raise ArgumentError(f"there is no compile option '{name}'{hint}")
+    if overrides is not None and isinstance(overrides, Mapping):
+        overrides = dict(overrides)
+    return CompileOptions(entry_point, overrides, str(path), _steps_of(passes), **others)
+
+
+def _steps_of(passes: Any) -> tuple[Step, ...]:
+    is_sequence = isinstance(passes, Iterable) and not isinstance(passes, str)
+    steps = tuple(passes) if is_sequence else (passes,)
+    for step in steps:
+        match step:
+            case str() | (str(), Mapping()):
+                continue
+        raise ArgumentError(f"a pass is given by its name, or as (name, options), not as {step!r}")
+    return steps
