@@ -30,6 +30,7 @@ UNSTORABLE: Final = {
     Space.STORAGE: _NOT_ON_HOST,
     Space.IMMEDIATE: _NOT_ON_HOST | NOT_CONSTRUCTIBLE | ARRAY,
     Space.INPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
+    Space.OUTPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
 }
 
 # The component types of the kinds of type that do not take every scalar.

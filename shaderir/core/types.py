@@ -49,11 +49,17 @@ class Space(StrEnum):
     UNIFORM = "uniform"
     STORAGE = "storage"
     IMMEDIATE = "immediate"
-    INPUT = "input"  # Not WGSL: builtin inputs, once a pass has made variables of them.
+    # Not WGSL: an entry point's inputs and outputs, once passes have made variables of them.
+    INPUT = "input"
+    OUTPUT = "output"
 
     @property
     def host_shared(self) -> bool:
         return self in (Space.UNIFORM, Space.STORAGE, Space.IMMEDIATE)
+
+    @property
+    def is_stage_io(self) -> bool:
+        return self in (Space.INPUT, Space.OUTPUT)
 
     @property
     def default_access(self) -> AccessMode:

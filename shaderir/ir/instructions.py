@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from shaderir.core.operators import Op
-from shaderir.core.types import VOID, Pointer, Type
+from shaderir.core.stage_io import Datum
+from shaderir.core.types import VOID, Attribute, Pointer, Type
 from shaderir.ir.values import Block, Constant, Function, Instruction, Parameter, Result, Value
 
 
@@ -121,7 +122,7 @@ class Mention(Instruction):
 class Var(Instruction):
     """A variable; the value is a pointer to it. With no initializer it is zeroed each time it is reached."""
 
-    __slots__ = fields = ("binding", "builtin", "group", "unzeroed")
+    __slots__ = fields = ("attributes", "binding", "group", "unzeroed")
     __match_args__ = ("initializer",)
     initializer = _OptionalOperand()
     type: Pointer
@@ -130,8 +131,23 @@ class Var(Instruction):
         super().__init__(type, () if initializer is None else (initializer,))
         self.group: int | None = None
         self.binding: int | None = None
-        self.builtin: str | None = None  # For the input space.
+        self.attributes: tuple[Attribute, ...] = ()  # An input's or output's: @location and the like.
         self.unzeroed = False  # All of it is written before any is read, so it need not be zeroed.
+
+    @property
+    def datum(self) -> Datum:
+        """An input or output variable as `core.stage_io` sees it."""
+        return Datum(self.name, self.type.store, self.attributes)
+
+    @property
+    def builtin(self) -> str | None:
+        """The builtin value that an input or output variable holds."""
+        return self.datum.builtin if self.attributes else None
+
+    @builtin.setter
+    def builtin(self, name: str | None) -> None:
+        others = [attribute for attribute in self.attributes if attribute.name != "builtin"]
+        self.attributes = tuple(others) if name is None else (Attribute("builtin", (name,)), *others)
 
 
 class Override(Instruction):
@@ -201,9 +217,15 @@ class Intrinsic(Instruction):
 
 
 class Discard(Instruction):
-    """A fragment shader's `discard`. Execution goes on after it."""
+    """A fragment shader's `discard`. The invocation goes on as a helper: its writes have no effect."""
 
     __slots__ = ()
+
+    @property
+    def ends_invocation(self) -> bool:
+        """Whether the entry point returns straight after it."""
+        function = self.function
+        return isinstance(self.next, Return) and function is not None and function.stage is not None
 
 
 class Control(Instruction):

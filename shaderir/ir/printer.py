@@ -204,7 +204,10 @@ class _Printer:
         self.line(0, "")
         if function.stage:
             sizes = ", ".join(map(_count, function.workgroup_size))
-            self.line(0, _spaced(f"@{function.stage}", sizes and f"@workgroup_size({sizes})"), function.span)
+            attributes = [f"@{function.stage}", sizes and f"@workgroup_size({sizes})"]
+            if function.subgroup_size is not None:
+                attributes.append(f"@subgroup_size({_count(function.subgroup_size)})")
+            self.line(0, _spaced(*attributes), function.span)
         parameters = ", ".join([self.define(parameter) for parameter in function.parameters])
         result = "" if function.return_type is VOID else f"-> {self.type(function.return_type)}"
         head = f"fn {self.spellings[function]}({parameters})"
@@ -269,8 +272,10 @@ class _Printer:
 def _declaration_attributes(inst: ir.Var | ir.Override) -> list[str]:
     if isinstance(inst, ir.Override):
         return ["@derived"] * inst.derived + [f"@id({inst.id})"] * (inst.id is not None)
-    named = (("group", inst.group), ("binding", inst.binding), ("builtin", inst.builtin))
-    return [f"@{name}({value})" for name, value in named if value is not None] + ["@unzeroed"] * inst.unzeroed
+    slot = [
+        f"@{name}({n})" for name, n in (("group", inst.group), ("binding", inst.binding)) if n is not None
+    ]
+    return [*slot, *map(str, inst.attributes)] + ["@unzeroed"] * inst.unzeroed
 
 
 def scalar_literal(type_: Scalar, data: ArrayLike) -> str:

@@ -28,7 +28,8 @@ def root_values_used(module: Module, functions: Iterable[Function]) -> set[Instr
     overrides = {inst.name: inst for inst in module.root if isinstance(inst, Override)}
     pending: list[Value] = []
     for function in functions:
-        names = [*function.workgroup_size, *override_counts(p.type for p in function.parameters)]
+        names = [*function.workgroup_size, function.subgroup_size]
+        names += override_counts(p.type for p in function.parameters)
         pending += [overrides[name] for name in names if isinstance(name, str)]
         pending += [operand for inst in function.walk() for operand in inst.operands]
     used: set[Instruction] = set()

@@ -24,6 +24,7 @@ from shaderir.core import constants
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Diagnostic, Span
 from shaderir.core.errors import Error
+from shaderir.core.stage_io import Datum
 from shaderir.core.types import VOID, Attribute, Type, element_type
 
 
@@ -285,7 +286,7 @@ def walk(blocks: Sequence[Block]) -> list[Instruction]:
 
 
 class Function:
-    """An entry point has a `stage`. A `workgroup_size` entry is a number or the name of an override."""
+    """An entry point has a `stage`. A workgroup or subgroup size is a number or the name of an override."""
 
     def __init__(self, name: str, parameters: Iterable[Parameter] = (), return_type: Type = VOID) -> None:
         self.name = name
@@ -293,12 +294,18 @@ class Function:
         self.return_attributes: tuple[Attribute, ...] = ()
         self.stage: str | None = None  # "compute", "vertex" or "fragment"
         self.workgroup_size: tuple[int | str, ...] = ()  # Three entries for a compute entry point.
+        self.subgroup_size: int | str | None = None  # What a compute entry point asks for, if anything.
         self.span: Span | None = None
         self.body = Block(self, parameters)
 
     @property
     def parameters(self) -> list[Parameter]:
         return self.body.parameters
+
+    @property
+    def result(self) -> Datum:
+        """The return type with its attributes."""
+        return Datum(None, self.return_type, self.return_attributes)
 
     def walk(self) -> list[Instruction]:
         return walk([self.body])

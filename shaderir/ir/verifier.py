@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shaderir.core import builtins, limits, traits
 from shaderir.core.recursion import deep_recursion
+from shaderir.core.stage_io import stages_barred_from
 from shaderir.core.types import (
     BOOL,
     I32,
@@ -20,7 +21,7 @@ from shaderir.core.types import (
     Vector,
     is_constructible,
 )
-from shaderir.ir import declaration_rules, type_rules
+from shaderir.ir import declaration_rules, stage_rules, type_rules
 from shaderir.ir import instructions as ir
 from shaderir.ir.type_validity import check_type
 from shaderir.ir.usage import callees_first
@@ -84,10 +85,13 @@ class _Verifier:
         sizes = [self.sizing_override(size) for size in function.workgroup_size if isinstance(size, str)]
         if len({override.type for override in sizes}) > 1:
             raise IRError("the overrides in a workgroup size have one type")
+        if isinstance(function.subgroup_size, str):
+            self.sizing_override(function.subgroup_size)
 
     def stage(self, entry_point: Function) -> None:
         """What an entry point can reach must suit its stage."""
         slots: dict[tuple[int | None, int | None], ir.Var] = {}
+        inputs_and_outputs: dict[ir.Var, None] = {}
         reached = [entry_point]
         seen = {entry_point}
         for function in reached:
@@ -96,7 +100,15 @@ class _Verifier:
                     reached += {inst.callee} - seen
                     seen.add(inst.callee)
                 elif isinstance(inst, ir.Var):
-                    if (other := slots.setdefault((inst.group, inst.binding), inst)) is not inst:
+                    barred, noun = stages_barred_from(inst.type)
+                    if entry_point.stage in barred:
+                        message = f"the {noun} %{inst.name} cannot be used in a {entry_point.stage} shader"
+                        raise IRError(message, inst.span)
+                    if inst.type.space.is_stage_io:
+                        inputs_and_outputs[inst] = None
+                    elif not inst.type.space.host_shared:
+                        continue
+                    elif (other := slots.setdefault((inst.group, inst.binding), inst)) is not inst:
                         shared = "are both immediate" if inst.group is None else "share a group and a binding"
                         message = f"'{entry_point.name}' uses %{other.name} and %{inst.name}, which {shared}"
                         raise IRError(message, inst.span)
@@ -105,6 +117,10 @@ class _Verifier:
                     entry = builtins.lookup(name)
                     if entry_point.stage not in (entry.stages if entry else ("fragment",)):
                         raise IRError(f"'{name}' cannot be used in a {entry_point.stage} shader", inst.span)
+        try:
+            stage_rules.check_entry_point(entry_point, list(inputs_and_outputs))
+        except IRError as error:
+            raise IRError(f"in '{entry_point.name}': {error.message}", entry_point.span) from None
 
     def unique(self, what: str) -> None:
         if what in self.interface:
@@ -134,7 +150,7 @@ class _Verifier:
             case Struct(members=members):
                 for member in members:
                     self.type(member.type)
-                    declaration_rules.check_attributes(member.attributes, member.type)
+                stage_rules.check_members(type_)
             case Pointer(store=inner) | Array(inner) | Vector(inner):
                 self.type(inner)
         check_type(type_, self.traits)
@@ -186,7 +202,7 @@ class _Verifier:
             if (inst, index) not in operand.uses:
                 raise IRError(f"the use list of {_named(operand)} lacks a use; use set_operand to change one")
             self.use_counts[operand] += 1
-            if operand.__class__ is ir.Var and operand.type.space.host_shared:
+            if operand.__class__ is ir.Var and operand.block is self.module.root:
                 self.note(operand, place)
         self.type(inst.type)
         type_rules.check(inst)
@@ -218,8 +234,8 @@ class _Verifier:
             if not (place.function if space is Space.FUNCTION else at_top):
                 raise IRError(f"a {space} variable cannot be declared here")
             declaration_rules.check_variable(inst)
-            if space.host_shared or inst.builtin:
-                self.unique(f"the input '{inst.builtin}'" if inst.builtin else f"the binding '{inst.name}'")
+            if space.host_shared:
+                self.unique(f"the binding '{inst.name}'")
         elif isinstance(inst, ir.Call):
             if inst.callee not in self.functions or inst.callee.stage:
                 raise IRError(f"'{inst.callee.name}' is an entry point, or is not in the module")

@@ -38,6 +38,7 @@ class _Lowering(StatementLowering):
         function = self.functions[node] = ir.Function(node.name, parameters, node.return_type)
         function.span, function.return_attributes = node.span, node.return_attributes
         function.stage, function.workgroup_size = node.stage, node.workgroup_size
+        function.subgroup_size = node.subgroup_size
 
         earlier_uses = {each: len(self.values[each].uses) for each in node.globals}
         self.called = set()

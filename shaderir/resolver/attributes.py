@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from shaderir.core.diagnostics import note
+from shaderir.core.stage_io import STAGES
 from shaderir.parser import ast
 from shaderir.resolver import expressions, tree
 from shaderir.resolver.context import Context, alternatives, counted, suggestion
@@ -17,8 +18,6 @@ PLAIN_IO = "an ordinary function's parameter or result"
 RESOURCE = "a uniform or storage variable"
 VARIABLE = "this variable"
 OVERRIDE = "an override"
-
-STAGES = ("compute", "vertex", "fragment")
 
 Found = dict[str, ast.Attribute]
 
@@ -36,17 +35,15 @@ _RULES = {
     "id": _Rule((OVERRIDE,)),
     "builtin": _Rule((ENTRY_IO, MEMBER), (1, 2)),
     "location": _Rule((ENTRY_IO, MEMBER)),
+    "blend_src": _Rule((MEMBER,)),
     "interpolate": _Rule((ENTRY_IO, MEMBER), (1, 2)),
     "invariant": _Rule((ENTRY_IO, MEMBER), (0,)),
     "must_use": _Rule((FUNCTION,), (0,)),
     "workgroup_size": _Rule((FUNCTION,), (1, 2, 3)),
+    "subgroup_size": _Rule((FUNCTION,)),
     **dict.fromkeys(STAGES, _Rule((FUNCTION,), (0,))),
 }
-_UNSUPPORTED = {
-    "blend_src": "dual_source_blending",
-    "subgroup_size": "subgroup_size_control",
-    "color": "chromium_experimental_framebuffer_fetch",
-}
+_UNSUPPORTED = {"color": "chromium_experimental_framebuffer_fetch"}
 
 
 def collect(ctx: Context, attributes: ast.Attributes, place: str) -> Found:

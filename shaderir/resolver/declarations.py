@@ -3,12 +3,12 @@
 from shaderir.core import limits, traits
 from shaderir.core.diagnostics import Span, note
 from shaderir.core.layout import align_of, size_of
-from shaderir.core.types import BOOL, AccessMode, Array, Attribute, Member, Scalar, Space, Struct, Type
+from shaderir.core.types import BOOL, AccessMode, Array, Member, Scalar, Space, Struct, Type
 from shaderir.parser import ast
 from shaderir.resolver import attributes, expressions, tree
 from shaderir.resolver.context import Context, Failure, recovery
 from shaderir.resolver.conversions import coerce, concrete, number, require_stage
-from shaderir.resolver.shader_io import io_attributes
+from shaderir.resolver.shader_io import check_members, io_attributes
 from shaderir.resolver.type_specifiers import (
     memory_view,
     refuse_traits,
@@ -143,19 +143,19 @@ def alias(ctx: Context, node: ast.Alias) -> Type:
 
 def struct(ctx: Context, node: ast.Struct) -> Type:
     members = []
-    seen: dict[str | Attribute, ast.Field] = {}
+    seen: dict[str, ast.Field] = {}
     for field in node.members:
         with recovery:
             member = _member(ctx, field, is_last=field is node.members[-1])
-            keys: list[str | Attribute] = [found for found in member.attributes if found.name == "location"]
-            for key in [member.name, *keys]:
-                if (first := seen.setdefault(key, field)) is not field:
-                    what = f"a member '{key}'" if isinstance(key, str) else f"a member at {key}"
-                    earlier = note("the first", first.name.span)
-                    raise ctx.error(field.name.span, f"{node.name.text} already has {what}", earlier)
+            if (first := seen.setdefault(member.name, field)) is not field:
+                earlier = note("the first", first.name.span)
+                raise ctx.error(
+                    field.name.span, f"{node.name.text} already has a member '{member.name}'", earlier
+                )
             members.append(member)
     if len(members) < len(node.members):
         raise Failure
+    check_members(ctx, members, node.members)
     made = Struct(node.name.text, tuple(members))
     ctx.fields[made] = node.members
     ctx.written.update({(made, position): field.type for position, field in enumerate(node.members)})
@@ -180,4 +180,5 @@ def _member(ctx: Context, field: ast.Field, is_last: bool) -> Member:
         if given is not None and given < least:
             shown = spell(ctx, type_, field.type)
             raise ctx.error(found[name].span, f"@{name} must be at least {least} for {shown}, not {given}")
-    return Member(field.name.text, type_, align, size, io_attributes(ctx, found, type_, field.type))
+    io = io_attributes(ctx, found, type_, field.type, in_struct=True)
+    return Member(field.name.text, type_, align, size, io)

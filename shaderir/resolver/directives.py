@@ -10,12 +10,17 @@ from shaderir.resolver.context import Context, choices, suggestion
 _MATRICES = ("subgroup_matrix", "subgroups")
 EXTENSIONS = {
     "f16": ("f16",),
+    "clip_distances": ("clip_distances",),
+    "dual_source_blending": ("dual_source_blending",),
+    "primitive_index": ("primitive_index",),
     "subgroups": ("subgroups",),
+    "subgroup_size_control": ("subgroup_size_control", "subgroups"),
     "chromium_experimental_subgroup_matrix": _MATRICES,
     "subgroup_matrix": _MATRICES,
     "shaderir_print": ("shaderir_print",),
 }
 LANGUAGE_FEATURES = (
+    "fragment_depth",
     "immediate_address_space",
     "linear_indexing",
     "packed_4x8_integer_dot_product",
@@ -27,8 +32,7 @@ LANGUAGE_FEATURES = (
     "unrestricted_pointer_parameters",
 )
 _OTHERS_IN_THE_SPEC = (
-    "buffer_view clip_distances dual_source_blending fragment_depth primitive_index subgroup_size_control "
-    "readonly_and_readwrite_storage_textures texture_and_sampler_let texture_formats_tier1"
+    "buffer_view readonly_and_readwrite_storage_textures texture_and_sampler_let texture_formats_tier1"
 )
 _SEVERITIES = ("error", "warning", "info", "off")
 _RULES = ("derivative_uniformity", "subgroup_uniformity", "subgroup_matrix_uniformity")

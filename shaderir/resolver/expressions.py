@@ -9,6 +9,7 @@ import numpy as np
 from shaderir.core import constants, traits
 from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.operators import Op
+from shaderir.core.stage_io import stages_barred_from
 from shaderir.core.types import (
     ABSTRACT_FLOAT,
     ABSTRACT_INT,
@@ -18,7 +19,6 @@ from shaderir.core.types import (
     I32,
     U32,
     VOID,
-    AccessMode,
     Array,
     Atomic,
     Matrix,
@@ -120,11 +120,9 @@ def _use_global(ctx: Context, use: tree.Name, declaration: tree.Declaration) -> 
     if ctx.function is None or declaration in ctx.function.globals:
         return
     ctx.function.globals[declaration] = use.span
-    match use.reference:
-        case Pointer(Space.WORKGROUP):
-            ctx.restrict(("vertex", "fragment"), use.span, f"the workgroup variable '{declaration.name}'")
-        case Pointer(Space.STORAGE, _, AccessMode.READ_WRITE):
-            ctx.restrict(("vertex",), use.span, f"the read_write buffer '{declaration.name}'")
+    if use.reference:
+        barred, noun = stages_barred_from(use.reference)
+        ctx.restrict(barred, use.span, f"the {noun} '{declaration.name}'")
 
 
 def _call(ctx: Context, node: ast.Call) -> tree.Expression:

@@ -2,13 +2,13 @@
 
 from math import prod
 
-from shaderir.core import builtins, limits, traits
+from shaderir.core import builtins, limits, stage_io, traits
 from shaderir.core.diagnostics import Span
 from shaderir.core.types import VOID, Attribute, Type
 from shaderir.parser import ast
 from shaderir.resolver import attributes, expressions, shader_io, tree
 from shaderir.resolver.context import Context, recovery
-from shaderir.resolver.conversions import coerce, convert, require_integer
+from shaderir.resolver.conversions import coerce, concrete, convert, require_integer
 from shaderir.resolver.statements import Body
 from shaderir.resolver.type_specifiers import pipeline_size, refuse_traits, resolve_type
 from shaderir.resolver.wording import spell
@@ -33,7 +33,7 @@ class Definition:
         place = None  # Unknown if the function's own attributes have an error.
         with recovery:
             found = attributes.collect(ctx, node.attributes, attributes.FUNCTION)
-            place = attributes.ENTRY_IO if found.keys() & attributes.STAGES else attributes.PLAIN_IO
+            place = attributes.ENTRY_IO if found.keys() & stage_io.STAGES else attributes.PLAIN_IO
             self._apply(ctx, found)
         for field in node.params:
             with recovery:
@@ -64,7 +64,7 @@ class Definition:
 
     def _apply(self, ctx: Context, found: attributes.Found) -> None:
         function = self.function
-        stages = [name for name in found if name in attributes.STAGES]
+        stages = [name for name in found if name in stage_io.STAGES]
         if len(stages) > 1:
             raise ctx.error(found[stages[1]].span, f"a function cannot be both @{stages[0]} and @{stages[1]}")
         function.stage = stages[0] if stages else None
@@ -72,14 +72,17 @@ class Definition:
             if self.node.return_type is None:
                 raise ctx.error(found["must_use"].span, "@must_use needs a function that returns a value")
             function.must_use = True
+        for name in ("workgroup_size", "subgroup_size"):
+            if name in found and function.stage != "compute":
+                raise ctx.error(found[name].span, f"@{name} needs a @compute entry point")
         if "workgroup_size" in found:
-            if function.stage != "compute":
-                raise ctx.error(found["workgroup_size"].span, "@workgroup_size needs a @compute entry point")
             function.workgroup_size = _workgroup_size(ctx, found["workgroup_size"])
         elif function.stage == "compute":
             raise ctx.error(
                 function.span, f"the compute entry point '{function.name}' needs a @workgroup_size"
             )
+        if "subgroup_size" in found:
+            function.subgroup_size = _subgroup_size(ctx, found["subgroup_size"])
 
     def resolve_body(self, ctx: Context) -> None:
         node, function = self.node, self.function
@@ -104,7 +107,16 @@ def _io(
 ) -> tuple[Attribute, ...]:
     if not written or place is None:
         return ()
-    return shader_io.io_attributes(ctx, attributes.collect(ctx, written, place), type_, spelling)
+    found = attributes.collect(ctx, written, place)
+    return shader_io.io_attributes(ctx, found, type_, spelling, in_struct=False)
+
+
+def _subgroup_size(ctx: Context, attribute: ast.Attribute) -> int | str:
+    ctx.require("subgroup_size_control", attribute.span, "@subgroup_size")
+    size = pipeline_size(ctx, concrete(ctx, expressions.value(ctx, attribute.args[0])), "a subgroup size")
+    if isinstance(size, int) and (fault := stage_io.subgroup_size_fault(size, None)):
+        raise ctx.error(attribute.args[0].span, fault)
+    return size
 
 
 def _workgroup_size(ctx: Context, attribute: ast.Attribute) -> tuple[int | str, ...]:

@@ -1,83 +1,48 @@
-"""Entry points' inputs and outputs: builtin values, locations and interpolation."""
+"""Reads the attributes of entry points' inputs and outputs, and locates the faults of `core.stage_io`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from shaderir.core import stage_io
 from shaderir.core.diagnostics import Span, note
-from shaderir.core.types import BOOL, F32, U32, VOID, Attribute, Scalar, Struct, Type, Vector, scalar_of
+from shaderir.core.stage_io import Datum
+from shaderir.core.types import VOID, Attribute, Member, Struct, Type
 from shaderir.parser import ast
 from shaderir.resolver import attributes, tree
-from shaderir.resolver.context import Context, alternatives, choices, recovery
+from shaderir.resolver.context import Context, Failure, choices
 from shaderir.resolver.wording import spell
 
 
-class _BuiltinValue(NamedTuple):
-    type: Type
-    uses: tuple[str, ...]
-    extension: str | None = None
-
-
-_COMPUTE, _FRAGMENT = ("compute input",), ("fragment input",)
-_BUILTIN_VALUES = {
-    **dict.fromkeys(
-        ["local_invocation_id", "global_invocation_id", "workgroup_id", "num_workgroups"],
-        _BuiltinValue(Vector(U32, 3), _COMPUTE),
-    ),
-    **dict.fromkeys(
-        ["local_invocation_index", "global_invocation_index", "workgroup_index"], _BuiltinValue(U32, _COMPUTE)
-    ),
-    **dict.fromkeys(
-        ["subgroup_invocation_id", "subgroup_size"], _BuiltinValue(U32, _COMPUTE + _FRAGMENT, "subgroups")
-    ),
-    **dict.fromkeys(["subgroup_id", "num_subgroups"], _BuiltinValue(U32, _COMPUTE, "subgroups")),
-    **dict.fromkeys(["vertex_index", "instance_index"], _BuiltinValue(U32, ("vertex input",))),
-    "position": _BuiltinValue(Vector(F32, 4), ("vertex output", "fragment input")),
-    "front_facing": _BuiltinValue(BOOL, _FRAGMENT),
-    "frag_depth": _BuiltinValue(F32, ("fragment output",)),
-    "sample_index": _BuiltinValue(U32, _FRAGMENT),
-    "sample_mask": _BuiltinValue(U32, ("fragment input", "fragment output")),
-}
-_UNSUPPORTED = ("clip_distances", "primitive_index")
-_SAMPLINGS = {
-    "perspective": ("center", "centroid", "sample"),
-    "linear": ("center", "centroid", "sample"),
-    "flat": ("first", "either"),
-}
-_POSITION = Attribute("builtin", ("position",))
-
-
-class _Datum(NamedTuple):
-    """One input or output."""
+class _Place(NamedTuple):
+    """What a message calls an input or output, and where it points."""
 
     what: str
     span: Span
-    type: Type
-    attributes: tuple[Attribute, ...]
 
 
 def io_attributes(
-    ctx: Context, found: attributes.Found, type_: Type, written: ast.Ident
+    ctx: Context, found: attributes.Found, type_: Type, written: ast.Ident, *, in_struct: bool
 ) -> tuple[Attribute, ...]:
     """Checks what holds of IO attributes whichever stage uses them."""
     made = []
     if "builtin" in found:
-        made.append(Attribute("builtin", (_builtin_value(ctx, found["builtin"], type_, written),)))
-    if (location := attributes.integer(ctx, found, "location")) is not None:
-        if not isinstance(type_, Scalar | Vector) or scalar_of(type_) is BOOL:
-            given = spell(ctx, type_, written)
-            raise ctx.error(written.span, f"@location needs a number or a vector of numbers, not {given}")
-        made.append(Attribute("location", (location,)))
+        made.append(_builtin(ctx, found["builtin"]))
+    if "blend_src" in found:
+        ctx.require("dual_source_blending", found["blend_src"].span, "@blend_src")
+    for name in ("location", "blend_src"):
+        if (number := attributes.integer(ctx, found, name)) is not None:
+            made.append(Attribute(name, (number,)))
     if "interpolate" in found:
-        if location is None:
-            raise ctx.error(found["interpolate"].span, "@interpolate needs a @location")
-        kind, *sampling = found["interpolate"].args
-        words = [_word(ctx, kind, "an interpolation type", _SAMPLINGS)]
-        words += [_word(ctx, word, f"a sampling for {words[0]}", _SAMPLINGS[words[0]]) for word in sampling]
-        made.append(Attribute("interpolate", tuple(words)))
+        made.append(_interpolation(ctx, found["interpolate"]))
     if "invariant" in found:
-        if _POSITION not in made:
-            raise ctx.error(found["invariant"].span, "@invariant needs @builtin(position)")
         made.append(Attribute("invariant"))
+
+    def as_written(shown: Type) -> str:
+        return spell(ctx, shown, written if shown is type_ else None)
+
+    datum = Datum(None, type_, tuple(made))
+    for fault in stage_io.attribute_faults(datum, in_struct=in_struct, spell=as_written):
+        raise ctx.error(found[fault.attribute].span if fault.attribute else written.span, fault.message)
     return tuple(made)
 
 
@@ -88,81 +53,63 @@ def _word(ctx: Context, node: ast.Expr, what: str, known: Collection[str]) -> st
     return word
 
 
-def _builtin_value(ctx: Context, attribute: ast.Attribute, type_: Type, written: ast.Ident) -> str:
-    argument = attribute.args[0]
-    if argument.span.text in _UNSUPPORTED:
-        raise ctx.fatal(argument.span, f"the extension '{argument.span.text}' is not supported")
-    name = _word(ctx, argument, "a builtin value", _BUILTIN_VALUES)
-    if len(attribute.args) > 1:
-        if name == "frag_depth":
-            raise ctx.fatal(attribute.span, "the language feature 'fragment_depth' is not supported")
-        raise ctx.error(attribute.span, f"@builtin({name}) takes no second argument")
-    wanted, _, extension = _BUILTIN_VALUES[name]
-    if extension:
-        ctx.require(extension, argument.span, f"@builtin({name})")
-    if type_ is not wanted:
-        raise ctx.error(
-            written.span, f"@builtin({name}) must be {spell(ctx, wanted)}, not {spell(ctx, type_, written)}"
-        )
-    return name
+def _builtin(ctx: Context, attribute: ast.Attribute) -> Attribute:
+    first, *others = attribute.args
+    name = _word(ctx, first, "a builtin value", stage_io.BUILTIN_VALUES)
+    if extension := stage_io.BUILTIN_VALUES[name].extension:
+        ctx.require(extension, first.span, f"@builtin({name})")
+    if name == "frag_depth":
+        for mode in others:
+            _word(ctx, mode, "a depth mode", stage_io.DEPTH_MODES)
+    return Attribute("builtin", (name, *[other.span.text for other in others]))
+
+
+def _interpolation(ctx: Context, attribute: ast.Attribute) -> Attribute:
+    first, *others = attribute.args
+    kind = _word(ctx, first, "an interpolation type", stage_io.SAMPLINGS)
+    sampling = [_word(ctx, word, f"a sampling for {kind}", stage_io.SAMPLINGS[kind]) for word in others]
+    return Attribute("interpolate", (kind, *sampling))
+
+
+def check_members(ctx: Context, members: Sequence[Member], fields: Sequence[ast.Field]) -> None:
+    faults = list(stage_io.member_faults([stage_io.datum_of(member) for member in members]))
+    if _report(ctx, faults, _places_of_fields(fields)):
+        raise Failure
 
 
 def check_entry_point(ctx: Context, function: tree.Function, node: ast.Function) -> None:
-    inputs = [_Datum(f"the parameter '{p.name}'", p.span, p.type, p.attributes) for p in function.parameters]
-    _check_side(ctx, f"{function.stage} input", inputs)
-    result_span = node.return_type.span if node.return_type else function.span
-    outputs = [_Datum("the result", result_span, function.return_type, function.return_attributes)]
-    if function.return_type is VOID:
-        outputs = []
-    if outputs and function.stage == "compute":
-        raise ctx.error(result_span, "a compute entry point cannot return a value")
-    errors = len(ctx.errors)
-    seen = _check_side(ctx, f"{function.stage} output", outputs)
-    if function.stage == "vertex" and _POSITION not in seen and len(ctx.errors) == errors:
-        raise ctx.error(result_span, "a vertex entry point must return @builtin(position)")
+    stage = str(function.stage)
+    places = [
+        place
+        for parameter in function.parameters
+        for place in _places(ctx, parameter.type, _Place(f"the parameter '{parameter.name}'", parameter.span))
+    ]
+    _report(ctx, stage_io.side_faults(f"{stage} input", stage_io.flattened(function.parameters)), places)
+
+    result = _Place("the result", node.return_type.span if node.return_type else function.span)
+    outputs = stage_io.flattened([Datum(None, function.return_type, function.return_attributes)])
+    if stage != "compute" and function.return_type is not VOID:
+        places = _places(ctx, function.return_type, result)
+        if _report(ctx, stage_io.side_faults(f"{stage} output", outputs), places):
+            return
+    if message := stage_io.result_fault(stage, outputs):
+        raise ctx.error(result.span, message)
 
 
-def _check_side(ctx: Context, side: str, declared: list[_Datum]) -> dict[Attribute, Span]:
-    seen: dict[Attribute, Span] = {}
-    for datum in _flattened(ctx, declared):
-        with recovery:
-            _check_datum(ctx, side, datum)
-            key = datum.attributes[0]
-            if key in seen:
-                raise ctx.error(
-                    datum.span, f"{key} is used twice as a {side}", note("first used here", seen[key])
-                )
-            seen[key] = datum.span
-    return seen
+def _places(ctx: Context, type_: Type, whole: _Place) -> list[_Place]:
+    """One for each datum that `stage_io.flattened` makes of a parameter or result."""
+    return _places_of_fields(ctx.fields[type_]) if isinstance(type_, Struct) else [whole]
 
 
-def _flattened(ctx: Context, declared: list[_Datum]) -> Iterator[_Datum]:
-    for datum in declared:
-        if isinstance(datum.type, Struct):
-            for member, field in zip(datum.type.members, ctx.fields[datum.type], strict=True):
-                yield _Datum(f"the member '{member.name}'", field.name.span, member.type, member.attributes)
-        else:
-            yield datum
+def _places_of_fields(fields: Sequence[ast.Field]) -> list[_Place]:
+    return [_Place(f"the member '{field.name.text}'", field.name.span) for field in fields]
 
 
-def _check_datum(ctx: Context, side: str, datum: _Datum) -> None:
-    if isinstance(datum.type, Struct):
-        raise ctx.error(
-            datum.span, f"{datum.what} is a struct, but structs of inputs and outputs do not nest"
-        )
-    if not datum.attributes:
-        needed = "@builtin" if side == "compute input" else "@builtin or @location"
-        raise ctx.error(datum.span, f"{datum.what} is a {side}, so it needs {needed}")
-    first, *others = datum.attributes
-    if first.name == "builtin":
-        if any(other.name == "location" for other in others):
-            raise ctx.error(datum.span, f"{datum.what} cannot have both @builtin and @location")
-        uses = _BUILTIN_VALUES[str(first.arguments[0])].uses
-        if side not in uses:
-            raise ctx.error(datum.span, f"{first} is a {alternatives(uses)}, not a {side}")
-    elif side == "compute input":
-        raise ctx.error(datum.span, "a compute entry point takes only @builtin values, not @location")
-    elif side in ("vertex output", "fragment input"):
-        scalar = scalar_of(datum.type)
-        if scalar and scalar.is_integer and not any(other.arguments[:1] == ("flat",) for other in others):
-            raise ctx.error(datum.span, f"an integer {side} needs @interpolate(flat)")
+def _report(ctx: Context, faults: Iterable[stage_io.Fault], places: Sequence[_Place]) -> bool:
+    """Says whether there were any."""
+    faults = list(faults)
+    for fault in faults:
+        what, span = places[fault.position]
+        earlier = [] if fault.earlier is None else [note("the first", places[fault.earlier].span)]
+        ctx.error(span, fault.message.format(what), *earlier)
+    return bool(faults)

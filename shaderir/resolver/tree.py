@@ -321,7 +321,7 @@ class Discard(Statement):
 
 
 class Function:
-    """`span` is that of the name. A `workgroup_size` entry is a number or the name of an override."""
+    """`span` is that of the name. A workgroup or subgroup size is a number or the name of an override."""
 
     body: Block
 
@@ -333,6 +333,7 @@ class Function:
         self.stage: str | None = None  # "compute", "vertex" or "fragment"
         self.must_use = False
         self.workgroup_size: tuple[int | str, ...] = ()  # Three entries for a compute entry point.
+        self.subgroup_size: int | str | None = None
         # What its own text names, reachable or not, each with the first place that does.
         self.globals: dict[Variable | Override, Span] = {}
         self.callees: dict[Function, Span] = {}

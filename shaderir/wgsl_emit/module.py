@@ -165,6 +165,9 @@ class _ModuleWriter(ExpressionWriter):
             while sizes[1:] and sizes[-1] == 1:
                 sizes.pop()
             lines[0] += " " + syntax.call("@workgroup_size", [self.speller.count(n) for n in sizes]).text
+        if function.subgroup_size is not None:
+            self.speller.enables.add("subgroup_size_control")
+            lines[0] += " " + syntax.call("@subgroup_size", [self.speller.count(function.subgroup_size)]).text
         lay_out([FunctionWriter(function, self.speller, effects, self.spelt).write()], lines)
         return "\n".join(lines)
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core import constants
+from shaderir.core.stage_io import BUILTIN_VALUES
 from shaderir.core.types import (
     F32,
     I32,
@@ -32,14 +33,6 @@ from shaderir.wgsl_emit.syntax import Expr, Level, inexpressible
 
 LOWERED = "; print the module before the passes that lower it for SPIR-V"
 _LONGEST_INLINE_TABLE = 80
-_BUILTIN_VALUES = {  # The extension to enable, and the language feature to require.
-    "subgroup_size": ("subgroups", None),
-    "subgroup_invocation_id": ("subgroups", None),
-    "subgroup_id": ("subgroups", "subgroup_id"),
-    "num_subgroups": ("subgroups", "subgroup_id"),
-    "global_invocation_index": (None, "linear_indexing"),
-    "workgroup_index": (None, "linear_indexing"),
-}
 
 
 class Speller:
@@ -97,8 +90,8 @@ class Speller:
 
     def memory(self, pointer: Pointer) -> list[str]:
         """The address space, and the access mode where one is written."""
-        if pointer.space is Space.INPUT:
-            raise inexpressible(f"a variable in the input space{LOWERED}")
+        if pointer.space.is_stage_io:
+            raise inexpressible(f"a variable in the {pointer.space} space{LOWERED}")
         if pointer.space is Space.IMMEDIATE:
             self.requires.add("immediate_address_space")
         written = [pointer.space, pointer.access] if pointer.space is Space.STORAGE else [pointer.space]
@@ -131,9 +124,12 @@ class Speller:
         text = ""
         for attribute in attributes:
             if attribute.name == "builtin":
-                enable, feature = _BUILTIN_VALUES.get(str(attribute.arguments[0]), (None, None))
-                self.enables.add(enable)
-                self.requires.add(feature)
+                name, *depth_mode = attribute.arguments
+                value = BUILTIN_VALUES[str(name)]
+                self.enables.add(value.extension)
+                self.requires.add("fragment_depth" if depth_mode else value.feature)
+            elif attribute.name == "blend_src":
+                self.enables.add("dual_source_blending")
             text += f"{attribute} "
         return text
 

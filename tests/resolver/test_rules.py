@@ -11,7 +11,7 @@ import shaderir
 from shaderir.testing import check_golden
 from tests.resolver.cases import INVALID, TESTS, VALID, cases_in
 
-OURS_ALONE = ("unsupported", "extensions")  # Dawn has these features, or lacks them.
+OURS_ALONE = ("unsupported", "extensions", "stage_extensions")  # Dawn has these features, or lacks them.
 
 
 def refusal(source):

@@ -8,6 +8,7 @@ from shaderir.core.diagnostics import CompileError, Source, Span
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.operators import UNARY_OPS, Op
 from shaderir.core.recursion import deep_recursion
+from shaderir.core.stage_io import IO_ATTRIBUTES, STAGES
 from shaderir.core.types import VOID, Attribute, Pointer, Type
 from shaderir.ir import instructions as ir
 from shaderir.ir.printer import FORMAT_VERSION, MNEMONICS
@@ -21,7 +22,7 @@ MAX_BLOCK_DEPTH = 4000
 
 _OPERATIONS: dict[str, Op | type[Instruction]] = {op.value: op for op in Op}
 _OPERATIONS |= {mnemonic: kind for kind, mnemonic in MNEMONICS.items()}
-_STAGES = {stage: stage for stage in ("compute", "vertex", "fragment")}
+_STAGES = {stage: stage for stage in STAGES}
 
 
 @deep_recursion()
@@ -87,12 +88,17 @@ class _Reader(TypeReader):
         self.values[spelling] = self.constant()
 
     def function(self) -> None:
-        stage, sizes = None, []
+        stage, sizes, subgroup_size = None, [], None
         if self.accept("@"):
             stage = self.choice("'compute', 'vertex' or 'fragment'", _STAGES)
             if self.accept("@"):
                 self.expect("workgroup_size")
                 sizes = self.enclosed(self.count)
+            if self.accept("@"):
+                self.expect("subgroup_size")
+                self.expect("(")
+                subgroup_size = self.count()
+                self.expect(")")
             if not self.token:
                 self.next_line()
         self.expect("fn")
@@ -100,6 +106,7 @@ class _Reader(TypeReader):
             raise self.error(f"the function {quote(self.token)} is defined twice")
         function = self.named_function()
         function.stage, function.workgroup_size, function.span = stage, tuple(sizes), self.line_span()
+        function.subgroup_size = subgroup_size
         outer = len(self.values)
         for parameter in self.enclosed(self.parameter):
             function.body.add_parameter(parameter)
@@ -216,7 +223,7 @@ class _Reader(TypeReader):
         inst.set_operands(self.operands())
         given = self.attributes()
         inst.group, inst.binding = self.setting(given, "group", int), self.setting(given, "binding", int)
-        inst.builtin = self.setting(given, "builtin", str)
+        inst.attributes = tuple(given.pop(name) for name in list(given) if name in IO_ATTRIBUTES)
         inst.unzeroed = given.pop("unzeroed", None) is not None
         self.refuse(given, "a variable")
         return inst

@@ -12,6 +12,7 @@ from shaderir.core import builtins, limits
 from shaderir.core.diagnostics import CompileError, Diagnostic, Span
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import size_of
+from shaderir.core.stage_io import subgroup_size_fault
 from shaderir.core.types import BOOL, Array, Pointer, Scalar, Type, element_count, element_type
 from shaderir.ir.usage import defined_values
 from shaderir.transforms.analysis.evaluation import evaluate
@@ -23,14 +24,10 @@ def substitute_overrides(module: ir.Module, *, overrides: Mapping[str, float] | 
     """Replaces each override, and each expression over overrides, with its value or its default."""
     expressions = [inst for inst in module.root if not isinstance(inst, ir.Var)]
     pipeline = _Pipeline(expressions, {} if overrides is None else overrides)
+    for function in module.entry_points:
+        _settle_sizes(function, pipeline)
     if not expressions:
         return
-    for function in module.functions:
-        sizes = [pipeline.extent(size, "a workgroup size", function.span) for size in function.workgroup_size]
-        function.workgroup_size = tuple(sizes)
-        if math.prod(sizes) > limits.INVOCATIONS:
-            problem = f"a workgroup has {math.prod(sizes):,} invocations; the limit is {limits.INVOCATIONS:,}"
-            raise CompileError.at(function.span, f"with these overrides, {problem}")
     changed = _resize_arrays(module, pipeline)
     inside = {inst for top in expressions for block in top.blocks for inst in block.walk()} | {*expressions}
     for value in [value for inst in expressions for value in (inst, *inst.results)]:
@@ -45,6 +42,18 @@ def substitute_overrides(module: ir.Module, *, overrides: Mapping[str, float] | 
             _check_known_operands(inst)
     for inst in expressions:
         inst.erase()
+
+
+def _settle_sizes(entry: ir.Function, pipeline: "_Pipeline") -> None:
+    sizes = [pipeline.extent(size, "a workgroup size", entry.span) for size in entry.workgroup_size]
+    entry.workgroup_size = tuple(sizes)
+    if math.prod(sizes) > limits.INVOCATIONS:
+        problem = f"a workgroup has {math.prod(sizes):,} invocations; the limit is {limits.INVOCATIONS:,}"
+        raise CompileError.at(entry.span, f"with these overrides, {problem}")
+    if entry.subgroup_size is not None:
+        entry.subgroup_size = pipeline.extent(entry.subgroup_size, "a subgroup size", entry.span)
+        if fault := subgroup_size_fault(entry.subgroup_size, sizes[0]):
+            raise CompileError.at(entry.span, fault)
 
 
 class _Pipeline:
