@@ -44,7 +44,6 @@ def git_url_of(source):
 def test_the_installed_package_runs(package_of, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "shaderir", source / "shaderir", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(ROOT / "scripts", source / "scripts")
     for name in (".gitignore", "LICENSE", "README.md", "grammar.lark", "pyproject.toml"):
         shutil.copy(ROOT / name, source)
     offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]

@@ -1,6 +1,7 @@
 """Where caches live."""
 
 import os
+import stat
 from pathlib import Path
 
 
@@ -11,3 +12,18 @@ def cache_dir() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("shaderir", appauthor=False)
+
+
+def make_private_folder(folder: Path) -> bool:
+    """Whether the folder now exists, is the user's, and is closed to others' writes.
+
+    A pickle runs code when it is read, so caches are used only in such a folder.
+    """
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return False
+    if not hasattr(os, "getuid"):  # On Windows the user's profile guards its folders.
+        return True
+    return status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

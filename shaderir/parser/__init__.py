@@ -1,5 +1,5 @@
 """WGSL text to a syntax tree."""
 
-from shaderir.parser.driver import parse_wgsl
+from shaderir.parser.parse import parse_wgsl
 
 __all__ = ["parse_wgsl"]

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from lark import Token
+
 from shaderir.core import limits
-from shaderir.core.diagnostics import CompileError, Diagnostic, Span
+from shaderir.core.diagnostics import CompileError, Diagnostic, Source, Span
 from shaderir.core.operators import BINARY_OPS, UNARY_OPS, Op
 from shaderir.parser import ast, literals
 from shaderir.parser.ast import Attributes, Block, Expr, Ident, Name, Stmt
@@ -15,6 +17,7 @@ _T = TypeVar("_T")
 _E = TypeVar("_E", bound=Expr)
 _N = TypeVar("_N", bound=ast.Node)
 _TAKE_NAMES = ("builtin", "interpolate")
+_POINTER_OPERATORS: dict[str, Callable[[Span, Expr], Expr]] = {"*": ast.Deref, "&": ast.AddressOf}
 _LIST_LIMITS = [
     (ast.Field, limits.STRUCT_MEMBERS, "members or parameters"),
     (ast.Case, limits.CASE_SELECTORS, "case selectors in a switch"),
@@ -23,80 +26,117 @@ _LIST_LIMITS = [
 
 
 class Builder:
-    """A method takes the span of its rule, then the rule's children. One builder serves one parse."""
+    """A method takes the children of its rule. One builder serves one parse."""
 
-    def __init__(self, errors: list[Diagnostic]) -> None:
-        self.errors = errors
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.end = 0  # Of the last token that the parser has taken, which is where a finished rule ends.
+        self.errors: list[Diagnostic] = []
         self.control_depths: dict[ast.Node | None, int] = {}
 
-    # Rules whose children are their node's fields.
-    name = Name
-    enable, requires, diagnostic_filter = ast.Enable, ast.Requires, ast.DiagnosticFilter
-    constant, let, alias, const_assert = ast.Const, ast.Let, ast.Alias, ast.ConstAssert
-    phony_assign, call_statement, arm, default = ast.PhonyAssign, ast.CallStmt, ast.Arm, ast.Default
-    return_, break_, continue_, discard = ast.Return, ast.Break, ast.Continue, ast.Discard
-    start, struct, break_if = ast.Module, ast.Struct, ast.BreakIf
+    def since(self, first: Token | ast.Node, attributes: Attributes = ()) -> Span:
+        """The span of the finished rule, given its first child and any attributes before that."""
+        first = attributes[0] if attributes else first
+        start = first.span.start if isinstance(first, ast.Node) else first.start_pos
+        return tuple.__new__(Span, (self.source, start, self.end))  # Twice as fast as `Span(...)`.
 
-    def same(self, span: Span, child: _T) -> _T:
+    def start(self, directives: list[ast.Directive], declarations: list[ast.Declaration]) -> ast.Module:
+        return ast.Module(Span(self.source, 0, self.end), directives, declarations)
+
+    # Lists
+
+    def same(self, child: _T) -> _T:
         return child
 
-    def nothing(self, span: Span) -> list[ast.Node]:
+    def nothing(self) -> list[ast.Node]:
         return []
 
-    def first(self, span: Span, item: _T) -> list[_T]:
+    def first(self, item: _T) -> list[_T]:
         return [item]
 
-    def more(self, span: Span, items: list[_N], item: _N) -> list[_N]:
+    def more(self, items: list[_T], item: _T) -> list[_T]:
         items.append(item)
         if len(items) > limits.CONTROL_DEPTH:  # Refuses a list that is too long without reading it all.
             if isinstance(item, ast.Arm):
                 raise too_deep_control(item.span)
             for kind, limit, what in _LIST_LIMITS:
-                if isinstance(item, kind):
+                if isinstance(item, ast.Node) and isinstance(item, kind):
                     _at_most(limit, len(items), what, item.span)
         return items
 
+    # Directives
+
+    def name(self, token: Token) -> Name:
+        return Name(self.since(token), token.value)
+
+    def dotted_name(self, first: Token, second: Token) -> Name:
+        return Name(self.since(first), f"{first}.{second}")
+
+    def enable(self, keyword: Token, extensions: list[Name]) -> ast.Enable:
+        return ast.Enable(self.since(keyword), extensions)
+
+    def requires(self, keyword: Token, features: list[Name]) -> ast.Requires:
+        return ast.Requires(self.since(keyword), features)
+
+    def diagnostic_filter(self, keyword: Token, severity: Name, rule: Name) -> ast.DiagnosticFilter:
+        return ast.DiagnosticFilter(self.since(keyword), severity, rule)
+
     # Declarations
 
-    def dotted_name(self, span: Span, first: str, second: str) -> Name:
-        return Name(span, f"{first}.{second}")
-
-    def no_attributes(self, span: Span) -> Attributes:
+    def no_attributes(self) -> Attributes:
         return ()
 
-    def more_attributes(self, span: Span, attributes: Attributes, attribute: ast.Attribute) -> Attributes:
+    def more_attributes(self, attributes: Attributes, attribute: ast.Attribute) -> Attributes:
         _at_most(limits.ATTRIBUTES, len(attributes) + 1, "attributes in one place", attribute.span)
         return (*attributes, attribute)
 
-    def attribute(self, span: Span, name: str, args: list[Expr] | None) -> ast.Attribute:
+    def attribute(self, at: Token, name: Token, args: list[Expr] | None) -> ast.Attribute:
+        span = self.since(at)
         if args == []:
             self.errors.append(Diagnostic(f"'@{name}' cannot have empty parentheses", span))
-        for arg in args or () if name in _TAKE_NAMES else ():
-            if not isinstance(arg, Ident) or arg.span.text != arg.name:
-                self.errors.append(Diagnostic(f"'@{name}' takes a plain name here", arg.span))
-        return ast.Attribute(span, name, tuple(args or ()))
+        if args and name.value in _TAKE_NAMES:
+            for arg in args:
+                if not isinstance(arg, Ident) or arg.span.text != arg.name:
+                    self.errors.append(Diagnostic(f"'@{name}' takes a plain name here", arg.span))
+        return ast.Attribute(span, name.value, tuple(args or ()))
+
+    def diagnostic_attribute(self, at: Token, found: ast.DiagnosticFilter) -> ast.DiagnosticFilter:
+        found.span = self.since(at)
+        return found
 
     def variable(
-        self, span: Span, template: list[Expr] | None, name: Name, type: Ident | None, init: Expr | None
+        self, keyword: Token, template: list[Expr] | None, name: Name, type: Ident | None, init: Expr | None
     ) -> ast.Var:
-        return ast.Var(span, name, type, init, tuple(template or ()), ())
+        return ast.Var(self.since(keyword), name, type, init, tuple(template or ()), ())
 
-    def global_variable(self, span: Span, attributes: Attributes, variable: ast.Var) -> ast.Var:
+    def global_variable(self, attributes: Attributes, variable: ast.Var) -> ast.Var:
         variable.attributes = attributes
         return variable
 
-    def override(
-        self, span: Span, attributes: Attributes, name: Name, type: Ident | None, init: Expr | None
-    ) -> ast.Override:
-        return ast.Override(span, name, type, init, attributes)
+    def constant(self, keyword: Token, name: Name, type: Ident | None, init: Expr) -> ast.Const:
+        return ast.Const(self.since(keyword), name, type, init)
 
-    def field(self, span: Span, attributes: Attributes, name: Name, type: Ident) -> ast.Field:
-        return ast.Field(span, name, type, attributes)
+    def override(
+        self, attributes: Attributes, keyword: Token, name: Name, type: Ident | None, init: Expr | None
+    ) -> ast.Override:
+        return ast.Override(self.since(keyword, attributes), name, type, init, attributes)
+
+    def alias(self, keyword: Token, name: Name, type: Ident) -> ast.Alias:
+        return ast.Alias(self.since(keyword), name, type)
+
+    def const_assert(self, keyword: Token, condition: Expr) -> ast.ConstAssert:
+        return ast.ConstAssert(self.since(keyword), condition)
+
+    def struct(self, keyword: Token, name: Name, members: list[ast.Field]) -> ast.Struct:
+        return ast.Struct(self.since(keyword), name, members)
+
+    def field(self, attributes: Attributes, name: Name, type: Ident) -> ast.Field:
+        return ast.Field(self.since(name, attributes), name, type, attributes)
 
     def function(
         self,
-        span: Span,
         attributes: Attributes,
+        keyword: Token,
         name: Name,
         params: list[ast.Field] | None,
         return_attributes: Attributes | None,
@@ -104,6 +144,7 @@ class Builder:
         body: Block,
     ) -> ast.Function:
         _at_most(limits.PARAMETERS, len(params or ()), "parameters in a function", name.span)
+        span = self.since(keyword, attributes)
         return ast.Function(span, name, params or [], return_type, body, attributes, return_attributes or ())
 
     # Statements
@@ -118,122 +159,158 @@ class Builder:
             depths[node] = depth
         return node
 
-    def block(self, span: Span, attributes: Attributes, statements: list[Stmt]) -> Block:
+    def block(self, attributes: Attributes, brace: Token, statements: list[Stmt]) -> Block:
+        return self.block_at(self.since(brace, attributes), attributes, statements)
+
+    def block_at(self, span: Span, attributes: Attributes, statements: list[Stmt]) -> Block:
         return self.nest(Block(span, statements, attributes), 0, statements)
 
-    def assign(self, span: Span, target: Expr, operator: str, value: Expr) -> ast.Assign:
-        return ast.Assign(span, target, BINARY_OPS.get(operator[:-1]), value)
+    def let(self, keyword: Token, name: Name, type: Ident | None, init: Expr) -> ast.Let:
+        return ast.Let(self.since(keyword), name, type, init)
 
-    def increment(self, span: Span, target: Expr) -> ast.Increment:
-        return ast.Increment(span, target, Op.ADD)
+    def assign(self, target: Expr, operator: Token, value: Expr) -> ast.Assign:
+        return ast.Assign(self.since(target), target, BINARY_OPS.get(operator[:-1]), value)
 
-    def decrement(self, span: Span, target: Expr) -> ast.Increment:
-        return ast.Increment(span, target, Op.SUB)
+    def phony_assign(self, underscore: Token, value: Expr) -> ast.PhonyAssign:
+        return ast.PhonyAssign(self.since(underscore), value)
 
-    def if_(self, span: Span, attributes: Attributes, arms: list[ast.Arm], otherwise: Block | None) -> ast.If:
+    def increment(self, target: Expr) -> ast.Increment:
+        return ast.Increment(self.since(target), target, Op.ADD)
+
+    def decrement(self, target: Expr) -> ast.Increment:
+        return ast.Increment(self.since(target), target, Op.SUB)
+
+    def call_statement(self, call: ast.Call) -> ast.CallStmt:
+        return ast.CallStmt(call.span, call)
+
+    def return_(self, keyword: Token, value: Expr | None) -> ast.Return:
+        return ast.Return(self.since(keyword), value)
+
+    def break_(self, keyword: Token) -> ast.Break:
+        return ast.Break(self.since(keyword))
+
+    def continue_(self, keyword: Token) -> ast.Continue:
+        return ast.Continue(self.since(keyword))
+
+    def discard(self, keyword: Token) -> ast.Discard:
+        return ast.Discard(self.since(keyword))
+
+    def arm(self, keyword: Token, condition: Expr, body: Block) -> ast.Arm:
+        return ast.Arm(self.since(keyword), condition, body)
+
+    def if_(self, attributes: Attributes, arms: list[ast.Arm], otherwise: Block | None) -> ast.If:
         rest: ast.Node | None = otherwise
         for arm in reversed(arms):
             rest = self.nest(arm, 1, (arm.body, rest))
-        return self.nest(ast.If(span, arms, otherwise, attributes), 0, (rest,))
+        return self.nest(ast.If(self.since(arms[0], attributes), arms, otherwise, attributes), 0, (rest,))
 
-    def case(self, span: Span, selectors: list[Expr | ast.Default], body: Block) -> ast.Case:
-        return ast.Case(span, tuple(selectors), body)
+    def default(self, keyword: Token) -> ast.Default:
+        return ast.Default(self.since(keyword))
 
-    def default_case(self, span: Span, default: ast.Default, body: Block) -> ast.Case:
-        return ast.Case(span, (default,), body)
+    def case(self, keyword: Token, selectors: list[Expr | ast.Default], body: Block) -> ast.Case:
+        return ast.Case(self.since(keyword), tuple(selectors), body)
+
+    def default_case(self, default: ast.Default, body: Block) -> ast.Case:
+        return ast.Case(self.since(default), (default,), body)
 
     def switch(
-        self, span: Span, attributes: Attributes, selector: Expr, inner: Attributes, cases: list[ast.Case]
+        self, attributes: Attributes, keyword: Token, selector: Expr, inner: Attributes, cases: list[ast.Case]
     ) -> ast.Switch:
+        span = self.since(keyword, attributes)
         count = sum(len(case.selectors) for case in cases)
         _at_most(limits.CASE_SELECTORS, count, "case selectors in a switch", span)
         return self.nest(ast.Switch(span, selector, cases, attributes, inner), 1, [c.body for c in cases])
 
+    def break_if(self, keyword: Token, condition: Expr) -> ast.BreakIf:
+        return ast.BreakIf(self.since(keyword), condition)
+
     def continuing(
-        self, span: Span, attributes: Attributes, statements: list[Stmt], break_if: ast.BreakIf | None
+        self, keyword: Token, attributes: Attributes, statements: list[Stmt], break_if: ast.BreakIf | None
     ) -> ast.Continuing:
-        return ast.Continuing(span, self.block(span, attributes, statements), break_if)
+        span = self.since(keyword)
+        return ast.Continuing(span, self.block_at(span, attributes, statements), break_if)
 
     def loop(
         self,
-        span: Span,
         attributes: Attributes,
+        keyword: Token,
         inner: Attributes,
         statements: list[Stmt],
         continuing: ast.Continuing | None,
     ) -> ast.Loop:
-        body = self.block(span, inner, statements)
+        span = self.since(keyword, attributes)
+        body = self.block_at(span, inner, statements)
         blocks = (body, continuing.body) if continuing else (body,)
         return self.nest(ast.Loop(span, body, continuing, attributes), 1, blocks)
 
     def for_(
         self,
-        span: Span,
         attributes: Attributes,
+        keyword: Token,
         init: Stmt | None,
         condition: Expr | None,
         update: Stmt | None,
         body: Block,
     ) -> ast.For:
+        span = self.since(keyword, attributes)
         return self.nest(ast.For(span, init, condition, update, body, attributes), 1, (body,))
 
-    def while_(self, span: Span, attributes: Attributes, condition: Expr, body: Block) -> ast.While:
-        return self.nest(ast.While(span, condition, body, attributes), 1, (body,))
+    def while_(self, attributes: Attributes, keyword: Token, condition: Expr, body: Block) -> ast.While:
+        return self.nest(ast.While(self.since(keyword, attributes), condition, body, attributes), 1, (body,))
 
     # Expressions
 
-    def number(self, span: Span, read: Callable[[str], tuple[_T, str]], text: str) -> tuple[_T | int, str]:
+    def number(self, token: Token, read: Callable[[str], tuple[_T, str]]) -> tuple[_T | int, str]:
         try:
-            return read(text)
+            return read(token.value)
         except ValueError as error:
-            self.errors.append(Diagnostic(str(error), span))
+            self.errors.append(Diagnostic(str(error), self.since(token)))
             return 0, ""
 
-    def int_literal(self, span: Span, text: str) -> Expr:
-        return ast.IntLiteral(span, *self.number(span, literals.integer, text))
+    def int_literal(self, token: Token) -> Expr:
+        return ast.IntLiteral(self.since(token), *self.number(token, literals.integer))
 
-    def float_literal(self, span: Span, text: str) -> Expr:
-        return ast.FloatLiteral(span, *self.number(span, literals.floating, text))
+    def float_literal(self, token: Token) -> Expr:
+        return ast.FloatLiteral(self.since(token), *self.number(token, literals.floating))
 
-    def true(self, span: Span) -> Expr:
-        return ast.BoolLiteral(span, True)
+    def bool_literal(self, token: Token) -> Expr:
+        return ast.BoolLiteral(self.since(token), token.value == "true")
 
-    def false(self, span: Span) -> Expr:
-        return ast.BoolLiteral(span, False)
+    def plain_ident(self, name: Token) -> Ident:
+        return Ident(self.since(name), name.value, ())
 
-    def plain_ident(self, span: Span, name: str) -> Ident:
-        return Ident(span, name, ())
+    def template_ident(self, name: Token, template: list[Expr]) -> Ident:
+        return _over(Ident(self.since(name), name.value, tuple(template)), _bracketed(template))
 
-    def template_ident(self, span: Span, name: str, template: list[Expr]) -> Ident:
-        return _over(Ident(span, name, tuple(template)), _bracketed(template))
+    def call(self, callee: Ident, args: list[Expr]) -> Expr:
+        return _over(ast.Call(self.since(callee), callee, tuple(args)), _bracketed([callee, *args]))
 
-    def call(self, span: Span, callee: Ident, args: list[Expr]) -> Expr:
-        return _over(ast.Call(span, callee, tuple(args)), _bracketed([callee, *args]))
-
-    def parenthesized(self, span: Span, inner: Expr) -> Expr:
-        inner.span = span
+    def parenthesized(self, opening: Token, inner: Expr) -> Expr:
+        inner.span = self.since(opening)
         return inner
 
-    def index(self, span: Span, base: Expr, index: Expr) -> Expr:
-        return _over(ast.Index(span, base, index), max(base.depth, _bracketed([index])))
+    def index(self, base: Expr, index: Expr) -> Expr:
+        return _over(ast.Index(self.since(base), base, index), max(base.depth, _bracketed([index])))
 
-    def member(self, span: Span, base: Expr, member: Name) -> Expr:
-        return _over(ast.Member(span, base, member), base.depth)
+    def member(self, base: Expr, member: Name) -> Expr:
+        return _over(ast.Member(self.since(base), base, member), base.depth)
 
-    def unary(self, span: Span, operator: str, operand: Expr) -> Expr:
-        return _over(ast.Unary(span, UNARY_OPS[operator], operand), operand.depth)
+    def prefixed(self, operators: list[Token], operand: Expr) -> Expr:
+        for operator in reversed(operators):
+            span, symbol = self.since(operator), operator.value
+            if symbol in _POINTER_OPERATORS:
+                operand = _over(_POINTER_OPERATORS[symbol](span, operand), operand.depth)
+            else:
+                operand = _over(ast.Unary(span, UNARY_OPS[symbol], operand), operand.depth)
+        return operand
 
-    def deref(self, span: Span, operand: Expr) -> Expr:
-        return _over(ast.Deref(span, operand), operand.depth)
+    def binary(self, lhs: Expr, operator: Token, rhs: Expr) -> Expr:
+        made = ast.Binary(self.since(lhs), BINARY_OPS[operator.value], lhs, rhs)
+        return _over(made, max(lhs.depth, rhs.depth))
 
-    def address_of(self, span: Span, operand: Expr) -> Expr:
-        return _over(ast.AddressOf(span, operand), operand.depth)
-
-    def binary(self, span: Span, lhs: Expr, operator: str, rhs: Expr) -> Expr:
-        return _over(ast.Binary(span, BINARY_OPS[operator], lhs, rhs), max(lhs.depth, rhs.depth))
-
-    def logical(self, span: Span, lhs: Expr, operator: str, rhs: Expr) -> Expr:
-        return _over(ast.Logical(span, BINARY_OPS[operator[0]], lhs, rhs), max(lhs.depth, rhs.depth))
+    def logical(self, lhs: Expr, operator: Token, rhs: Expr) -> Expr:
+        made = ast.Logical(self.since(lhs), BINARY_OPS[operator[0]], lhs, rhs)
+        return _over(made, max(lhs.depth, rhs.depth))
 
 
 def _bracketed(children: list[Expr]) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shaderir.core import limits
@@ -12,8 +12,8 @@ from shaderir.core.diagnostics import LINE_BREAK, Diagnostic, Span, note
 from shaderir.core.errors import did_you_mean
 from shaderir.core.keywords import RESERVED_WORDS
 from shaderir.core.operators import BINARY_OPS
-from shaderir.parser.tables import END, Tables
 from shaderir.parser.tokens import (
+    END,
     FLOAT,
     INT,
     INVALID,
@@ -48,16 +48,13 @@ _FOREIGN = {
 }
 
 
-def kinds_of(tables: Tables) -> list[str]:
-    return [*tables.fixed_tokens, NAME, INT, TEMPLATE_START, TEMPLATE_END]
-
-
 class Situation(NamedTuple):
-    """A token that cannot come next. `expected` maps each kind that can to the rules that may start there."""
+    """A token that cannot come next."""
 
     tokens: Tokens
     position: int
-    expected: Mapping[str, Container[str]]
+    expected: set[str]  # The kinds that can.
+    after_name: set[str]  # The terminals that could follow a name here, which tell what it would be.
 
     @property
     def kind(self) -> str:
@@ -75,16 +72,26 @@ class Situation(NamedTuple):
         index = self.position + offset
         return self.tokens.kinds[index] if 0 <= index < len(self.tokens.kinds) else END
 
-    def starts(self, rule: str) -> bool:
-        return any(rule in rules for rules in self.expected.values())
+    @property
+    def starts_statement(self) -> bool:
+        return "return" in self.expected
+
+    @property
+    def starts_declaration(self) -> bool:
+        return "struct" in self.expected
+
+    @property
+    def takes_template(self) -> bool:
+        """Whether a name here would be a type or a value, and not one being declared, or a member."""
+        return TEMPLATE_START in self.after_name
 
     @property
     def follows_operand(self) -> bool:
-        return self.kind_at(-1) in _OPERAND_ENDS and not self.expected.keys().isdisjoint(_OPERATORS)
+        return self.kind_at(-1) in _OPERAND_ENDS and not self.expected.isdisjoint(_OPERATORS)
 
     @property
     def lacks_semicolon(self) -> bool:
-        if ";" not in self.expected or self.starts("statement") or self.starts("declaration"):
+        if ";" not in self.expected or self.starts_statement or self.starts_declaration:
             return False
         if (self.kind_at(-1), self.kind) == ("break", "if"):
             return False
@@ -123,7 +130,7 @@ def explain(at: Situation) -> Diagnostic:
     wanted = _wanted(at)
     message = f"expected {wanted}, found {_found(at)}"
     if at.kind == NAME:
-        message += did_you_mean(at.text, [kind for kind in at.expected if kind.islower()])
+        message += did_you_mean(at.text, sorted(kind for kind in at.expected if kind.islower()))
     elif at.kind == "=" and "==" in at.expected:
         message += "; to compare, write '=='"
     return Diagnostic(message, at.span, notes=tuple(_unclosed(at)))
@@ -134,12 +141,12 @@ def _found(at: Situation) -> str:
 
 
 def _wanted(at: Situation) -> str:
-    if at.starts("statement"):
+    if at.starts_statement:
         return "'}'" if at.kind == END else "a statement or '}'"
-    if at.starts("declaration"):
+    if at.starts_declaration:
         return "a declaration, such as 'fn', 'var', 'const' or 'struct'"
     kinds = set(at.expected)
-    if at.starts("for_init") or at.starts("update"):
+    if "_" in kinds:
         return "a declaration, an assignment or ';'" if ";" in kinds else "an assignment, a call or ')'"
     if INT in kinds:
         return "an expression or ';'" if ";" in kinds else "an expression"
@@ -151,7 +158,7 @@ def _wanted(at: Situation) -> str:
         kinds -= {"@", TEMPLATE_START}
     if len(kinds) > 1 and at.kind_at(-2) == "@":
         kinds.discard("(")
-    names = _WORDS | ({NAME: "a type"} if "ident" in at.expected.get(NAME, ()) else {})
+    names = _WORDS | ({NAME: "a type"} if at.takes_template else {})
     *others, last = sorted(names.get(kind, f"'{kind}'") for kind in kinds)
     return f"{', '.join(others)} or {last}" if others else last
 
@@ -173,7 +180,7 @@ def _invalid_token(at: Situation) -> str | None:
         return f"'{text}' is a reserved word in WGSL, and cannot be used"
     if text.isidentifier():
         return f"'{text}' cannot be a name, as it starts with two underscores"
-    if re.fullmatch("0[0-9]+[iufh]?", text):
+    if re.fullmatch("0[0-9]+(l?[iuf]|h)?", text):
         return f"'{text}' has a leading zero, which WGSL does not allow"
     if re.match(r"\.?[0-9]", text):
         return f"'{text}' is not a number; integers may end in 'i' or 'u', and floats in 'f' or 'h'"
@@ -185,7 +192,8 @@ def _invalid_token(at: Situation) -> str | None:
 
 def _keyword_as_name(at: Situation) -> str | None:
     is_word = at.kind != NAME and at.text.isidentifier()
-    if is_word and at.starts("name") and at.kind_at(1) in (":", "=", "(", ";", ",", "{"):
+    wants_name = NAME in at.expected and not at.takes_template
+    if is_word and wants_name and at.kind_at(1) in (":", "=", "(", ";", ",", "{"):
         return f"'{at.text}' {'alone' if at.text == '_' else 'is a keyword, and'} cannot be a name"
     return None
 
@@ -221,7 +229,7 @@ def _template_or_comparison(at: Situation) -> str | None:
 
 
 def _misplaced(at: Situation) -> str | None:
-    in_function, in_module = at.starts("statement"), at.starts("declaration")
+    in_function, in_module = at.starts_statement, at.starts_declaration
     if at.kind in _DIRECTIVES and (in_function or in_module):
         return f"'{at.text}' directives must come before all declarations"
     if at.kind in _MODULE_ONLY and in_function:
@@ -236,13 +244,13 @@ def _misplaced(at: Situation) -> str | None:
         return "'continuing' can only be the last part of a 'loop'"
     if at.kind == "if" and at.kind_at(-1) == "break":
         return "'break if' can only be the last statement of a 'continuing' block"
-    if at.kind != END and list(at.expected) == ["}"]:
+    if at.kind != END and at.expected == {"}"}:
         return f"'{'break if' if at.kind_at(-1) == ';' else 'continuing'}' must come last in its block"
     return None
 
 
 def _habit_from_c(at: Situation) -> str | None:
-    if at.kind == NAME and at.kind_at(-1) in (NAME, TEMPLATE_END) and {"+=", ":"} & at.expected.keys():
+    if at.kind == NAME and at.kind_at(-1) in (NAME, TEMPLATE_END) and {"+=", ":"} & at.expected:
         previous = at.tokens.texts[at.position - 1]
         if previous in ("elif", "elseif"):
             return f"'{previous}' is written 'else if'"
@@ -250,9 +258,9 @@ def _habit_from_c(at: Situation) -> str | None:
             keyword = did_you_mean(previous, ["let", "var", "const", "return"])
             return f"'{previous}' does not start a statement{keyword or '; declare with: var name: type'}"
         return f"expected ':', found '{at.text}'; a name comes before its type, as in 'x: f32'"
-    if at.kind == "++" or (at.kind == "--" and at.starts("statement")):
+    if at.kind == "++" or (at.kind == "--" and at.starts_statement):
         return f"'{at.text}' only follows a variable as a statement of its own, such as 'i{at.text};'"
-    if at.kind == ";" and {",", "}"} <= at.expected.keys():
+    if at.kind == ";" and {",", "}"} <= at.expected:
         return "a struct's members are separated by ',', not ';'"
     if at.kind == "}" and at.kind_at(-1) == "{" and at.kind_at(-3) == "struct":
         return "a struct needs at least one member"

@@ -1,9 +1,16 @@
 """The values of numeric literals. Both functions raise ValueError, with a message, for one out of range."""
 
 import math
+import sys
 from typing import NamedTuple
 
-_INTEGERS = {"i": ("i32", 2**31 - 1), "u": ("u32", 2**32 - 1), "": ("a 64-bit abstract integer", 2**63 - 1)}
+_INTEGERS = {
+    "i": ("i32", 2**31 - 1),
+    "u": ("u32", 2**32 - 1),
+    "li": ("i64", 2**63 - 1),
+    "lu": ("u64", 2**64 - 1),
+    "": ("a 64-bit abstract integer", 2**63 - 1),
+}
 
 
 class _Format(NamedTuple):
@@ -16,13 +23,14 @@ class _Format(NamedTuple):
 _FLOATS = {
     "f": _Format("f32", float.fromhex("0x1.fffffep127"), 24, -149),
     "h": _Format("f16", 65504.0, 11, -24),
-    "": _Format("a 64-bit abstract float", float.fromhex("0x1.fffffffffffffp1023"), 53, -1074),
+    "lf": _Format("f64", sys.float_info.max, 53, -1074),
+    "": _Format("a 64-bit abstract float", sys.float_info.max, 53, -1074),
 }
 
 
 def integer(text: str) -> tuple[int, str]:
     """The value and the suffix."""
-    suffix = text[-1] if text[-1] in "iu" else ""
+    suffix = text[len(text.rstrip("liu")) :]
     value = int(text.removesuffix(suffix), 0)
     name, largest = _INTEGERS[suffix]
     if value > largest:
@@ -34,7 +42,7 @@ def floating(text: str) -> tuple[float, str]:
     """The value and the suffix."""
     lower = text.lower()
     hexadecimal = lower.startswith("0x")
-    suffix = text[-1] if text[-1] in "fh" and (not hexadecimal or "p" in lower) else ""
+    suffix = "" if hexadecimal and "p" not in lower else text[len(text.rstrip("lfh")) :]
     digits, form = lower.removesuffix(suffix), _FLOATS[suffix]
     try:
         value = float.fromhex(digits) if hexadecimal else float(digits)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from shaderir.core import limits
 from shaderir.core.diagnostics import CompileError, Source, Span
 from shaderir.core.keywords import RESERVED_WORDS
-from shaderir.parser.tables import END, tables
+from shaderir.parser.grammar import grammar
 
-NAME, INT, FLOAT = "NAME", "INT", "FLOAT"
+NAME, INT, FLOAT, END = "NAME", "INT", "FLOAT", "$END"
 TEMPLATE_START, TEMPLATE_END = "_TEMPLATE_START", "_TEMPLATE_END"
 INVALID = "INVALID"  # No rule takes it, so the parser reports it in its turn.
 
@@ -89,8 +89,8 @@ def _blank_comments(source: Source) -> str:
 
 @cache
 def _vocabulary() -> tuple[dict[str, str], re.Pattern[str]]:
-    numbers = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in tables().patterns.items())
-    fixed = {text: text for text in tables().fixed_tokens}
+    numbers = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in grammar().patterns.items())
+    fixed = {text: text for text in grammar().terminals}
     return fixed | dict.fromkeys(RESERVED_WORDS, INVALID) | {"": END}, re.compile(numbers)
 
 

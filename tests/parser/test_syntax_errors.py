@@ -8,7 +8,7 @@ from shaderir import CompileError
 from shaderir.core import limits
 from shaderir.core.diagnostics import Source
 from shaderir.parser import parse_wgsl
-from shaderir.parser.tables import tables
+from shaderir.parser.grammar import grammar
 from shaderir.testing import check_golden
 
 GOLDEN = Path(__file__).parents[1] / "golden" / "syntax"
@@ -137,7 +137,7 @@ def test_errors_are_capped():
 
 def test_any_run_of_tokens_gets_a_tree_or_plain_words():
     rng = random.Random(1)
-    vocabulary = [*tables().fixed_tokens, "a", "a", "1", "a<b>", "a<b<c>>", "\n", "$", "self"]
+    vocabulary = [*sorted(grammar().terminals), "a", "a", "1", "a<b>", "a<b<c>>", "\n", "$", "self"]
     seeds = [case for group in ("declarations", "statements", "several") for case in CASES[group]]
     for _ in range(1500):
         words = re.findall(r"\w+|\S", rng.choice(seeds))
