@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from shaderir.cli import streams
-from shaderir.core.diagnostics import CompileError
 from shaderir.core.errors import Error, did_you_mean
 from shaderir.core.version import __version__
 
@@ -52,11 +51,10 @@ def _report(error: BaseException) -> int:
         case BrokenPipeError():
             streams.abandon_stdout()
             return _BROKEN_PIPE
-        case CompileError():
-            status, message = _BAD_INPUT, str(error)
-        case Error() | OSError():
-            located = ": error: " in str(error).partition("\n")[0]
-            status, message = _BAD_INPUT, str(error) if located else f"error: {error}"
+        case Error():
+            status, message = _BAD_INPUT, error.report()
+        case OSError():
+            status, message = _BAD_INPUT, f"error: {error}"
         case MemoryError():
             status, message = _BAD_INPUT, "error: out of memory"
         case _:

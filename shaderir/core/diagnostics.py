@@ -113,3 +113,6 @@ class CompileError(Error):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
+
+    def report(self) -> str:
+        return str(self)

@@ -6,6 +6,10 @@ from collections.abc import Iterable
 class Error(Exception):
     """Every error that shaderir raises derives from this."""
 
+    def report(self) -> str:
+        """What the command line shows. An error whose text is a diagnostic has its heading already."""
+        return f"error: {self}"
+
 
 class ArgumentError(Error, ValueError):
     """A call's arguments do not fit: a wrong name, shape, dtype or option."""

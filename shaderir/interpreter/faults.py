@@ -39,3 +39,6 @@ class CheckError(Error):
 
     def __str__(self) -> str:
         return str(self.diagnostics[0])
+
+    def report(self) -> str:
+        return str(self)

@@ -39,6 +39,9 @@ class IRError(Error):
     def __str__(self) -> str:
         return str(Diagnostic(self.message, self.span)) if self.span else self.message
 
+    def report(self) -> str:
+        return str(Diagnostic(self.message, self.span))
+
 
 class Value:
     """`name` is a hint from the source: names need not be unique, except those of overrides and bindings."""
