@@ -24,6 +24,16 @@ def numeric(type_: Type, value: ArrayLike) -> NDArray[Any]:
     return np.full(shape_of(type_), np.asarray(value, scalar.dtype))
 
 
+def exact_array(given: Any) -> NDArray[Any]:
+    """As `np.asarray`, which would round a list such as [1, 2**64 - 1] to floats."""
+    array = np.asarray(given)
+    if array.dtype == np.float64 and array.ndim and (array >= 2**63).any():
+        items = np.asarray(given, object)
+        if all(isinstance(item, int) and item >= 0 for item in items.flat):
+            return items.astype(np.uint64)
+    return array
+
+
 def zero(type_: Type) -> Data:
     return None if isinstance(type_, Array | Struct) else numeric(type_, 0)
 

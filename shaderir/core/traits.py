@@ -35,9 +35,9 @@ UNSTORABLE: Final = {
 
 # The component types of the kinds of type that do not take every scalar.
 COMPONENTS: Final[dict[type[Type], tuple[types.Scalar, ...]]] = {
-    Matrix: (types.F32, types.F16),
-    Atomic: (types.I32, types.U32),
-    SubgroupMatrix: (types.F32, types.F16, types.I32, types.U32),
+    Matrix: types.FLOATS,
+    Atomic: (types.I32, types.U32, types.I64, types.U64, types.F32),
+    SubgroupMatrix: (types.F32, types.F16, types.I32, types.U32, types.I8, types.U8),
 }
 
 _NOUNS = {

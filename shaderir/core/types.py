@@ -208,6 +208,8 @@ BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, ABSTRACT_INT, ABSTRAC
 INTEGERS = (I32, U32, I64, U64, I16, U16, I8, U8)
 FLOATS = (F32, F16, F64)
 SCALARS = {scalar.name: scalar for scalar in (BOOL, *INTEGERS, *FLOATS)}
+# The `enable` that WGSL source needs before it names each of these.
+EXTENSION_OF: dict[Type, str] = {F16: "f16", **dict.fromkeys((I8, U8, I16, U16), "shaderir_narrow_integers")}
 # The suffixes of literals, in WGSL and in IR text. The 8- and 16-bit integers have none: write `u8(3)`.
 SUFFIXED = {"i": I32, "u": U32, "f": F32, "h": F16, "li": I64, "lu": U64, "lf": F64}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
-from shaderir.core.types import Array, Atomic, Matrix, Scalar, Struct, Type, Vector, parts_of
+from shaderir.core.types import U8, Array, Atomic, Matrix, Scalar, Struct, Type, Vector, parts_of
 from shaderir.host.strides import Shape, c_strides
 
 BYTE = np.dtype(np.uint8)
@@ -90,7 +90,7 @@ def place(name: str, type_: Type, dtype: np.dtype[Any], shape: Shape, whole: boo
     """Raises ArgumentError where the array does not fit. `whole` is false for a member of a binding."""
     if dtype.hasobject:
         raise ArgumentError(f"'{name}' is {type_}, but the array holds Python objects")
-    if whole and dtype == BYTE:
+    if whole and dtype == BYTE and not _holds_u8_values(type_, shape):
         return _flat(name, type_, dtype, shape, size_of(type_))
     if dtype.names is None and (scalar := _flat_scalar(type_, shape)):
         _check_dtype(name, type_, scalar, dtype)
@@ -118,6 +118,14 @@ def place(name: str, type_: Type, dtype: np.dtype[Any], shape: Shape, whole: boo
     outer = c_strides(shape, dtype.itemsize)
     direct = nbytes == math.prod(shape) * dtype.itemsize and walk.native
     return Placement(nbytes, tuple(walk.leaves), direct and all(_in_place(x, outer) for x in walk.leaves))
+
+
+def _holds_u8_values(type_: Type, shape: Shape) -> bool:
+    """Whether a uint8 array gives the values of a type made of u8. For any other type it is raw bytes.
+
+    The two readings differ where the type has padding, as `array<vec3<u8>>` has. There, one axis means bytes.
+    """
+    return innermost(type_) is U8 and (len(shape) > 1 or _flat_scalar(type_, shape) is not None)
 
 
 def _in_place(leaf: Leaf, outer: Shape) -> bool:

@@ -2,7 +2,8 @@
 
 The buffer is 32-bit words: a cursor, the number of lines dropped, and then records. A record is its own
 length, the source line, the global invocation id, and for each argument a `type_code` and a word for each
-component. A length of zero ends the records.
+component, or two for one of 64 bits. A narrower float travels as an f32, and a bool or a narrower integer
+as a u32. A length of zero ends the records.
 """
 
 import math
@@ -16,14 +17,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError, Error
-from shaderir.core.types import BOOL, F16, F32, I32, U32, Type, scalar_of, shape_of
+from shaderir.core.types import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    Type,
+    scalar_of,
+    shape_of,
+)
 from shaderir.host.bindings import Binding
 
 BUFFER_NAME = "__print"  # No WGSL name starts with two underscores.
 RECORD_HEAD = 5
 _BUFFER_HEAD = 2
 _DEFAULT_BYTES, _LEAST_BYTES, _MOST_BYTES = 1 << 20, 16, 1 << 27
-_SCALARS = (BOOL, I32, U32, F32, F16)  # A bool travels as a u32, and an f16 as an f32.
+_SCALARS = (BOOL, I32, U32, F32, F16, I64, U64, F64, I16, U16, I8, U8)  # In the order of their codes.
 
 
 def type_code(type_: Type) -> int:
@@ -110,10 +127,11 @@ def _values(words: NDArray[np.uint32]) -> Iterator[Any]:
     while len(words):
         code = int(words[0])
         shape = [size for size in (code >> 4 & 15, code >> 8) if size]
-        end = 1 + math.prod(shape)
-        if code & 15 >= len(_SCALARS) or end > len(words):
+        scalar = _SCALARS[code & 15] if code & 15 < len(_SCALARS) else None
+        words_each = 2 if scalar and scalar.bits == 64 else 1
+        end = 1 + words_each * math.prod(shape)
+        if scalar is None or end > len(words):
             raise Error("what the shader printed cannot be read: something else wrote to the print buffer")
-        scalar = _SCALARS[code & 15]
-        components = words[1:end].view("<f4") if scalar.is_float else words[1:end]
+        components = words[1:end].view(f"<{'f' if scalar.is_float else 'u'}{4 * words_each}")
         yield components.astype(scalar.dtype).reshape(shape).T[()]
         words = words[end:]

@@ -11,16 +11,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderir.core.constants import exact_array
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
-from shaderir.core.types import F16, F32, I32, U32, Array, Scalar, Struct, Type
+from shaderir.core.types import (
+    F16,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    Array,
+    Scalar,
+    Struct,
+    Type,
+)
 from shaderir.host.bindings import Binding, Interface
 from shaderir.host.placement import Leaf, Placement, binding_dtype, innermost, place
 from shaderir.host.strides import Shape, is_broadcast
 
 Bytes = NDArray[np.uint8]
 _NUMBERS = {int, float}
-_FORMATS: dict[Type, str] = {F16: "e", F32: "f", I32: "i", U32: "I"}
+# The `struct` module's letters.
+_FORMATS: dict[Type, str] = {
+    I8: "b",
+    I16: "h",
+    I32: "i",
+    I64: "q",
+    U8: "B",
+    U16: "H",
+    U32: "I",
+    U64: "Q",
+    F16: "e",
+    F32: "f",
+    F64: "d",
+}
 _OVERLAP_EFFORT = 10_000  # Whether two strided arrays overlap is NP-hard; past this we assume that they do.
 
 
@@ -183,7 +213,7 @@ def from_dlpack(value: Any, what: str) -> NDArray[Any]:
 def _from_numbers(name: str, type_: Type, scalar: Scalar, value: object) -> NDArray[Any]:
     """Numbers have no dtype, so they are converted, provided that they fit."""
     try:
-        given = np.asarray(value)
+        given = exact_array(value)
     except ValueError:
         raise ArgumentError(f"'{name}' is {type_}, but its rows are not all of one length") from None
     if given.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in given.flat):

@@ -17,11 +17,11 @@ from shaderir.core.constants import Data
 from shaderir.core.layout import size_of, stride_of, struct_layout
 from shaderir.core.types import (
     BOOL,
-    F16,
     U32,
     Array,
     Atomic,
     Matrix,
+    Scalar,
     Struct,
     Type,
     Vector,
@@ -48,7 +48,8 @@ class Cells(NamedTuple):
 
 
 def cell_size(type_: Type) -> int:
-    return 2 if F16 in parts_of(type_) else 4
+    """The size of the narrowest scalar in the type."""
+    return min(size_of(part) for part in parts_of(type_) if isinstance(part, Scalar))
 
 
 @lru_cache(maxsize=256)
@@ -77,9 +78,9 @@ def _filled(type_: Type, size: int) -> NDArray[np.int64]:
 
 
 def subdivide(cells: Cells, size: int) -> NDArray[np.int64]:
-    """The positions as one row, in cells of the same or half the size."""
-    positions = cells.positions.ravel()
-    return positions if cells.dtype.itemsize == size else (2 * positions[:, None] + (0, 1)).ravel()
+    """The positions as one row, in cells of the same or a smaller size."""
+    positions, parts = cells.positions.ravel(), cells.dtype.itemsize // size
+    return positions if parts == 1 else (parts * positions[:, None] + np.arange(parts)).ravel()
 
 
 class Memory:

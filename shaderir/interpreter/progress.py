@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from shaderir import ir
 from shaderir.core import builtins
-from shaderir.core.types import U32, Pointer, Space
+from shaderir.core.types import Pointer, Scalar, Space
 from shaderir.ir.instructions import root_of
 from shaderir.ir.usage import callees_first
 from shaderir.ir.values import walk
@@ -56,7 +56,9 @@ def deciding_state(loop: ir.Loop, registers: Container[ir.Value]) -> list[ir.Val
 
 def _inputs(inst: ir.Instruction) -> list[ir.Value]:
     match inst:
-        case ir.Binary(ir.Op.GE, _, ir.Constant(0) as zero) if zero.type is U32:
+        case ir.Binary(ir.Op.GE, _, ir.Constant(0) as zero) if (
+            isinstance(zero.type, Scalar) and zero.type.is_unsigned
+        ):
             return []  # It always holds, so a counter that is counted down to it has no say.
         case ir.BreakIf():
             return [inst.condition]

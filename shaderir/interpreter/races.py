@@ -60,8 +60,8 @@ class History:
         self, m: Machine, inst: Instruction, cells: Cells, offsets: Lanes, stamps: Lanes, write: bool
     ) -> None:
         """An access of `cells` at each offset, by the invocation with the stamp beside it."""
-        if cells.dtype.itemsize < self.cell_size:  # A subgroup matrix of f16, in an array of wider elements.
-            cells = cells._replace(dtype=np.dtype("u4"))
+        if cells.dtype.itemsize < self.cell_size:  # A subgroup matrix, in an array of wider elements.
+            cells = cells._replace(dtype=np.dtype(f"u{self.cell_size}"))
         positions = subdivide(cells, self.cell_size)
         where = np.add.outer(offsets // self.cell_size, positions).ravel()
         stamps = stamps.repeat(len(positions))

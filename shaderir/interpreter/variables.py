@@ -1,7 +1,8 @@
 """Variables, loads, stores, atomics and barriers."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -121,6 +122,17 @@ def _read_atomic(m: Machine, inst: ir.Instruction, pointer: Reference) -> Lanes:
     return pointer.memory.read(inst.type, pointer.offsets)
 
 
+def _numbers(values: Lanes) -> list[Any]:
+    """Floats stay NumPy's, so each sum is rounded. Python's integers are quicker, and wrap at the end."""
+    return list(values if values.dtype.kind == "f" else values.tolist())
+
+
+def _narrowed(numbers: Iterable[Any], dtype: np.dtype[Any]) -> Lanes:
+    if dtype.kind == "f":
+        return np.array(list(numbers), dtype)
+    return np.array([number % 2**64 for number in numbers], np.uint64).astype(dtype)
+
+
 @translates(*_UPDATES)
 def _atomic(t: Translator, inst: ir.Builtin) -> Step:
     update, result = _UPDATES[inst.builtin], inst.type
@@ -128,14 +140,14 @@ def _atomic(t: Translator, inst: ir.Builtin) -> Step:
     def run(m: Machine, pointer: Reference, *operands: Lanes) -> Lanes:
         report_strays(m, pointer.strays, pointer.memory.name)
         dtype = operands[0].dtype
-        words, places = pointer.memory.view(dtype), m.active(pointer.offsets) // 4
-        # The lanes take turns, in Python's integers, which wrap round when they are narrowed at the end.
-        current, seen = dict(zip(places.tolist(), words[places].tolist(), strict=True)), []
-        for place, *given in zip(places.tolist(), *[m.active(o).tolist() for o in operands], strict=True):
+        words, places = pointer.memory.view(dtype), m.active(pointer.offsets) // dtype.itemsize
+        # The lanes take turns.
+        current, seen = dict(zip(places.tolist(), _numbers(words[places]), strict=True)), []
+        for place, *given in zip(places.tolist(), *[_numbers(m.active(o)) for o in operands], strict=True):
             seen.append(current[place])
             current[place] = update(seen[-1], *given)
-        words[list(current)] = np.array(list(current.values())).astype(dtype)
-        old = m.spread(np.array(seen).astype(dtype))
+        words[list(current)] = _narrowed(current.values(), dtype)
+        old = m.spread(_narrowed(seen, dtype))
         return assemble(result, [old, old == operands[0]]) if isinstance(result, Struct) else old
 
     return t.computing(inst, run)

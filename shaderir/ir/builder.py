@@ -10,6 +10,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from shaderir.core import builtins
+from shaderir.core.constants import exact_array
 from shaderir.core.diagnostics import Span
 from shaderir.core.errors import did_you_mean
 from shaderir.core.operators import Op
@@ -271,7 +272,7 @@ def _number(type_: Type, number: float | Sequence[float]) -> Constant:
     """Floats are rounded. Nothing else may change the number."""
     if type_ is U32 and type(number) is int and 0 <= number < 2**32:  # Most are, and this is far quicker.
         return Constant.of(U32, number)
-    scalar, given = scalar_of(type_), np.asarray(number)
+    scalar, given = scalar_of(type_), exact_array(number)
     if scalar and given.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             cast = given.astype(scalar.dtype)

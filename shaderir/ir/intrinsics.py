@@ -5,6 +5,7 @@ one has guarded against the rest. So its type, its value and its WGSL spelling a
 """
 
 from shaderir.core.operators import Op
+from shaderir.core.types import Scalar
 
 CONVERT = "convert"
 
@@ -26,3 +27,23 @@ INTRINSICS: dict[str, Op | str] = {
     "BitFieldSExtract": "extractBits",
     "BitFieldUExtract": "extractBits",
 }
+
+# The builtins that Vulkan has only for 32-bit integers, and those that GLSL.std.450 lacks for f64.
+ONLY_32_BITS = {
+    *("countLeadingZeros", "countOneBits", "countTrailingZeros", "firstLeadingBit", "firstTrailingBit"),
+    *("extractBits", "insertBits", "reverseBits"),
+}
+NOT_FOR_F64 = {
+    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "degrees", "radians"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "exp2", "log", "log2", "pow"),
+}
+
+
+def is_one_resize(source: Scalar, target: Scalar) -> bool:
+    """Whether one OpSConvert or OpUConvert turns the first integer type into the second.
+
+    Both must change the width, and OpUConvert, which extends with zeros, gives only unsigned types.
+    """
+    return source.bits > target.bits or (
+        source.bits < target.bits and (source.is_signed or target.is_unsigned)
+    )

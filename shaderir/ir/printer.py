@@ -10,7 +10,7 @@ from shaderir.core import constants
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Span
 from shaderir.core.recursion import deep_recursion
-from shaderir.core.types import BOOL, VOID, Array, Pointer, Scalar, Struct, Type, element_type
+from shaderir.core.types import BOOL, SUFFIXED, VOID, Array, Pointer, Scalar, Struct, Type, element_type
 from shaderir.ir import instructions as ir
 from shaderir.ir.usage import defined_values
 from shaderir.ir.values import Block, Constant, Function, Instruction, Module, Parameter, Value
@@ -18,7 +18,7 @@ from shaderir.ir.values import Block, Constant, Function, Instruction, Module, P
 Spellings = dict[Value, tuple[str | None, str]]  # A value's name, and how it was spelt under that name.
 
 FORMAT_VERSION = 1
-SUFFIXES = {"i32": "i", "u32": "u", "f32": "f", "f16": "h"}
+SUFFIXES = {scalar.name: suffix for suffix, scalar in SUFFIXED.items()}
 _LONGEST_INLINE_CONSTANT = 200
 _MAX_INDENT = 64  # Deeper blocks are not indented further, so the text stays linear in the module.
 
@@ -283,7 +283,7 @@ def scalar_literal(type_: Scalar, data: ArrayLike) -> str:
     if type_ is BOOL:
         return "true" if number else "false"
     if not type_.is_float:
-        return f"{number}{SUFFIXES[type_.name]}"
+        return f"{number}{SUFFIXES[type_.name]}" if type_.name in SUFFIXES else f"{type_}({number})"
     if not np.isfinite(number):
         return f"{type_}({int.from_bytes(number.tobytes(), 'little'):#x})"
     ordinary = number == 0 or 1e-4 <= abs(float(number)) < 1e16

@@ -9,9 +9,10 @@ from shaderir.core.layout import size_of
 from shaderir.core.operators import Op
 from shaderir.core.types import (
     BOOL,
-    F16,
-    F32,
+    FLOATS,
     I32,
+    INTEGERS,
+    SCALARS,
     U32,
     VOID,
     AccessMode,
@@ -40,9 +41,15 @@ _PRODUCTS = {
     "VectorTimesMatrix": (Vector, Matrix),
     "MatrixTimesMatrix": (Matrix, Matrix),
 }
-_INTEGERS: dict[str, tuple[Scalar, ...]] = {  # The intrinsics that give only one of the two integer types.
-    **dict.fromkeys(("SDiv", "ShiftRightArithmetic", "ConvertFToS", "BitFieldSExtract"), (I32,)),
-    **dict.fromkeys(("UDiv", "UMod", "ShiftRightLogical", "ConvertFToU", "BitFieldUExtract"), (U32,)),
+_SIGNED = [scalar for scalar in INTEGERS if scalar.is_signed]
+_UNSIGNED = [scalar for scalar in INTEGERS if scalar.is_unsigned]
+# What each integer intrinsic can give. Vulkan has bit fields only in 32 bits.
+_INTEGER_RESULTS: dict[str, Sequence[Scalar]] = {
+    **dict.fromkeys(("SDiv", "ShiftRightArithmetic", "ConvertFToS"), _SIGNED),
+    **dict.fromkeys(("UDiv", "UMod", "ShiftRightLogical", "ConvertFToU"), _UNSIGNED),
+    "BitFieldSExtract": [I32],
+    "BitFieldUExtract": [U32],
+    "BitFieldInsert": [I32, U32],
 }
 
 
@@ -153,10 +160,10 @@ def _intrinsic(inst: ir.Intrinsic) -> Type:
     if inst.opcode in _PRODUCTS:
         fits = (type(first), type(last)) == _PRODUCTS[inst.opcode]
     elif meaning == CONVERT:
-        fits = scalar_of(first) in (F32, F16) and scalar_of(result) in _INTEGERS[inst.opcode]
+        fits = scalar_of(first) in FLOATS and scalar_of(result) in _INTEGER_RESULTS[inst.opcode]
     else:
         alike = not isinstance(meaning, Op) or shape_of(first) == shape_of(last)
-        fits = alike and scalar_of(result) in _INTEGERS.get(inst.opcode, (I32, U32))
+        fits = alike and scalar_of(result) in _INTEGER_RESULTS.get(inst.opcode, INTEGERS)
     if not fits:
         raise IRError(f"{inst.opcode} does not take {listed([operand.type for operand in inst.operands])}")
     return result
@@ -174,7 +181,7 @@ def _var(inst: ir.Var) -> Type:
 
 
 def _override(inst: ir.Override) -> Type:
-    if inst.type not in (BOOL, I32, U32, F32, F16):
+    if inst.type not in SCALARS.values():
         raise IRError(f"an override is a scalar, not {inst.type}")
     expect("the override", inst.operands, [inst.type] * bool(inst.operands or inst.derived))
     return inst.type
@@ -211,13 +218,12 @@ def _if(inst: ir.If) -> Type:
 
 def _switch(inst: ir.Switch) -> Type:
     selector = inst.selector.type
-    if selector is not I32 and selector is not U32:
-        raise IRError(f"a switch's selector is an i32 or a u32, not {selector}")
+    if not isinstance(selector, Scalar) or not selector.is_integer:
+        raise IRError(f"a switch's selector is an integer, not {selector}")
     values = [value for case in inst.cases for value in case]
     if None not in values or len(set(values)) != len(values) or not all(inst.cases):
         raise IRError("a switch needs one default, a selector for each case, and no selector twice")
-    low = -(2**31) if selector is I32 else 0
-    if not all(value is None or low <= value < low + 2**32 for value in values):
+    if not all(value is None or selector.min <= value <= selector.max for value in values):
         raise IRError(f"a case's selector is out of {selector}'s range")
     return VOID
 

@@ -42,7 +42,7 @@ def _fault(type_: Type, known: traits.Traits) -> str | None:
         case Matrix(element) | Atomic(element) | SubgroupMatrix(_, element) if (
             element not in traits.COMPONENTS[type(type_)]
         ):
-            return f"{_NOUNS[type(type_)]} holds {' or '.join(map(str, traits.COMPONENTS[type(type_)]))}"
+            return f"{_NOUNS[type(type_)]} holds one of {', '.join(map(str, traits.COMPONENTS[type(type_)]))}"
         case Matrix(_, columns, rows) if not (2 <= columns <= 4 and 2 <= rows <= 4):
             return "a matrix has two to four columns and rows"
         case SubgroupMatrix(_, _, columns, rows) if max(columns, rows) > limits.SUBGROUP_MATRIX_SIDE:

@@ -12,6 +12,7 @@ from shaderir.core.types import (
     BOOL,
     F16,
     F32,
+    F64,
     Array,
     Atomic,
     Matrix,
@@ -26,8 +27,7 @@ from shaderir.core.types import (
 from shaderir.interpreter.memory import ORIGIN, path_to
 
 Bytes = NDArray[np.uint8]
-_ROUNDING = {F32.dtype: 1e-4, F16.dtype: 2e-2}
-_INTEGER_EDGES = [0, 1, 2, 31, 32, 33, 255, -1, -2, -7, 2**31 - 1, -(2**31)]
+_ROUNDING = {F64.dtype: 1e-12, F32.dtype: 1e-4, F16.dtype: 2e-2}
 _FLOAT_EDGES = [0, 0, 0.5, -0.5, 1, 1, -1, 1.5, -1.5, 2, 2.5, 3, 100]
 
 
@@ -81,16 +81,25 @@ def _numbers(scalar: Scalar, count: int, random: np.random.Generator, ranges: Ra
         return random.integers(*ranges.integers, count, endpoint=True)
     edge = random.random(count) < 0.5
     if scalar.is_integer:
-        numbers = np.where(edge, random.choice(_INTEGER_EDGES, count), random.integers(0, 2**32, count))
+        bits, signed = scalar.bits, scalar.signed
+        edges = _wrapped([0, 1, 2, bits - 1, bits, bits + 1, 255, -1, -2, -7, signed.max, signed.min])
+        numbers = np.where(edge, random.choice(edges, count), random.integers(0, 2**bits, count, np.uint64))
     else:
         wide = random.choice([-1, 1], count) * 10 ** random.uniform(-3, 4, count)
         numbers = np.where(edge, random.choice(_FLOAT_EDGES, count), wide)
-    tested = [number for number in ranges.tested if isinstance(number, float) == scalar.is_float]
+    tested: Any = [number for number in ranges.tested if isinstance(number, float) == scalar.is_float]
     if scalar.is_float:
         tested = [number for number in tested if abs(number) <= float(np.finfo(scalar.dtype).max)]
-    return (
-        np.where(random.random(count) < 1 / 3, random.choice(tested, count), numbers) if tested else numbers
-    )
+    else:
+        tested = _wrapped(tested)
+    if not len(tested):
+        return numbers
+    return np.where(random.random(count) < 1 / 3, random.choice(tested, count), numbers)
+
+
+def _wrapped(integers: list[int]) -> NDArray[np.uint64]:
+    """As bits, of which a narrower type keeps the low ones."""
+    return np.array([number % 2**64 for number in integers], np.uint64)
 
 
 def sample(type_: Type, size: int, random: np.random.Generator, ranges: Ranges) -> Bytes:

@@ -2,7 +2,7 @@
 
 from shaderir.core import constants, traits
 from shaderir.core.diagnostics import Span
-from shaderir.core.types import I32, U32, AccessMode, Atomic, Pointer, Space, Vector, element_type
+from shaderir.core.types import U32, AccessMode, Atomic, Pointer, Space, Vector, element_type
 from shaderir.parser import ast
 from shaderir.resolver import expressions, operations, tree
 from shaderir.resolver.context import Context
@@ -23,8 +23,7 @@ def assign(ctx: Context, node: ast.Assign) -> tree.Statement:
 def increment(ctx: Context, node: ast.Increment) -> tree.Statement:
     target = expressions.expression(ctx, node.target)
     _require_writable(ctx, target, target.span)
-    if target.type is not I32 and target.type is not U32:
-        require_integer(ctx, target, f"the operand of '{node.op.symbol * 2}'")
+    require_integer(ctx, target, f"the operand of '{node.op.symbol * 2}'", any_width=True)
     one = tree.Constant(target.type, node.span, constants.numeric(target.type, 1))
     return tree.Assign(node.span, target, one, node.op)
 

@@ -115,7 +115,7 @@ def _no_constructor(ctx: Context, node: ast.Call, type_: Type, arguments: list[t
             forms = [*[""] * (not inferred), f"mat{columns}x{rows}<{source}>", *parts]
         case _:
             forms = ["", source]
-    floats = " where T is f32 or f16" * (inferred and isinstance(type_, Matrix))
+    floats = " where T is a float" * (inferred and isinstance(type_, Matrix))
     candidates = tuple(
         f"{name}({form}){' where S is any scalar' if 'S' in form else floats}" for form in forms
     )

@@ -62,6 +62,7 @@ class Context:
         # For each function and stage, the first thing in the function's text that the stage cannot do.
         self.forbidden: dict[tree.Function, dict[str, tuple[str, Span]]] = {}
 
+        self.unportable: set[Type] = set()  # The types reported as missing from browsers.
         self.override_ids: dict[int, tree.Override] = {}
         self.derived: dict[str, Span] = {}  # Derived overrides' expressions.
         self.fresh_names = _fresh_names(module.span.source.text)

@@ -7,14 +7,25 @@ import numpy as np
 from shaderir.core import builtins, constants
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Diagnostic, Span, note
-from shaderir.core.types import ABSTRACT_INT, BOOL, I32, U32, Array, Scalar, Type, Vector, scalar_of, shape_of
+from shaderir.core.types import (
+    ABSTRACT_INT,
+    BOOL,
+    I32,
+    INTEGERS,
+    U32,
+    Array,
+    Scalar,
+    Type,
+    Vector,
+    scalar_of,
+    shape_of,
+)
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context
 from shaderir.resolver.wording import kind_of, spell, spell_type_of
 
 _LOOKALIKES = "; each array sized by an override-expression is a type of its own, so share it with an alias"
-_INTEGERS = (I32, U32, ABSTRACT_INT)
 
 
 def failed_evaluation(ctx: Context, type_: Type, span: Span, message: str) -> tree.Constant:
@@ -120,9 +131,10 @@ def _why_late(value: tree.Expression, stage: int) -> tuple[Diagnostic, ...]:
         value = late[0]
 
 
-def require_integer(ctx: Context, value: tree.Expression, what: str) -> None:
-    if value.type not in _INTEGERS:
-        raise ctx.error(value.span, f"{what} must be i32 or u32, not {spell_type_of(ctx, value)}")
+def require_integer(ctx: Context, value: tree.Expression, what: str, *, any_width: bool = False) -> None:
+    if value.type not in (ABSTRACT_INT, *(INTEGERS if any_width else (I32, U32))):
+        wanted = "an integer" if any_width else "i32 or u32"
+        raise ctx.error(value.span, f"{what} must be {wanted}, not {spell_type_of(ctx, value)}")
 
 
 def number(value: tree.Expression) -> int:

@@ -6,6 +6,7 @@ from shaderir.core.diagnostics import Diagnostic, note
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context, choices, suggestion
+from shaderir.resolver.scalars import PORTABILITY
 
 _MATRICES = ("subgroup_matrix", "subgroups")
 EXTENSIONS = {
@@ -18,6 +19,7 @@ EXTENSIONS = {
     "chromium_experimental_subgroup_matrix": _MATRICES,
     "subgroup_matrix": _MATRICES,
     "shaderir_print": ("shaderir_print",),
+    "shaderir_narrow_integers": ("shaderir_narrow_integers",),
 }
 LANGUAGE_FEATURES = (
     "fragment_depth",
@@ -35,7 +37,7 @@ _OTHERS_IN_THE_SPEC = (
     "buffer_view readonly_and_readwrite_storage_textures texture_and_sampler_let texture_formats_tier1"
 )
 _SEVERITIES = ("error", "warning", "info", "off")
-_RULES = ("derivative_uniformity", "subgroup_uniformity", "subgroup_matrix_uniformity")
+_RULES = (PORTABILITY, "derivative_uniformity", "subgroup_uniformity", "subgroup_matrix_uniformity")
 
 
 def apply_directives(ctx: Context) -> None:
@@ -83,7 +85,7 @@ def with_filters(
             )
         elif (rule := rule.removeprefix("chromium.") if rule.endswith(_RULES[-1]) else rule) in _RULES:
             changed[rule] = severity
-            if severity != "error":
+            if severity != "error" and rule != PORTABILITY:
                 ctx.program.relaxed_rules.add(rule)
         elif "." not in rule:
             message = f"unknown diagnostic rule '{rule}'{suggestion(rule, _RULES)}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shaderir.core import constants, traits
+from shaderir.core import builtins, constants, traits
 from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.operators import Op
 from shaderir.core.stage_io import stages_barred_from
@@ -14,15 +14,16 @@ from shaderir.core.types import (
     ABSTRACT_FLOAT,
     ABSTRACT_INT,
     BOOL,
-    F16,
-    F32,
     I32,
+    SUFFIXED,
     U32,
+    U64,
     VOID,
     Array,
     Atomic,
     Matrix,
     Pointer,
+    Scalar,
     Space,
     Struct,
     Type,
@@ -33,11 +34,17 @@ from shaderir.core.types import (
 from shaderir.parser import ast
 from shaderir.resolver import calls, names, operations, tree
 from shaderir.resolver.context import Context, choices, suggestion
-from shaderir.resolver.conversions import coerce, concrete, failed_evaluation, number, require_integer
+from shaderir.resolver.conversions import (
+    coerce,
+    concrete,
+    convert,
+    failed_evaluation,
+    number,
+    require_integer,
+)
+from shaderir.resolver.scalars import check_available
 from shaderir.resolver.wording import kind_of, quote, spell_type_of
 
-_INTEGER_SUFFIXES = {"": ABSTRACT_INT, "i": I32, "u": U32}
-_FLOAT_SUFFIXES = {"": ABSTRACT_FLOAT, "f": F32, "h": F16}
 _SWIZZLE_LETTERS = ("xyzw", "rgba")
 
 _pointer_to = lru_cache(maxsize=4096)(Pointer.to)
@@ -87,15 +94,12 @@ def _bool_literal(ctx: Context, node: ast.BoolLiteral) -> tree.Expression:
     return tree.Constant(BOOL, node.span, np.array(node.value))
 
 
-def _int_literal(ctx: Context, node: ast.IntLiteral) -> tree.Expression:
-    type_ = _INTEGER_SUFFIXES[node.suffix]
-    return tree.Constant(type_, node.span, np.array(node.value, type_.dtype))
-
-
-def _float_literal(ctx: Context, node: ast.FloatLiteral) -> tree.Expression:
-    type_ = _FLOAT_SUFFIXES[node.suffix]
-    if type_ is F16:
-        ctx.require("f16", node.span, "a literal with the suffix 'h'")
+def _number_literal(ctx: Context, node: ast.IntLiteral | ast.FloatLiteral) -> tree.Expression:
+    if node.suffix:
+        type_ = SUFFIXED[node.suffix]
+        check_available(ctx, type_, node.span, f"a literal with the suffix '{node.suffix}'")
+    else:
+        type_ = ABSTRACT_INT if isinstance(node, ast.IntLiteral) else ABSTRACT_FLOAT
     return tree.Constant(type_, node.span, np.array(node.value, type_.dtype))
 
 
@@ -202,17 +206,29 @@ def _index(ctx: Context, node: ast.Index) -> tree.Expression:
         given = spell_type_of(ctx, base)
         raise ctx.error(node.base.span, f"only arrays, vectors and matrices can be indexed, not {given}")
     index = value(ctx, node.index)
-    require_integer(ctx, index, "an index")
+    require_integer(ctx, index, "an index", any_width=True)
     if index.stage != tree.CONST:
         base = concrete(ctx, base)
-        return part(tree.Index(element_type(base.type), node.span, base, index))
+        return part(tree.Index(element_type(base.type), node.span, base, _as_32_bits(ctx, index)))
     index = concrete(ctx, index)
     position, count = number(index), element_count(base.type)
     if position < 0 or (count is not None and position >= count):
         bounds = "" if count is None else f", whose indices are 0 to {count - 1}"
         message = f"index {position} is out of bounds for {spell_type_of(ctx, base)}{bounds}"
         index, position = failed_evaluation(ctx, index.type, index.span, message), 0
-    return part(tree.Index(element_type(base.type), node.span, base, index), position)
+    return part(tree.Index(element_type(base.type), node.span, base, _as_32_bits(ctx, index)), position)
+
+
+def _as_32_bits(ctx: Context, index: tree.Expression) -> tree.Expression:
+    """The IR's indices are i32 or u32. A 64-bit one that is out of range must stay so, and not wrap round."""
+    assert isinstance(index.type, Scalar)
+    if index.type.bits <= 32:
+        return convert(ctx, index, I32 if index.type.is_signed else U32)
+    largest = tree.Constant(U64, index.span, constants.numeric(U64, U32.max))
+    entry = builtins.lookup("min")
+    assert entry is not None
+    clamped = operations.builtin_call(ctx, index.span, entry, "min", [convert(ctx, index, U64), largest], ())
+    return convert(ctx, clamped, U32)
 
 
 def _member(ctx: Context, node: ast.Member) -> tree.Expression:
@@ -255,8 +271,8 @@ def _bad_swizzle(name: str, letters: str, vector: str) -> str:
 
 _RULES: dict[type[ast.Expr], Callable[[Context, Any], tree.Expression]] = {
     ast.BoolLiteral: _bool_literal,
-    ast.IntLiteral: _int_literal,
-    ast.FloatLiteral: _float_literal,
+    ast.IntLiteral: _number_literal,
+    ast.FloatLiteral: _number_literal,
     ast.Ident: _identifier,
     ast.Call: _call,
     ast.Unary: _unary,

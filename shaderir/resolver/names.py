@@ -23,6 +23,7 @@ _FOREIGN = {
     "uint": "u32",
     "float": "f32",
     "half": "f16",
+    "double": "f64",
     "lerp": "mix",
     "frac": "fract",
     "rsqrt": "inverseSqrt",

@@ -18,6 +18,7 @@ from shaderir.core.types import (
     Vector,
     scalar_of,
     shape_of,
+    with_scalar,
 )
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context, Failure
@@ -136,6 +137,19 @@ def check_known_arguments(
             raise ctx.error(span, str(error)) from None
 
 
+def _bitcast_operand(ctx: Context, span: Span, target: Type, operand: tree.Expression) -> tree.Expression:
+    """Abstract numbers become i32 or f32, unless only f16 or a 64-bit type gives the target's size."""
+    source, wanted = scalar_of(operand.type), scalar_of(target)
+    if source and source.is_abstract and wanted and isinstance(operand.type, Scalar | Vector):
+        bits = 8 * size_of(target) / prod(shape_of(operand.type))
+        if bits == 16 and wanted.bits == 32:
+            ctx.require("f16", span, "a bitcast from 16-bit components")
+            return convert(ctx, operand, with_scalar(operand.type, F16))
+        if bits == 64 and wanted.bits == 64:
+            return convert(ctx, operand, with_scalar(operand.type, Scalar.of(source.kind, 64)))
+    return concrete(ctx, operand)
+
+
 def bitcast(ctx: Context, span: Span, target: Type, operand: tree.Expression) -> tree.Expression:
     written = operand
     is_unsigned = scalar_of(target) is U32 and shape_of(target) == shape_of(operand.type)
@@ -144,11 +158,7 @@ def bitcast(ctx: Context, span: Span, target: Type, operand: tree.Expression) ->
         numbers = np.asarray(operand.data)
         wrapped = np.where((numbers < 0) & (numbers >= -(2**31)), numbers & 0xFFFFFFFF, numbers)
         return convert(ctx, tree.Constant(operand.type, span, wrapped), target)
-    abstract = operand.type if builtins.is_abstract(operand.type) else None
-    if isinstance(abstract, Vector) and abstract.size == 2 * prod(shape_of(target)):
-        ctx.require("f16", span, "a bitcast from 16-bit components")
-        operand = convert(ctx, operand, Vector(F16, abstract.size))
-    operand = concrete(ctx, operand)
+    operand = _bitcast_operand(ctx, span, target, operand)
     source, fault = operand.type, None
     if not all(
         isinstance(side, Scalar | Vector) and scalar_of(side) is not BOOL for side in (source, target)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shaderir.core.types import BOOL, F16, F32, I32, U32, AccessMode, Matrix, Space, Type, Vector
+from shaderir.core.types import F16, F32, I32, SCALARS, U32, AccessMode, Matrix, Space, Type, Vector
 
 
 class Generator(NamedTuple):
@@ -40,7 +40,7 @@ _GENERATORS = [
     ),
 ]
 TYPES: dict[str, Type] = {
-    **{scalar.name: scalar for scalar in (BOOL, I32, U32, F32, F16)},
+    **SCALARS,
     **{f"vec{n}{suffix}": Vector(scalar, n) for n in _SIZES for suffix, scalar in _SUFFIXES.items()},
     **{f"mat{c}x{r}{s}": Matrix(_SUFFIXES[s], c, r) for c in _SIZES for r in _SIZES for s in "fh"},
 }
@@ -64,6 +64,5 @@ UNSUPPORTED = {
     **{f"texture{function}": "textures" for function in _TEXTURE_FUNCTIONS.split()},
     **dict.fromkeys(["sampler", "sampler_comparison"], "samplers"),
     **dict.fromkeys(["buffer", "bufferView", "bufferArrayView", "bufferLength"], "buffer views"),
-    **dict.fromkeys(["u8", "i8"], "8-bit integers"),
     "binding_array": "binding arrays",
 }

@@ -254,12 +254,12 @@ class Body:
 def _selectors(ctx: Context, node: ast.Switch) -> tuple[tree.Expression, list[list[int | None]]]:
     """The switch's selector, and the values of each case."""
     selector = expressions.value(ctx, node.selector)
-    require_integer(ctx, selector, "the selector of a 'switch'")
+    require_integer(ctx, selector, "the selector of a 'switch'", any_width=True)
     common = selector.type
     labels: dict[ast.Node, tree.Expression] = {}
     for label in [label for case in node.cases for label in case.selectors if isinstance(label, ast.Expr)]:
         labels[label] = value = expressions.value(ctx, label)
-        require_integer(ctx, value, "a case")
+        require_integer(ctx, value, "a case", any_width=True)
         require_stage(ctx, value, tree.CONST, "a case")
         common = (
             builtins.common_type([common, value.type])

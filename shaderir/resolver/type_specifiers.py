@@ -7,7 +7,6 @@ from shaderir.core.diagnostics import Span
 from shaderir.core.layout import size_of
 from shaderir.core.types import (
     BOOL,
-    F16,
     AccessMode,
     Array,
     Atomic,
@@ -26,6 +25,7 @@ from shaderir.resolver import expressions, names, tree
 from shaderir.resolver.context import Context, alternatives, counted
 from shaderir.resolver.conversions import const_integer, require_integer, require_stage
 from shaderir.resolver.predeclared import ACCESS_MODE, ADDRESS_SPACE, TYPES, Generator
+from shaderir.resolver.scalars import check_available
 from shaderir.resolver.wording import spell
 
 
@@ -46,8 +46,7 @@ def _named_type(ctx: Context, node: ast.Expr) -> Type:
         if TYPES.get(node.name) is symbol:
             if not isinstance(symbol, Scalar):
                 ctx.shortened[symbol] = True
-            if scalar_of(symbol) is F16:
-                ctx.require("f16", node.span, f"the type {node.name}")
+            check_available(ctx, scalar_of(symbol) or symbol, node.span, f"the type {node.name}")
         return symbol
     if not isinstance(symbol, Generator):
         raise names.misuse(ctx, node, names.TYPE)
@@ -61,6 +60,7 @@ def _named_type(ctx: Context, node: ast.Expr) -> Type:
     finally:
         ctx.evaluating = evaluating
     ctx.shortened[made] = False
+    check_available(ctx, made, node.span, f"the type {node.name}")
     return made
 
 

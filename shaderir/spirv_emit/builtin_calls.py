@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from shaderir.core.types import (
     BOOL,
-    F16,
+    F64,
+    I8,
     I32,
     U32,
     VOID,
@@ -18,10 +19,12 @@ from shaderir.core.types import (
 )
 from shaderir.ir import Builtin
 from shaderir.ir.instructions import root_of
+from shaderir.ir.intrinsics import NOT_FOR_F64, ONLY_32_BITS
 from shaderir.spirv_emit.code import Code
+from shaderir.spirv_emit.widths import SUBGROUP_EXTENDED_TYPES, require_atomic
 from shaderir.spirv_emit.words import NotLowered, enumerant
 
-# One name for all operands, or one each for floats, i32 and u32. None is left to builtin-polyfills.
+# One name for all operands, or one each for floats, signed and unsigned integers. None needs a polyfill.
 _Names = str | tuple[str | None, str | None, str | None]
 
 _SAME_NAME = """acos acosh asin asinh atan atan2 atanh ceil cos cosh cross degrees determinant distance exp
@@ -62,7 +65,7 @@ _CORE: dict[str, _Names] = {
     "transpose": "Transpose",
 }
 _ATOMICS: dict[str, _Names] = {
-    "atomicAdd": "AtomicIAdd",
+    "atomicAdd": ("AtomicFAddEXT", "AtomicIAdd", "AtomicIAdd"),
     "atomicAnd": "AtomicAnd",
     "atomicCompareExchangeWeak": "AtomicCompareExchange",
     "atomicExchange": "AtomicExchange",
@@ -71,7 +74,7 @@ _ATOMICS: dict[str, _Names] = {
     "atomicMin": (None, "AtomicSMin", "AtomicUMin"),
     "atomicOr": "AtomicOr",
     "atomicStore": "AtomicStore",
-    "atomicSub": "AtomicISub",
+    "atomicSub": (None, "AtomicISub", "AtomicISub"),
     "atomicXor": "AtomicXor",
 }
 _BARRIERS = {
@@ -129,7 +132,14 @@ def _needs_polyfill(inst: Builtin) -> NotLowered:
 
 def _choose(names: _Names, type_: Type, inst: Builtin) -> str:
     scalar = scalar_of(type_)
-    name = names if isinstance(names, str) else names[1 if scalar is I32 else 2 if scalar is U32 else 0]
+    assert scalar is not None
+    if inst.builtin in ONLY_32_BITS and scalar.bits != 32:
+        raise NotLowered(f"'{inst.builtin}' of {scalar}", "bit-widths")
+    if inst.builtin in NOT_FOR_F64 and scalar is F64:
+        raise NotLowered(f"'{inst.builtin}' of {scalar}", "double-math")
+    name = (
+        names if isinstance(names, str) else names[1 if scalar.is_signed else 2 if scalar.is_unsigned else 0]
+    )
     if name is None:
         raise _needs_polyfill(inst)
     return name
@@ -176,6 +186,7 @@ def _atomic(code: Code, inst: Builtin) -> int | None:
     widest = "QueueFamily" if code.vulkan_memory_model else "Device"
     scope, relaxed = code.scope("Workgroup" if pointer.space is Space.WORKGROUP else widest), code.word(0)
     opcode, (address, *values) = _choose(_ATOMICS[inst.builtin], scalar, inst), code.all(inst.operands)
+    require_atomic(code.writer, scalar, pointer.space, opcode)
     if inst.type is VOID:
         code.body.add(opcode, address, scope, relaxed, *values)
         return None
@@ -192,7 +203,7 @@ def _subgroup(code: Code, inst: Builtin) -> int:
         raise _needs_polyfill(inst)
     code.writer.require("GroupNonUniform")
     code.writer.require(f"GroupNonUniform{capability}")
-    if scalar_of(inst.type) is F16:
+    if scalar_of(inst.type) in SUBGROUP_EXTENDED_TYPES:
         code.writer.features.add("shaderSubgroupExtendedTypes")
     operands = code.all(inst.operands)
     if isinstance(detail, str):
@@ -219,7 +230,7 @@ def _matrix_memory(code: Code, inst: Builtin) -> int | None:
 def _matrix_product(code: Code, inst: Builtin) -> int:
     parts = zip(_SIGNED_OPERANDS, [*inst.operands, inst], strict=True)
     signed = enumerant(
-        "CooperativeMatrixOperands", *[bit for bit, part in parts if scalar_of(part.type) is I32]
+        "CooperativeMatrixOperands", *[bit for bit, part in parts if scalar_of(part.type) in (I32, I8)]
     )
     return code.op(
         "CooperativeMatrixMulAddKHR", inst.type, *code.all(inst.operands), *[signed] * bool(signed)

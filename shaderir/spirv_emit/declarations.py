@@ -1,13 +1,12 @@
 """The ids of types and constants, each declared once."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shaderir.core import constants
 from shaderir.core.layout import stride_of, struct_layout
 from shaderir.core.types import (
     BOOL,
-    F16,
-    I32,
     U32,
     VOID,
     Array,
@@ -34,6 +33,13 @@ STORAGE_CLASSES = {
     Space.INPUT: "Input",
 }
 _MATRIX_USES = {"left": "MatrixAKHR", "right": "MatrixBKHR", "result": "MatrixAccumulatorKHR"}
+
+
+def literal_words(scalar: Scalar, number: ArrayLike) -> list[int]:
+    """SPIR-V writes the low word first, and extends the sign of a narrow signed integer."""
+    data = np.asarray(number, scalar.dtype).tobytes()
+    bits = int.from_bytes(data, "little", signed=scalar.is_signed)
+    return [(bits >> shift) & 0xFFFFFFFF for shift in range(0, scalar.bits, 32)]
 
 
 class Declarations:
@@ -68,11 +74,11 @@ class Declarations:
     def _declare(self, type_: Type) -> int:
         match type_:
             case Scalar(is_float=True):
-                if type_ is F16:
-                    self.writer.require("Float16")
-                return self._fresh("TypeFloat", 8 * type_.dtype.itemsize)
+                return self._fresh("TypeFloat", type_.bits)
+            case Scalar(is_integer=True):
+                return self._fresh("TypeInt", type_.bits, type_.is_signed)
             case Scalar():
-                return self._fresh("TypeBool") if type_ is BOOL else self._fresh("TypeInt", 32, type_ is I32)
+                return self._fresh("TypeBool")
             case Vector(element, size):
                 return self._fresh("TypeVector", self.type(element), size)
             case Matrix(columns=columns):
@@ -142,7 +148,7 @@ class Declarations:
         if type_ is BOOL:
             return "ConstantTrue" if data else "ConstantFalse", []
         if isinstance(type_, Scalar):
-            return "Constant", [int.from_bytes(np.asarray(data).tobytes(), "little")]
+            return "Constant", literal_words(type_, np.asarray(data))
         if isinstance(type_, SubgroupMatrix):
             return "ConstantComposite", [self.constant(Constant.of(type_.element, np.asarray(data).flat[0]))]
         if data is None or constants.is_zero(data):

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
+from shaderir.core.types import Scalar
 from shaderir.spirv_emit.code import Code
+from shaderir.spirv_emit.declarations import literal_words
 from shaderir.spirv_emit.operations import OPERATIONS
 from shaderir.spirv_emit.words import Section, check_limit
 
@@ -126,9 +128,12 @@ class _Flow:
         self.body.add("SelectionMerge", merge.label, _NO_CONTROL)
         if isinstance(inst, ir.Switch):
             cases = {value: label for case, label in zip(inst.cases, labels, strict=True) for value in case}
-            pairs = [
-                word for value, label in cases.items() if value is not None for word in (value % 2**32, label)
-            ]
+            scalar = inst.selector.type
+            assert isinstance(scalar, Scalar)
+            pairs = []
+            for value, label in cases.items():
+                if value is not None:
+                    pairs += [*literal_words(scalar, value), label]
             self.body.add("Switch", selector, cases[None], *pairs)
         else:
             self.body.add("BranchConditional", selector, *labels)

@@ -4,7 +4,7 @@ from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import size_of
 from shaderir.core.target import Target
-from shaderir.core.types import F16, AccessMode, Array, Space, Struct, SubgroupMatrix, Type, parts_of
+from shaderir.core.types import AccessMode, Array, Space, Struct, SubgroupMatrix, Type, parts_of
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir.print_buffer import print_buffer_of
@@ -12,6 +12,7 @@ from shaderir.ir.usage import callees_first
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES
 from shaderir.spirv_emit.functions import emit_function
+from shaderir.spirv_emit.widths import require_widths
 from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant, string
 
 _BUILTINS = {
@@ -24,11 +25,6 @@ _BUILTINS = {
     "subgroup_size": "SubgroupSize",
     "subgroup_id": "SubgroupId",
     "num_subgroups": "NumSubgroups",
-}
-_F16_CAPABILITIES = {
-    Space.STORAGE: "StorageBuffer16BitAccess",
-    Space.UNIFORM: "UniformAndStorageBuffer16BitAccess",
-    Space.IMMEDIATE: "StoragePushConstant16",
 }
 
 
@@ -83,6 +79,7 @@ def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> 
         writer.decorate(code.type(block), "Block")
     for function in callees_first([entry]):
         emit_function(code, function)
+    require_widths(writer, code.declarations.types, instructions)
     check_limit(writer.bound, "ids in a module", entry.span)
 
     if code.vulkan_memory_model:
@@ -108,8 +105,6 @@ def _variable(code: Code, var: ir.Var, coherent: bool) -> None:
         "Variable", type_id, id_, enumerant("StorageClass", STORAGE_CLASSES[space]), *initializer
     )
     writer.name(id_, var.name)
-    if space.host_shared and F16 in parts_of(stored):
-        writer.require(_F16_CAPABILITIES[space])
     if var.group is not None and var.binding is not None:
         writer.decorate(id_, "DescriptorSet", var.group)
         writer.decorate(id_, "Binding", var.binding)

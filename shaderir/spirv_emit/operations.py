@@ -6,26 +6,24 @@ from typing import Any
 from shaderir import ir
 from shaderir.core.types import (
     BOOL,
-    F16,
-    F32,
-    I32,
-    U32,
     Array,
     Matrix,
     Pointer,
     Scalar,
+    ScalarKind,
     Space,
     Vector,
     scalar_of,
 )
 from shaderir.ir import Op
 from shaderir.ir.instructions import root_of
+from shaderir.ir.intrinsics import is_one_resize
 from shaderir.spirv_emit.builtin_calls import emit_builtin
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.words import NotLowered, check_limit, enumerant
 
-_COLUMNS = {F32: 0, F16: 0, I32: 1, U32: 2, BOOL: 3}
-# For floats, i32, u32 and bool. None is where WGSL has no such operator, or safe-integers takes over.
+_COLUMNS = {ScalarKind.FLOAT: 0, ScalarKind.SIGNED: 1, ScalarKind.UNSIGNED: 2, ScalarKind.BOOL: 3}
+# One opcode for each of those kinds. None is where WGSL has no such operator, or safe-integers takes over.
 _OPERATORS: dict[Op, tuple[str | None, ...]] = {
     Op.ADD: ("FAdd", "IAdd", "IAdd"),
     Op.SUB: ("FSub", "ISub", "ISub"),
@@ -47,7 +45,11 @@ _OPERATORS: dict[Op, tuple[str | None, ...]] = {
     Op.NOT: (None, None, None, "LogicalNot"),
     Op.COMPLEMENT: (None, "Not", "Not"),
 }
-_TO_FLOAT = {F32: "FConvert", F16: "FConvert", I32: "ConvertSToF", U32: "ConvertUToF"}
+_TO_FLOAT = {
+    ScalarKind.FLOAT: "FConvert",
+    ScalarKind.SIGNED: "ConvertSToF",
+    ScalarKind.UNSIGNED: "ConvertUToF",
+}
 
 
 def _scalar(value: ir.Value) -> Scalar:
@@ -60,7 +62,7 @@ def _operator(code: Code, inst: ir.Binary | ir.Unary) -> int:
     first, last = inst.operands[0].type, inst.operands[-1].type
     if isinstance(first, Matrix) or isinstance(last, Matrix):
         raise NotLowered(f"{first} {inst.op.symbol} {last}", "matrix-arithmetic")
-    opcode = _OPERATORS[inst.op][_COLUMNS[_scalar(inst.operands[0])]]
+    opcode = _OPERATORS[inst.op][_COLUMNS[_scalar(inst.operands[0]).kind]]
     if opcode is None or first is not last:
         raise NotLowered(f"{first} {inst.op.symbol} {last}", "explicit-splats" if opcode else "safe-integers")
     return code.op(opcode, inst.type, *code.all(inst.operands))
@@ -99,9 +101,12 @@ def _convert(code: Code, inst: ir.Convert) -> int:
     source, target = _scalar(inst.operand), _scalar(inst)
     if isinstance(inst.type, Matrix):
         raise NotLowered("a conversion of a matrix", "matrix-arithmetic")
+    if source.is_integer and target.is_integer and is_one_resize(source, target):
+        opcode = "UConvert" if source.is_unsigned and target.is_unsigned else "SConvert"
+        return code.op(opcode, inst.type, code.id(inst.operand))
     if source is BOOL or source is target or not target.is_float:
         raise NotLowered(f"a conversion from {source} to {target}", "conversions")
-    return code.op(_TO_FLOAT[source], inst.type, code.id(inst.operand))
+    return code.op(_TO_FLOAT[source.kind], inst.type, code.id(inst.operand))
 
 
 def _variable(code: Code, inst: ir.Var) -> int:

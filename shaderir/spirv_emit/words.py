@@ -21,7 +21,10 @@ _LIMITS = {
 
 # What a device must offer for each capability, in the words of `Shader.features`.
 _FEATURES = {
-    "Float16": "shaderFloat16",
+    **{name: f"shader{name}" for name in ("Int8", "Int16", "Int64", "Float16", "Float64")},
+    "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
+    "UniformAndStorageBuffer8BitAccess": "uniformAndStorageBuffer8BitAccess",
+    "StoragePushConstant8": "storagePushConstant8",
     "StorageBuffer16BitAccess": "storageBuffer16BitAccess",
     "UniformAndStorageBuffer16BitAccess": "uniformAndStorageBuffer16BitAccess",
     "StoragePushConstant16": "storagePushConstant16",

@@ -9,8 +9,13 @@ from numpy.typing import NDArray
 from shaderir.core import constants
 from shaderir.core.stage_io import BUILTIN_VALUES
 from shaderir.core.types import (
+    EXTENSION_OF,
+    F16,
     F32,
+    F64,
     I32,
+    I64,
+    U32,
     Array,
     Atomic,
     Attribute,
@@ -33,6 +38,7 @@ from shaderir.wgsl_emit.syntax import Expr, Level, inexpressible
 
 LOWERED = "; print the module before the passes that lower it for SPIR-V"
 _LONGEST_INLINE_TABLE = 80
+_SHORTENED = (I32, U32, F32, F16)  # The scalars that have aliases such as vec3f.
 
 
 class Speller:
@@ -60,14 +66,14 @@ class Speller:
         return self.types[type_]
 
     def spell(self, type_: Type) -> str:
-        if (scalar := scalar_of(type_)) and scalar.name == "f16":
-            self.enables.add("f16")
+        self.enables.add(EXTENSION_OF.get(scalar_of(type_) or type_))
         match type_:
             case Array(laid_out=True) | Struct(laid_out=True):
                 raise inexpressible(f"the type {type_}{LOWERED}")
             case Vector(element) | Matrix(element):
                 shape = str(type_).partition("<")[0]
-                if element.name in SUFFIXES and (short := shape + SUFFIXES[element.name]) not in self.kept:
+                short = shape + SUFFIXES.get(element.name, "")
+                if element in _SHORTENED and short not in self.kept:
                     return self.word(short)
                 return f"{self.word(shape)}<{self.type(element)}>"
             case Atomic(element):
@@ -160,12 +166,16 @@ class Speller:
         return syntax.call(self.type(type_), [self.literal(part, at_run_time) for part in parts])
 
     def number(self, type_: Scalar, data: NDArray[Any], at_run_time: Callable[[Expr], Expr]) -> Expr:
-        if type_.name == "f16":
-            self.enables.add("f16")
+        self.enables.add(EXTENSION_OF.get(type_))
         if type_.is_float and not np.isfinite(data):
-            bits = at_run_time(Expr(f"{int.from_bytes(data.tobytes(), 'little'):#x}u", runtime=False))
-            cast = syntax.call(self.bitcast(F32 if type_ is F32 else Vector(type_, 2)), [bits])
-            return cast if type_ is F32 else syntax.member(cast, "x")
+            word = f"{int.from_bytes(data.tobytes(), 'little'):#x}{'lu' if type_ is F64 else 'u'}"
+            bits = at_run_time(Expr(word, runtime=False))
+            cast = syntax.call(self.bitcast(Vector(F16, 2) if type_ is F16 else type_), [bits])
+            return syntax.member(cast, "x") if type_ is F16 else cast
+        if type_.is_integer and type_.name not in SUFFIXES:
+            return Expr(f"{self.type(type_)}({data})", runtime=False)
+        if type_ is I64 and data == I64.min:  # No literal is large enough to be negated to it.
+            return Expr(f"({I64.min + 1}li - 1li)", runtime=False)
         text = scalar_literal(type_, data)
         if type_.is_float and abs(float(data)) <= 2**32 and float(data).is_integer():
             text = f"{float(data):.1f}{SUFFIXES[type_.name]}"  # 65504.0h, where 65500.0h would do.

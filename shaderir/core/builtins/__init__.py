@@ -7,6 +7,7 @@ from shaderir.core.builtins.evaluator import (
     check_constant_arguments,
     convert,
     evaluate,
+    float_to_int_range,
     has_constant_checks,
     implementation,
 )
@@ -29,6 +30,7 @@ __all__ = [
     "conversion_rank",
     "convert",
     "evaluate",
+    "float_to_int_range",
     "has_constant_checks",
     "implementation",
     "is_abstract",

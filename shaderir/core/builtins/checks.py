@@ -5,7 +5,6 @@ A domain takes the arguments of a call that is evaluated whole.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from shaderir.core.builtins.numerics import Numbers
 from shaderir.core.builtins.signatures import Overload, Template
 from shaderir.core.errors import Error
 from shaderir.core.layout import size_of, stride_of
-from shaderir.core.types import Array, Pointer, SubgroupMatrix, Type, scalar_of
+from shaderir.core.types import Array, Pointer, Scalar, SubgroupMatrix, Type, scalar_of
 
 
 class EvaluationError(Error):
@@ -27,10 +26,10 @@ def refuse(wrong: Numbers, message: str, *values: Numbers) -> None:
         raise EvaluationError(message.format(*[str(value[wrong][0]) for value in shown]))
 
 
-def _dtype(type_: Type) -> np.dtype[Any]:
+def _scalar(type_: Type) -> Scalar:
     scalar = scalar_of(type_)
     assert scalar is not None
-    return scalar.dtype
+    return scalar
 
 
 def divisor(overload: Overload, _: Template, a: Numbers, b: Numbers) -> None:
@@ -43,8 +42,9 @@ def divisor(overload: Overload, _: Template, a: Numbers, b: Numbers) -> None:
 
 
 def shift_count(overload: Overload, _: Template, a: Numbers, count: Numbers) -> None:
-    if count is not None and _dtype(overload.result).itemsize == 4:
-        refuse(count >= 32, f"cannot shift by {{}}: {scalar_of(overload.result)} has 32 bits", count)
+    scalar = _scalar(overload.result)
+    if count is not None and not scalar.is_abstract:
+        refuse(count >= scalar.bits, f"cannot shift by {{}}: {scalar} has {scalar.bits} bits", count)
 
 
 def shift_left(overload: Overload, template: Template, a: Numbers, count: Numbers) -> None:
@@ -65,16 +65,17 @@ def smoothstep(_: Overload, __: Template, low: Numbers, high: Numbers, x: Number
         refuse(low == high, "smoothstep's two edges are equal ({})", low)
 
 
-def bit_field(_: Overload, __: Template, *arguments: Numbers) -> None:
+def bit_field(overload: Overload, _: Template, *arguments: Numbers) -> None:
     offset, count = arguments[-2:]
     if offset is not None and count is not None:
-        message = "offset ({}) + count ({}) is more than the 32 bits that there are"
-        refuse(offset.astype(np.int64) + count > 32, message, offset, count)
+        bits = _scalar(overload.result).bits
+        message = f"offset ({{}}) + count ({{}}) is more than the {bits} bits that there are"
+        refuse(offset.astype(np.int64) + count > bits, message, offset, count)
 
 
 def ldexp(overload: Overload, _: Template, fraction: Numbers, exponent: Numbers) -> None:
     if exponent is not None:
-        most = np.finfo(_dtype(overload.result)).maxexp
+        most = np.finfo(_scalar(overload.result).dtype).maxexp
         message = f"ldexp's exponent is at most {most} for {scalar_of(overload.result)}, not {{}}"
         refuse(exponent > most, message, exponent)
 

@@ -117,20 +117,20 @@ def convert(data: Data, source: Type, target: Type, *, strict: bool) -> Data:
     scalar = scalar_of(target)
     assert scalar is not None
     if strict:
-        _check_range(data, scalar)
+        _check_range(data, scalar_of(source), scalar)
     with np.errstate(all="ignore"):
         if scalar.is_integer and data.dtype.kind == "f":
             low, high = float_to_int_range(data.dtype, scalar.dtype)
-            data = np.where(np.isnan(data), 0, np.clip(data.astype(np.float64), low, high))
+            data = np.where(np.isnan(data), 0, np.clip(data.astype(np.float64), float(low), float(high)))
         return np.asarray(data).astype(scalar.dtype)
 
 
-def _check_range(data: Numbers, target: Scalar) -> None:
+def _check_range(data: Numbers, source: Scalar | None, target: Scalar) -> None:
     message = f"{{}} cannot be represented as {target}"
-    if target.is_float and target.dtype.itemsize < max(data.dtype.itemsize, 4):
-        refuse(np.abs(data.astype(np.float64)) > float(np.finfo(target.dtype).max), message, data)
-    elif target.is_integer and data.dtype == ABSTRACT_INT.dtype:
-        refuse(data.astype(target.dtype) != data, message, data)
+    if target.is_float and target.bits < 64:
+        refuse(np.abs(data.astype(np.float64)) > float(target.max), message, data)
+    elif target.is_integer and source is ABSTRACT_INT:
+        refuse((data < target.min) | (data > target.max), message, data)
 
 
 @lru_cache

@@ -18,6 +18,14 @@ def widened(function: Callable[..., Numbers]) -> Callable[..., Numbers]:
     return lambda *arguments: function(*[a.astype(np.float64) for a in arguments]).astype(arguments[0].dtype)
 
 
+def _width(e: Numbers) -> int:
+    return int(8 * e.dtype.itemsize)
+
+
+def _unsigned(e: Numbers) -> Numbers:
+    return e.astype(f"u{e.dtype.itemsize}")
+
+
 def _divisor(a: Numbers, b: Numbers) -> Numbers:
     unsafe = b == 0
     if a.dtype.kind == "i":
@@ -38,16 +46,14 @@ def remainder(a: Numbers, b: Numbers) -> Numbers:
     return a - b * np.trunc(a / b) if a.dtype.kind == "f" else np.fmod(a, _divisor(a, b))
 
 
-def _shift_count(a: Numbers, count: Numbers) -> Numbers:
-    return (count & 31 if a.dtype.itemsize == 4 else np.minimum(count, 63)).astype(a.dtype)
+def shift(operation: Callable[..., Numbers], a: Numbers, count: Numbers) -> Numbers:
+    """The count is taken modulo the width."""
+    return operation(a, (count & (_width(a) - 1)).astype(a.dtype))
 
 
-def shift_left(a: Numbers, count: Numbers) -> Numbers:
-    return a << _shift_count(a, count)
-
-
-def shift_right(a: Numbers, count: Numbers) -> Numbers:
-    return a >> _shift_count(a, count)
+def shift_abstract(operation: Callable[..., Numbers], a: Numbers, count: Numbers) -> Numbers:
+    """An abstract integer has no width for the count to wrap round."""
+    return shift(operation, a, np.minimum(count, 63))
 
 
 def _total(terms: Numbers) -> Numbers:
@@ -134,9 +140,9 @@ def ldexp(fraction: Numbers, exponent: Numbers) -> Numbers:
     return np.ldexp(fraction, clamp(exponent, -4096, 4096).astype(np.int32))
 
 
-def frexp(e: Numbers) -> tuple[Numbers, Numbers]:
+def frexp(e: Numbers, exponents: type = np.int32) -> tuple[Numbers, Numbers]:
     fraction, exponent = np.frexp(e)
-    return fraction, exponent.astype(np.int64 if e.dtype == np.float64 else np.int32)
+    return fraction, exponent.astype(exponents)
 
 
 def modf(e: Numbers) -> tuple[Numbers, Numbers]:
@@ -144,15 +150,19 @@ def modf(e: Numbers) -> tuple[Numbers, Numbers]:
 
 
 def count_ones(e: Numbers) -> Numbers:
-    return np.bitwise_count(e.astype(np.uint32)).astype(e.dtype)
+    return np.bitwise_count(_unsigned(e)).astype(e.dtype)
 
 
 def _bit_length(e: Numbers) -> Numbers:
-    return np.frexp(e.astype(np.uint32).astype(np.float64))[1].astype(e.dtype)
+    """Sets every bit below the highest, and counts the ones."""
+    bits = _unsigned(e)
+    for distance in (1, 2, 4, 8, 16, 32):
+        bits = bits | bits >> distance
+    return count_ones(bits).astype(e.dtype)
 
 
 def leading_zeros(e: Numbers) -> Numbers:
-    return 32 - _bit_length(e)
+    return _width(e) - _bit_length(e)
 
 
 def trailing_zeros(e: Numbers) -> Numbers:
@@ -167,29 +177,33 @@ def first_trailing_bit(e: Numbers) -> Numbers:
     return _bit_length(e & (~e + 1)) - 1
 
 
+_REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
+
+
 def reverse_bits(e: Numbers) -> Numbers:
-    bits = e.astype(np.uint32)
-    for width, mask in ((1, 0x55555555), (2, 0x33333333), (4, 0x0F0F0F0F), (8, 0x00FF00FF), (16, 0xFFFF)):
-        bits = (bits >> width) & mask | (bits & mask) << width
-    return bits.astype(e.dtype)
+    bytes_ = np.array(e, order="C")[..., None].view(np.uint8)
+    return np.ascontiguousarray(_REVERSED_BYTES[bytes_[..., ::-1]]).view(e.dtype)[..., 0]
 
 
-def _bit_field(offset: Numbers, count: Numbers) -> tuple[Numbers, Numbers]:
-    """The clamped offset, and a mask of as many low bits as the field has."""
-    start = np.minimum(offset, 32).astype(np.int64)
-    return start, (1 << np.minimum(count, 32 - start)) - 1
+def _bit_field(e: Numbers, offset: Numbers, count: Numbers) -> tuple[Numbers, Numbers]:
+    """The offset and the count, cut down so that the field lies inside `e`, in its dtype.
+
+    The callers rely on NumPy's shifts by a whole width, which push every bit out.
+    """
+    start = np.minimum(offset, _width(e))
+    return start.astype(e.dtype), np.minimum(count, _width(e) - start).astype(e.dtype)
 
 
 def extract_bits(e: Numbers, offset: Numbers, count: Numbers) -> Numbers:
-    start, mask = _bit_field(offset, count)
-    field = (e.astype(np.int64) >> start) & mask
-    sign = (mask + 1) >> 1 if e.dtype.kind == "i" else 0
-    return ((field ^ sign) - sign).astype(e.dtype)
+    start, length = _bit_field(e, offset, count)
+    at_top = e >> start << (_width(e) - length)
+    return at_top >> (_width(e) - length)  # This extends the sign, where there is one.
 
 
 def insert_bits(e: Numbers, new: Numbers, offset: Numbers, count: Numbers) -> Numbers:
-    start, mask = _bit_field(offset, count)
-    return (e & ~(mask << start) | (new & mask) << start).astype(e.dtype)
+    start, length = _bit_field(e, offset, count)
+    mask = ((1 << length) - 1) << start
+    return (e & ~mask) | ((new << start) & mask)
 
 
 def pack(parts: Numbers, part: str) -> Numbers:

@@ -7,10 +7,10 @@ from shaderir.core.types import (
     ABSTRACT_FLOAT,
     ABSTRACT_INT,
     BOOL,
-    F16,
     F32,
+    FLOATS,
     I32,
-    U32,
+    INTEGERS,
     Array,
     Matrix,
     Member,
@@ -22,15 +22,12 @@ from shaderir.core.types import (
     with_scalar,
 )
 
-_RANKS = {
-    (ABSTRACT_FLOAT, F32): 1,
-    (ABSTRACT_FLOAT, F16): 2,
-    (ABSTRACT_INT, I32): 3,
-    (ABSTRACT_INT, U32): 4,
-    (ABSTRACT_INT, ABSTRACT_FLOAT): 5,
-    (ABSTRACT_INT, F32): 6,
-    (ABSTRACT_INT, F16): 7,
-}
+# What each abstract type converts to, the most preferred first. WGSL's own types keep the spec's order.
+_CONVERSIONS = [
+    *[(ABSTRACT_FLOAT, target) for target in FLOATS],
+    *[(ABSTRACT_INT, target) for target in (*INTEGERS, ABSTRACT_FLOAT, *FLOATS)],
+]
+_RANKS = {conversion: rank for rank, conversion in enumerate(_CONVERSIONS, 1)}
 
 
 def split_result(builtin: str, argument: Type) -> Struct:
@@ -51,9 +48,9 @@ def exchange_result(scalar: Scalar) -> Struct:
 
 @cache
 def _result_structs() -> dict[str, Struct]:
-    floats = [type_ for s in (F32, F16) for type_ in (s, Vector(s, 2), Vector(s, 3), Vector(s, 4))]
+    floats = [type_ for s in FLOATS for type_ in (s, Vector(s, 2), Vector(s, 3), Vector(s, 4))]
     structs = [split_result(builtin, type_) for builtin in ("frexp", "modf") for type_ in floats]
-    return {struct.name: struct for struct in (*structs, exchange_result(I32), exchange_result(U32))}
+    return {struct.name: struct for struct in (*structs, *map(exchange_result, INTEGERS))}
 
 
 def result_struct(name: str) -> Struct | None:
@@ -103,7 +100,7 @@ def conversion_rank(source: Type, target: Type) -> int | None:
             return conversion_rank(element, other_element) or None
         case Struct(), Struct() if is_abstract(source):
             return next(
-                (_RANKS[ABSTRACT_FLOAT, s] for s in (F32, F16) if _with_scalar(source, s) is target), None
+                (_RANKS[ABSTRACT_FLOAT, s] for s in FLOATS if _with_scalar(source, s) is target), None
             )
     return None
 

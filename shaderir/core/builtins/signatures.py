@@ -13,7 +13,9 @@ from shaderir.core.layout import size_of, stride_of
 from shaderir.core.types import (
     BOOL,
     F32,
+    FLOATS,
     I32,
+    INTEGERS,
     U32,
     VOID,
     AccessMode,
@@ -90,8 +92,22 @@ _SCALARS = {scalar.name: scalar for scalar in (BOOL, I32, U32, F32)}
 _Term = tuple[str, str, str]  # Two sizes, which may be empty, and the scalar.
 
 
+_FAMILIES = {
+    "an integer": set(INTEGERS),
+    "a signed integer": {scalar for scalar in INTEGERS if scalar.is_signed},
+    "a float": set(FLOATS),
+}
+
+
 def _either(scalars: Sequence[Scalar]) -> str:
-    return " or ".join(filter(None, [", ".join(map(str, scalars[:-1])), str(scalars[-1])]))
+    """The scalars in words. A whole family goes by its name, which covers its abstract type too."""
+    words, rest = [], list(scalars)
+    for name, family in _FAMILIES.items():
+        if family.issubset(rest):
+            words.append(name)
+            rest = [scalar for scalar in rest if all(scalar.kind is not member.kind for member in family)]
+    *others, last = [*words, *map(str, rest)]
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _bind_sizes(parameters: Sequence[_Term], arguments: Sequence[Type]) -> dict[str, int] | None:
@@ -124,16 +140,18 @@ def _by_first(text: str, overload: Callable[[Any], Overload | None]) -> Signatur
     return Signature(text, propose)
 
 
-def atomic(operands: int, result: str) -> Signature:
+def atomic(operands: int, result: str, scalars: tuple[Scalar, ...]) -> Signature:
     def overload(pointer: Type) -> Overload | None:
         match pointer:
-            case Pointer(Space.STORAGE | Space.WORKGROUP, Atomic(scalar), AccessMode.READ_WRITE):
+            case Pointer(Space.STORAGE | Space.WORKGROUP, Atomic(scalar), AccessMode.READ_WRITE) if (
+                scalar in scalars
+            ):
                 returned = {"": VOID, "T": scalar}.get(result) or exchange_result(scalar)
                 return Overload((pointer, *[scalar] * operands), returned)
         return None
 
     text = f"(ptr<S, atomic<T>, read_write>{', T' * operands}){result and ' -> '}{result}"
-    return _by_first(f"{text} where T is i32 or u32 and S is storage or workgroup", overload)
+    return _by_first(f"{text} where T is {_either(scalars)} and S is storage or workgroup", overload)
 
 
 def _array_length(pointer: Type) -> Overload | None:

@@ -10,15 +10,26 @@ from shaderir.core.builtins.entry import Effect, Entry, Uniformity
 from shaderir.core.builtins.numerics import widened
 from shaderir.core.builtins.signatures import Pattern, Run, Signature, atomic
 from shaderir.core.operators import Op
-from shaderir.core.types import ABSTRACT_FLOAT, ABSTRACT_INT, BOOL, F16, F32, I32, U32, Scalar
+from shaderir.core.traits import COMPONENTS
+from shaderir.core.types import (
+    ABSTRACT_FLOAT,
+    ABSTRACT_INT,
+    BOOL,
+    FLOATS,
+    I32,
+    INTEGERS,
+    U32,
+    Atomic,
+    Scalar,
+)
 
-FLOAT = (ABSTRACT_FLOAT, F32, F16)
-INT32 = (I32, U32)
-INTEGER = (ABSTRACT_INT, *INT32)
-SIGNED = (ABSTRACT_INT, I32, *FLOAT)
+FLOAT = (ABSTRACT_FLOAT, *FLOATS)
+INTEGER = (ABSTRACT_INT, *INTEGERS)
+SIGNED = (*[scalar for scalar in INTEGER if scalar.is_signed], *FLOAT)
 NUMBER = (*INTEGER, *FLOAT)
-CONCRETE = (*INT32, F32, F16)
+CONCRETE = (*INTEGERS, *FLOATS)
 SCALAR = (*NUMBER, BOOL)
+ATOMIC_INTEGERS = tuple(scalar for scalar in COMPONENTS[Atomic] if scalar.is_integer)
 
 UNARY, BINARY, TERNARY = "(T*) -> T*", "(T*, T*) -> T*", "(T*, T*, T*) -> T*"
 MATRICES = "(matCxR<T>, matCxR<T>) -> matCxR<T>"
@@ -37,6 +48,12 @@ def _arithmetic(op: Op, run: Run, *more: Pattern, **rules: Any) -> Entry:
     return Entry(op, *[Pattern(text, NUMBER, run) for text in texts], *more, **rules)
 
 
+def _shift(op: Op, run: Run, check: Run) -> Entry:
+    text = "(T*, u32*) -> T*"
+    abstract = Pattern(text, (ABSTRACT_INT,), partial(numerics.shift_abstract, run))
+    return Entry(op, Pattern(text, INTEGERS, partial(numerics.shift, run)), abstract, check=check)
+
+
 def _real(name: str, run: Run, **rules: Any) -> Entry:
     return _one(name, UNARY, FLOAT, widened(run), **rules)
 
@@ -45,8 +62,14 @@ def _packing(name: str, text: str, run: Run, part: str, **rules: Any) -> Entry:
     return _one(name, text, (), partial(run, part=part), **rules)
 
 
-def _atomic(name: str, operands: int = 1, result: str = "T", effect: Effect = Effect.WRITES) -> Entry:
-    form = atomic(operands, result)
+def _atomic(
+    name: str,
+    operands: int = 1,
+    result: str = "T",
+    effect: Effect = Effect.WRITES,
+    scalars: tuple[Scalar, ...] = COMPONENTS[Atomic],
+) -> Entry:
+    form = atomic(operands, result, scalars)
     return Entry(name, form, must_use=False, stages=NOT_VERTEX, effect=effect, uniformity=Uniformity.ATOMIC)
 
 
@@ -97,8 +120,8 @@ _OPERATORS = [
     _one(Op.AND, BINARY, (*INTEGER, BOOL), np.bitwise_and),
     _one(Op.OR, BINARY, (*INTEGER, BOOL), np.bitwise_or),
     _one(Op.XOR, BINARY, INTEGER, np.bitwise_xor),
-    _one(Op.SHL, "(T*, u32*) -> T*", INTEGER, numerics.shift_left, check=checks.shift_left),
-    _one(Op.SHR, "(T*, u32*) -> T*", INTEGER, numerics.shift_right, check=checks.shift_count),
+    _shift(Op.SHL, np.left_shift, checks.shift_left),
+    _shift(Op.SHR, np.right_shift, checks.shift_count),
     _one(Op.EQ, "(T*, T*) -> bool*", SCALAR, np.equal),
     _one(Op.NE, "(T*, T*) -> bool*", SCALAR, np.not_equal),
     _one(Op.LT, "(T*, T*) -> bool*", NUMBER, np.less),
@@ -165,11 +188,15 @@ _NUMERIC = [
         Pattern(TERNARY, FLOAT, numerics.mix),
         Pattern(f"({VECTOR}, {VECTOR}, T) -> {VECTOR}", FLOAT, numerics.mix),
     ),
-    _one("frexp", "(T*) -> __frexp_result", FLOAT, numerics.frexp),
+    Entry(
+        "frexp",
+        Pattern("(T*) -> __frexp_result", FLOATS, numerics.frexp),
+        Pattern("(T*) -> __frexp_result", (ABSTRACT_FLOAT,), partial(numerics.frexp, exponents=np.int64)),
+    ),
     _one("modf", "(T*) -> __modf_result", FLOAT, numerics.modf),
     Entry(
         "ldexp",
-        Pattern("(T*, i32*) -> T*", (F32, F16), numerics.ldexp),
+        Pattern("(T*, i32*) -> T*", FLOATS, numerics.ldexp),
         Pattern("(T*, I*) -> T*", (ABSTRACT_FLOAT,), numerics.ldexp, (ABSTRACT_INT,)),
         check=checks.ldexp,
     ),
@@ -204,14 +231,14 @@ _GEOMETRIC = [
 ]
 
 _BITS = [
-    _one("countLeadingZeros", UNARY, INT32, numerics.leading_zeros),
-    _one("countOneBits", UNARY, INT32, numerics.count_ones),
-    _one("countTrailingZeros", UNARY, INT32, numerics.trailing_zeros),
-    _one("firstLeadingBit", UNARY, INT32, numerics.first_leading_bit),
-    _one("firstTrailingBit", UNARY, INT32, numerics.first_trailing_bit),
-    _one("reverseBits", UNARY, INT32, numerics.reverse_bits),
-    _one("extractBits", "(T*, u32, u32) -> T*", INT32, numerics.extract_bits, check=checks.bit_field),
-    _one("insertBits", "(T*, T*, u32, u32) -> T*", INT32, numerics.insert_bits, check=checks.bit_field),
+    _one("countLeadingZeros", UNARY, INTEGERS, numerics.leading_zeros),
+    _one("countOneBits", UNARY, INTEGERS, numerics.count_ones),
+    _one("countTrailingZeros", UNARY, INTEGERS, numerics.trailing_zeros),
+    _one("firstLeadingBit", UNARY, INTEGERS, numerics.first_leading_bit),
+    _one("firstTrailingBit", UNARY, INTEGERS, numerics.first_trailing_bit),
+    _one("reverseBits", UNARY, INTEGERS, numerics.reverse_bits),
+    _one("extractBits", "(T*, u32, u32) -> T*", INTEGERS, numerics.extract_bits, check=checks.bit_field),
+    _one("insertBits", "(T*, T*, u32, u32) -> T*", INTEGERS, numerics.insert_bits, check=checks.bit_field),
     _packing("dot4I8Packed", "(u32, u32) -> i32", numerics.dot_packed, "i1"),
     _packing("dot4U8Packed", "(u32, u32) -> u32", numerics.dot_packed, "u1"),
     _packing("pack4x8snorm", "(vec4<f32>) -> u32", numerics.pack_normalized, "i1"),
@@ -236,8 +263,9 @@ _MEMORY = [
     Entry("arrayLength", signatures.ARRAY_LENGTH),
     _atomic("atomicLoad", 0, effect=Effect.READS),
     _atomic("atomicStore", result=""),
-    *[_atomic(f"atomic{name}") for name in ("Add", "Sub", "Max", "Min", "And", "Or", "Xor", "Exchange")],
-    _atomic("atomicCompareExchangeWeak", 2, "__atomic_compare_exchange_result<T>"),
+    *[_atomic(f"atomic{name}") for name in ("Add", "Sub", "Exchange")],
+    *[_atomic(f"atomic{name}", scalars=ATOMIC_INTEGERS) for name in ("Max", "Min", "And", "Or", "Xor")],
+    _atomic("atomicCompareExchangeWeak", 2, "__atomic_compare_exchange_result<T>", scalars=ATOMIC_INTEGERS),
     *map(_barrier, ("storageBarrier", "textureBarrier", "workgroupBarrier")),
     Entry(
         "workgroupUniformLoad",
@@ -257,7 +285,7 @@ _MEMORY = [
     ),
 ]
 
-_FROM_LANE = Pattern("(T*, I) -> T*", CONCRETE, indices=INT32)
+_FROM_LANE = Pattern("(T*, I) -> T*", CONCRETE, indices=(I32, U32))
 _FROM_NEIGHBOUR = Pattern("(T*, u32) -> T*", CONCRETE)
 _SUMS = "Add", "ExclusiveAdd", "InclusiveAdd", "Mul", "ExclusiveMul", "InclusiveMul"
 
@@ -267,7 +295,7 @@ _COLLECTIVE = [
         _subgroup(f"subgroup{name}", Pattern(UNARY, CONCRETE))
         for name in (*_SUMS, "Max", "Min", "BroadcastFirst")
     ],
-    *[_subgroup(f"subgroup{name}", Pattern(UNARY, INT32)) for name in ("And", "Or", "Xor")],
+    *[_subgroup(f"subgroup{name}", Pattern(UNARY, INTEGERS)) for name in ("And", "Or", "Xor")],
     *[_subgroup(f"subgroup{name}", Pattern("(bool) -> bool")) for name in ("All", "Any")],
     _subgroup("subgroupBallot", Pattern("(bool) -> vec4<u32>")),
     _subgroup("subgroupElect", Pattern("() -> bool")),

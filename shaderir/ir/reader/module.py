@@ -9,7 +9,7 @@ from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.operators import UNARY_OPS, Op
 from shaderir.core.recursion import deep_recursion
 from shaderir.core.stage_io import IO_ATTRIBUTES, STAGES
-from shaderir.core.types import VOID, Attribute, Pointer, Type
+from shaderir.core.types import I64, U64, VOID, Attribute, Pointer, Type
 from shaderir.ir import instructions as ir
 from shaderir.ir.printer import FORMAT_VERSION, MNEMONICS
 from shaderir.ir.reader.cursor import END, quote
@@ -309,7 +309,7 @@ class _Reader(TypeReader):
         return inst
 
     def selector(self) -> int | None:
-        return None if self.accept("default") else self.integer(-(2**31), U32_MAX)
+        return None if self.accept("default") else self.integer(I64.min, U64.max)
 
 
 # The instructions that have more to them than a list of operands.

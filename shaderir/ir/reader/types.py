@@ -12,10 +12,8 @@ from shaderir.core.errors import did_you_mean
 from shaderir.core.traits import Traits
 from shaderir.core.types import (
     BOOL,
-    F16,
-    F32,
-    I32,
-    U32,
+    SCALARS,
+    SUFFIXED,
     AccessMode,
     Array,
     Atomic,
@@ -40,16 +38,14 @@ from shaderir.ir.values import Constant, IRError
 
 U32_MAX = 2**32 - 1
 
-_SCALARS = {scalar.name: scalar for scalar in (BOOL, I32, U32, F32, F16)}
-_SUFFIXED = {"i": I32, "u": U32, "f": F32, "h": F16}
 _VECTORS = {f"vec{size}": size for size in (2, 3, 4)}
 _MATRICES = {f"mat{columns}x{rows}": (columns, rows) for columns in (2, 3, 4) for rows in (2, 3, 4)}
 _ROLES = {f"subgroup_matrix_{role}": role for role in ("left", "right", "result")}
 _SPACES = {space.value: space for space in Space}
 _ACCESS_MODES = {mode.value: mode for mode in AccessMode}
-_TYPE_WORDS = {*_SCALARS, *_VECTORS, *_MATRICES, *_ROLES, "array", "atomic", "ptr", "laid_out"}
-_NUMBER = re.compile(r"-?[0-9]{1,20}[iu]|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?[fh]")
-_BITS = re.compile(r"0x[0-9a-fA-F]{1,8}")
+_TYPE_WORDS = {*SCALARS, *_VECTORS, *_MATRICES, *_ROLES, "array", "atomic", "ptr", "laid_out"}
+_NUMBER = re.compile(r"-?[0-9]{1,20}l?[iu]|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?(l?f|h)")
+_BITS = re.compile(r"0x[0-9a-fA-F]{1,16}")
 
 
 class TypeReader(Cursor):
@@ -68,8 +64,8 @@ class TypeReader(Cursor):
         return self.token in _TYPE_WORDS or self.token.startswith("$")
 
     def type(self, depth: int = 0) -> Type:
-        if self.token in _SCALARS:
-            return _SCALARS[self.take()]
+        if self.token in SCALARS:
+            return SCALARS[self.take()]
         if self.token.startswith("$"):
             struct: Struct = self.choice("a struct that is declared above", self.structs)
             return struct
@@ -100,7 +96,7 @@ class TypeReader(Cursor):
             stored = self.type(depth)
             mode = self.choice("an access mode", _ACCESS_MODES) if self.accept(",") else space.default_access
             return Pointer(space, stored, mode)
-        element: Scalar = self.choice("a scalar type", _SCALARS)
+        element: Scalar = self.choice("a scalar type", SCALARS)
         if word in _VECTORS:
             return Vector(element, _VECTORS[word])
         if word in _MATRICES:
@@ -181,11 +177,14 @@ class TypeReader(Cursor):
         token = self.token
         if not _NUMBER.fullmatch(token):
             numeric = token.lstrip("-")[:1].isdigit()
-            raise self.expected("a value", "; a number ends in i, u, f or h, as 1u and 0.5f do" * numeric)
-        type_ = _SUFFIXED[token[-1]]
+            raise self.expected(
+                "a value", "; a number ends in i, u, f, h, li, lu or lf, as 1u and 0.5f do" * numeric
+            )
+        digits = token.rstrip("liufh")
+        type_ = SUFFIXED[token.removeprefix(digits)]
         try:
             with np.errstate(all="ignore"):
-                data = np.array(float(token[:-1]) if type_.is_float else int(token[:-1]), type_.dtype)
+                data = np.array(float(digits) if type_.is_float else int(digits), type_.dtype)
             if not np.isfinite(data):
                 raise OverflowError
         except OverflowError:
@@ -203,7 +202,10 @@ class TypeReader(Cursor):
             self.accept(")")
             return Constant.zero(type_)
         scalar = scalar_of(type_)
-        if isinstance(type_, Scalar):
+        data: constants.Data
+        if isinstance(type_, Scalar) and type_.is_integer:
+            data = constants.numeric(type_, self.integer(type_.min, type_.max))
+        elif isinstance(type_, Scalar):
             data = self.bits(type_)
         elif isinstance(type_, Vector):
             parts = [part.data for part in self.separated(lambda: self.constant(scalar))]

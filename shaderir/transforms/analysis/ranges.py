@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shaderir import ir
-from shaderir.core.types import BOOL, I32, U32, Attribute, Struct, Type, scalar_of
+from shaderir.core.types import BOOL, INTEGERS, Attribute, Struct, Type, scalar_of
 from shaderir.ir import Op
 from shaderir.ir.instructions import constant_index
 from shaderir.transforms.analysis.control import next_values, staying_condition, tests_passed
@@ -32,7 +32,7 @@ class Range(NamedTuple):
         return self.low <= other.low and other.high <= self.high
 
 
-_FULL: dict[Type | None, Range] = {I32: Range(-(2**31), 2**31 - 1), U32: Range(0, 2**32 - 1)}
+_FULL: dict[Type | None, Range] = {scalar: Range(scalar.min, scalar.max) for scalar in INTEGERS}
 _SUBGROUP_INPUTS = {"subgroup_invocation_id": Range(0, 127), "subgroup_size": Range(1, 128)}
 _LOOK_BACK = 4  # How many instructions a query goes back through, for facts learnt since they were seen.
 
@@ -72,8 +72,8 @@ _RULES: dict[Op | str, Callable[..., Range | None]] = {
     Op.AND: _masked,
     Op.OR: _bitwise,
     Op.XOR: _bitwise,
-    Op.SHL: lambda a, b: Range(a.low << b.low, a.high << b.high) if a.low >= 0 and b.high < 32 else None,
-    Op.SHR: lambda a, b: Range(a.low >> b.high, a.high >> b.low) if a.low >= 0 and b.high < 32 else None,
+    Op.SHL: lambda a, b: Range(a.low << b.low, a.high << b.high) if a.low >= 0 else None,
+    Op.SHR: lambda a, b: Range(a.low >> b.high, a.high >> b.low) if a.low >= 0 else None,
     "min": _least,
     "max": _greatest,
     "clamp": lambda x, low, high: _least(_greatest(x, low), high),
@@ -82,6 +82,11 @@ _RULES: dict[Op | str, Callable[..., Range | None]] = {
 
 def is_integer(value: ir.Value) -> bool:
     return scalar_of(value.type) in _FULL
+
+
+def _bits(value: ir.Value) -> int:
+    scalar = scalar_of(value.type)
+    return scalar.bits if scalar else 0
 
 
 def ordering(comparison: ir.Binary, holds: bool) -> tuple[ir.Value, int, ir.Value] | None:
@@ -140,6 +145,12 @@ class Ranges:
 
     def _computed(self, value: ir.Value, look_back: int) -> Range | None:
         match value:
+            case ir.Binary(Op.SHL | Op.SHR as op, shifted, count):
+                counts = self.of(count, look_back)
+                if counts.high < _bits(value):  # A larger count wraps round.
+                    return _RULES[op](self.of(shifted, look_back), counts)
+            case ir.Bitcast(of) if _bits(of) != _bits(value):
+                return None  # Components are split or joined.
             case ir.Binary(name) | ir.Builtin(name) if name in _RULES:
                 return _RULES[name](*[self.of(operand, look_back) for operand in value.operands])
             case ir.Builtin("select", [a, b, _]):

@@ -6,26 +6,35 @@ from functools import cache, lru_cache
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError, Span
 from shaderir.core.types import (
-    I32,
+    INTEGERS,
     U32,
     VOID,
     Array,
     Attribute,
     Pointer,
+    Scalar,
     Struct,
     Type,
     element_count,
     parts_of,
+    scalar_of,
     with_scalar,
 )
 
 
+def numbers_of(value: ir.Value) -> Scalar:
+    """The component type of a value that is known to be a scalar, a vector or a matrix."""
+    scalar = scalar_of(value.type)
+    assert scalar is not None
+    return scalar
+
+
 def unsigned(b: ir.Builder, value: ir.Value) -> ir.Value:
-    """The same bits as u32s. A constant stays a constant."""
-    target = with_scalar(value.type, U32)
-    if isinstance(value, ir.Constant) and value.type is I32:
-        return ir.Constant.of(target, value.value % 2**32)
-    return b.bitcast(target, value)
+    """The same bits as unsigned integers of the same width. A constant scalar stays a constant."""
+    scalar = numbers_of(value).unsigned
+    if isinstance(value, ir.Constant) and value.type in INTEGERS:
+        return ir.Constant.of(scalar, value.value % 2**scalar.bits)
+    return b.bitcast(with_scalar(value.type, scalar), value)
 
 
 def fixed(extent: int | str | None, span: Span | None = None) -> int:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from shaderir import ir
-from shaderir.core.types import BOOL, I32, U32, Atomic, Pointer, Scalar, Vector, scalar_of
+from shaderir.core.types import BOOL, FLOATS, I32, INTEGERS, U32, Atomic, Pointer, Scalar, Vector, scalar_of
 from shaderir.ir import Builder, Builtin, Op, Value
-from shaderir.transforms.editing.lowering import unsigned
+from shaderir.transforms.editing.lowering import numbers_of, unsigned
 from shaderir.transforms.rewriter import rewrite
 
 _BYTES = Vector(U32, 4)
@@ -37,7 +37,7 @@ def _fold_components(b: Builder, op: Op, vector: Value) -> Value:
 
 
 def _dot(b: Builder, inst: Builtin, lhs: Value, rhs: Value) -> Value | None:
-    return _fold_components(b, Op.ADD, b.binary(Op.MUL, lhs, rhs)) if inst.type in (I32, U32) else None
+    return _fold_components(b, Op.ADD, b.binary(Op.MUL, lhs, rhs)) if inst.type in INTEGERS else None
 
 
 def _count_leading_zeros(b: Builder, inst: Builtin, value: Value) -> Value:
@@ -91,13 +91,18 @@ def _unsigned_lane(b: Builder, inst: Builtin, value: Value, lane: Value) -> Valu
     return b.builtin(inst.builtin, value, unsigned(b, lane)) if lane.type is I32 else None
 
 
+def _atomic_subtract(b: Builder, inst: Builtin, pointer: Value, value: Value) -> Value | None:
+    """SPIR-V adds floats atomically, but does not subtract them."""
+    return b.builtin("atomicAdd", pointer, b.unary(Op.NEG, value)) if inst.type in FLOATS else None
+
+
 def _multiply(b: Builder, inst: Builtin, left: Value, right: Value) -> Value:
     return b.builtin("subgroupMatrixMultiplyAccumulate", left, right, ir.Constant.zero(inst.type))
 
 
 # Each takes the builder, the call and its arguments, and returns None where SPIR-V's own will do.
 _POLYFILLS: dict[str, Callable[..., Value | None]] = {
-    "abs": lambda b, inst, value: value if scalar_of(inst.type) is U32 else None,
+    "abs": lambda b, inst, value: value if numbers_of(inst).is_unsigned else None,
     "all": lambda b, inst, value: value if value.type is BOOL else None,
     "any": lambda b, inst, value: value if value.type is BOOL else None,
     "clamp": lambda b, inst, value, low, high: _clamp(b, value, low, high),
@@ -117,6 +122,7 @@ _POLYFILLS: dict[str, Callable[..., Value | None]] = {
     "unpack4xI8": lambda b, inst, word: _unpack_bytes(b, word, I32),
     "unpack4xU8": lambda b, inst, word: _unpack_bytes(b, word, U32),
     "quantizeToF16": _quantize,
+    "atomicSub": _atomic_subtract,
     "workgroupUniformLoad": _uniform_load,
     "subgroupBroadcast": _unsigned_lane,
     "subgroupShuffle": _unsigned_lane,

@@ -3,7 +3,6 @@
 from itertools import count
 
 from shaderir.core.types import (
-    F16,
     F32,
     U32,
     AccessMode,
@@ -11,6 +10,7 @@ from shaderir.core.types import (
     Atomic,
     Attribute,
     Member,
+    Scalar,
     Space,
     Struct,
     Vector,
@@ -90,6 +90,9 @@ def _write_record(b: Builder, call: Builtin, buffer: Var, invocation: Var) -> No
 def _words(b: Builder, value: Value) -> list[Value]:
     if size := element_count(value.type):
         return [word for index in range(size) for word in _words(b, b.access(value, index))]
-    if value.type in (F16, F32):
+    assert isinstance(value.type, Scalar)
+    if value.type.bits == 64:
+        return _words(b, b.bitcast(Vector(U32, 2), value))
+    if value.type.is_float:
         return [b.bitcast(U32, b.convert(F32, value))]
     return [b.convert(U32, value)]

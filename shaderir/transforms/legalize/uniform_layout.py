@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import round_up, size_of, stride_of, struct_layout
-from shaderir.core.types import F16, U32, Array, Matrix, Scalar, Space, Struct, Type, Vector, element_type
+from shaderir.core.types import U32, Array, Matrix, Scalar, Space, Struct, Type, Vector, element_type
 from shaderir.ir import Op
 from shaderir.transforms.editing.lowering import add_helper, assemble, type_label, unsigned
 from shaderir.transforms.registry import transform
@@ -52,10 +52,15 @@ def _read_as_words(module: ir.Module, var: ir.Var) -> None:
             return b.call(helper(type_), offset)
         if not isinstance(type_, Scalar):
             return read_parts(b, type_, offset)
-        word = b.load(b.access(var, _bits(b, offset, 4), _bits(b, offset, 2, 3)))
-        if type_ is F16:
-            return b.access(b.bitcast(Vector(F16, 2), word), _bits(b, offset, 1, 1))
-        return b.bitcast(type_, word)
+        row = _bits(b, offset, 4)
+        word = b.load(b.access(var, row, column := _bits(b, offset, 2, 3)))
+        if type_.bits == 64:
+            high = b.load(b.access(var, row, b.binary(Op.OR, column, 1)))
+            return b.bitcast(type_, b.construct(Vector(U32, 2), [word, high]))
+        if type_.bits == 32:
+            return b.bitcast(type_, word)
+        parts = Vector(type_, 32 // type_.bits)  # The low bits of the offset choose among them.
+        return b.access(b.bitcast(parts, word), _bits(b, offset, size_of(type_) - 1, parts.size - 1))
 
     def rewrite_users(users: list[ir.Instruction], type_: Type, offset: ir.Value) -> None:
         for user in users:

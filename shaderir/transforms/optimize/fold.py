@@ -3,11 +3,12 @@ from math import copysign
 from typing import Any
 
 from shaderir import ir
-from shaderir.core.types import BOOL, U32, Matrix, Pointer, SubgroupMatrix, Vector, element_count, scalar_of
+from shaderir.core.types import BOOL, Matrix, Pointer, SubgroupMatrix, Vector, element_count, scalar_of
 from shaderir.ir import Builder, Constant, Op, Value
 from shaderir.ir.instructions import constant_index
 from shaderir.transforms.analysis.evaluation import evaluate, operate
 from shaderir.transforms.editing.interface import is_override_expression, keeps_interface
+from shaderir.transforms.editing.lowering import numbers_of
 from shaderir.transforms.registry import transform
 from shaderir.transforms.rewriter import apply_rule
 
@@ -53,8 +54,8 @@ def _binary(inst: ir.Binary, b: Builder) -> Value | None:
 
 def _integer_with_constant(inst: ir.Binary, constant: Constant, b: Builder) -> Value | None:
     """Booleans count as integers of one bit."""
-    op, lhs, number, scalar = inst.op, inst.lhs, int(constant.value), scalar_of(inst.type)
-    all_ones = number == (1 if scalar is BOOL else 2**32 - 1 if scalar is U32 else -1)
+    op, lhs, number, scalar = inst.op, inst.lhs, int(constant.value), numbers_of(inst)
+    all_ones = number == (-1 if scalar.is_signed else scalar.max)
     match op, number:
         case (Op.ADD | Op.SUB | Op.OR | Op.XOR | Op.SHL | Op.SHR, 0) | (Op.MUL | Op.DIV, 1):
             return lhs
@@ -62,7 +63,7 @@ def _integer_with_constant(inst: ir.Binary, constant: Constant, b: Builder) -> V
             return Constant.zero(inst.type)
         case (Op.AND | Op.OR, _) if all_ones:
             return lhs if op is Op.AND else constant
-        case (Op.DIV | Op.REM, _) if scalar is U32 and number.bit_count() == 1:
+        case (Op.DIV | Op.REM, _) if scalar.is_unsigned and number.bit_count() == 1:
             if op is Op.DIV:
                 return b.binary(Op.SHR, lhs, number.bit_length() - 1)
             return b.binary(Op.AND, lhs, number - 1)
@@ -176,8 +177,14 @@ def _cast(inst: ir.Bitcast | ir.Convert, b: Builder) -> Value | None:
         return inner
     if not isinstance(inner, ir.Bitcast | ir.Convert) or inner.operand.type is not inst.type:
         return None
-    integers = all((scalar := scalar_of(cast.type)) and scalar.is_integer for cast in (inst, inner))
-    return inner.operand if integers or all(isinstance(cast, ir.Bitcast) for cast in (inst, inner)) else None
+    if isinstance(inst, ir.Bitcast) and isinstance(inner, ir.Bitcast):
+        return inner.operand
+    outer, middle = numbers_of(inst), numbers_of(inner)
+    if not (outer.is_integer and middle.is_integer):
+        return None
+    # A conversion by way of a narrower integer drops bits, and only a conversion undoes a wider one.
+    both_convert = isinstance(inst, ir.Convert) and isinstance(inner, ir.Convert)
+    return inner.operand if middle.bits == outer.bits or (both_convert and middle.bits > outer.bits) else None
 
 
 _RULES: dict[type[ir.Instruction], Callable[[Any, Builder], Value | None]] = {

@@ -132,11 +132,10 @@ def _converted(override: ir.Override, number: Any) -> ir.Constant:
     if scalar is BOOL:
         return ir.Constant.of(BOOL, bool(exact))
     if scalar.is_float:
-        largest = np.finfo(scalar.dtype)
-        fits = abs(exact) < (float(largest.max) + 2.0**largest.maxexp) / 2  # What rounds to a finite value.
+        fits = abs(exact) < (scalar.max + 2 ** scalar.max.bit_length()) // 2  # What rounds to a finite value.
     else:
         exact = int(exact)
-        fits = np.iinfo(scalar.dtype).min <= exact <= np.iinfo(scalar.dtype).max
+        fits = scalar.min <= exact <= scalar.max
     if not fits:
         raise ArgumentError(f"the override '{override.name}' has type {scalar}, which cannot hold {number}")
     return ir.Constant.of(scalar, float(exact) if scalar.is_float else exact)
