@@ -9,13 +9,12 @@ from shaderir.core.version import __version__
 
 if TYPE_CHECKING:
     from shaderir import graph, ir, ops, transforms
-    from shaderir.compiler import compile, parse
+    from shaderir.compiler import compile, parse, to_wgsl
     from shaderir.device import Device
     from shaderir.host.bindings import Binding
     from shaderir.host.prints import capture_prints
     from shaderir.host.shader import Shader
     from shaderir.interpreter import Interpreter
-    from shaderir.wgsl_emit import to_wgsl
 
 # Imported on first use, so that the compiler starts quickly and needs no Vulkan loader.
 _HOMES = {
@@ -26,7 +25,7 @@ _HOMES = {
     "capture_prints": "host.prints",
     "compile": "compiler",
     "parse": "compiler",
-    "to_wgsl": "wgsl_emit",
+    "to_wgsl": "compiler",
 }
 _SUBPACKAGES = ("graph", "ir", "ops", "testing", "transforms")
 

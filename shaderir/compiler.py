@@ -5,7 +5,7 @@ from typing import Any
 
 from shaderir import transforms
 from shaderir.core.collector import paused_collector
-from shaderir.core.diagnostics import Source, Span
+from shaderir.core.diagnostics import CompileError, Source, Span, note
 from shaderir.core.errors import ArgumentError
 from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.core.recursion import deep_recursion
@@ -32,6 +32,22 @@ def parse(source: str, path: str = "<source>") -> Module:
     module = lower(resolve(parse_wgsl(text)))
     module.span = Span(text, 0, 0)
     return module
+
+
+def to_wgsl(module: Module) -> str:
+    """Valid WGSL with the module's meaning, names and interface, or a CompileError where there is none."""
+    from shaderir import wgsl_emit
+
+    text = wgsl_emit.to_wgsl(module)
+    # The IR allows more than WGSL does: a barrier that is not provably uniform, pointer arguments that may
+    # alias, longer chains of calls. The front end alone knows those rules, so it reads the text back.
+    try:
+        parse(text, "<output>")
+    except CompileError as refusal:
+        first = next(found for found in refusal.diagnostics if found.severity == "error")
+        place = note("in the WGSL that it would be", first.span)
+        raise CompileError.at(None, f"WGSL cannot express this module: {first.message}", place) from None
+    return text
 
 
 def specialize(

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 import shaderir
+from shaderir import wgsl_emit
 from shaderir.cli import options, streams
 from shaderir.cli.watching import watching
 
@@ -53,7 +54,7 @@ def command(
         from shaderir.interpreter import PassChecker
 
         checker = PassChecker(module, seed=seed)
-    show = shaderir.to_wgsl if as_wgsl else None
+    show = wgsl_emit.to_wgsl if as_wgsl else None  # Unchecked, so that a faulty step can be seen.
     with watching(module, stderr=output == streams.STANDARD, show=show, **watched) as trace:
 
         def after_each(name: str, current: "Module") -> None:
@@ -66,4 +67,4 @@ def command(
     if checker:
         click.echo(checker.summary(), err=True)
     if output or not trace:
-        streams.write_text(output or streams.STANDARD, (show or str)(module))
+        streams.write_text(output or streams.STANDARD, shaderir.to_wgsl(module) if as_wgsl else str(module))

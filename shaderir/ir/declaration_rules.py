@@ -1,5 +1,7 @@
 """The verifier's rules for what may be declared: variables by address space, and functions' signatures."""
 
+from math import prod
+
 from shaderir.core import limits
 from shaderir.core.stage_io import STAGES, subgroup_size_fault
 from shaderir.core.types import (
@@ -59,6 +61,8 @@ def check_signature(function: Function) -> None:
         raise IRError("compute entry points, and only those, have a workgroup size of three numbers")
     if not all(isinstance(size, str) or (_is_u32(size) and size) for size in function.workgroup_size):
         raise IRError("a workgroup size is at least 1, and is an int or the name of an override")
+    if prod(size for size in function.workgroup_size if isinstance(size, int)) > limits.INVOCATIONS:
+        raise IRError(f"a workgroup has at most {limits.INVOCATIONS:,} invocations")
     if (size := function.subgroup_size) is not None:
         if not (compute and (isinstance(size, str) or _is_u32(size))):
             raise IRError("only a compute entry point has a subgroup size: an int or the name of an override")

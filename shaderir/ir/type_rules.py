@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from shaderir.core import builtins
+from shaderir.core import builtins, limits
 from shaderir.core.errors import did_you_mean
 from shaderir.core.layout import size_of
 from shaderir.core.operators import Op
@@ -223,6 +223,8 @@ def _switch(inst: ir.Switch) -> Type:
     values = [value for case in inst.cases for value in case]
     if None not in values or len(set(values)) != len(values) or not all(inst.cases):
         raise IRError("a switch needs one default, a selector for each case, and no selector twice")
+    if len(values) > limits.CASE_SELECTORS:
+        raise IRError(f"a switch has at most {limits.CASE_SELECTORS:,} selectors")
     if not all(value is None or selector.min <= value <= selector.max for value in values):
         raise IRError(f"a case's selector is out of {selector}'s range")
     return VOID

@@ -85,6 +85,11 @@ class _Verifier:
         sizes = [self.sizing_override(size) for size in function.workgroup_size if isinstance(size, str)]
         if len({override.type for override in sizes}) > 1:
             raise IRError("the overrides in a workgroup size have one type")
+        largest = max([size for size in function.workgroup_size if isinstance(size, int)], default=1)
+        if sizes and sizes[0].type is I32 and largest > I32.max:
+            raise IRError(
+                f"the workgroup size {largest} does not fit i32, the type of the override beside it"
+            )
         if isinstance(function.subgroup_size, str):
             self.sizing_override(function.subgroup_size)
 

@@ -4,7 +4,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up, size_of, stride_of, struct_layout
 from shaderir.core.limits import SOURCE_LENGTH
 from shaderir.core.recursion import deep_recursion
-from shaderir.core.types import Array, Pointer, Space, Struct, Type, parts_of
+from shaderir.core.types import Array, Attribute, Pointer, Space, Struct, Type, parts_of
 from shaderir.ir import instructions as ir
 from shaderir.ir import verify
 from shaderir.ir.usage import defined_values
@@ -146,7 +146,7 @@ class _ModuleWriter(ExpressionWriter):
                 self.speller.alias(stored, f"{self.spelt[inst].text}_type")
         if inst.type.space is Space.UNIFORM and any(map(_needs_standard_layout, parts_of(stored))):
             self.speller.requires.add("uniform_buffer_standard_layout")
-        slot = "" if inst.group is None else f"@group({inst.group}) @binding({inst.binding}) "
+        slot = self.speller.attributes(_slot(inst))
         first = None if inst.initializer is None else self.operand(inst.initializer)
         self.declare(f"{slot}var<{', '.join(self.speller.memory(inst.type))}>", inst, stored, first)
 
@@ -170,6 +170,11 @@ class _ModuleWriter(ExpressionWriter):
             lines[0] += " " + syntax.call("@subgroup_size", [self.speller.count(function.subgroup_size)]).text
         lay_out([FunctionWriter(function, self.speller, effects, self.spelt).write()], lines)
         return "\n".join(lines)
+
+
+def _slot(var: ir.Var) -> list[Attribute]:
+    numbers = {"group": var.group, "binding": var.binding}
+    return [Attribute(name, (number,)) for name, number in numbers.items() if number is not None]
 
 
 def _refuse_bits(_: Expr) -> Expr:

@@ -92,7 +92,7 @@ class Speller:
         return self.word(str(type_))
 
     def count(self, count: int | str) -> Expr:
-        return self.counts[count] if isinstance(count, str) else Expr(f"{count}{'u' * (count >= 2**31)}")
+        return self.counts[count] if isinstance(count, str) else Expr(whole_number(count))
 
     def memory(self, pointer: Pointer) -> list[str]:
         """The address space, and the access mode where one is written."""
@@ -136,7 +136,8 @@ class Speller:
                 self.requires.add("fragment_depth" if depth_mode else value.feature)
             elif attribute.name == "blend_src":
                 self.enables.add("dual_source_blending")
-            text += f"{attribute} "
+            arguments = [one if isinstance(one, str) else whole_number(one) for one in attribute.arguments]
+            text += f"{Attribute(attribute.name, tuple(arguments))} "
         return text
 
     def constant(self, value: Constant, at_run_time: Callable[[Expr], Expr]) -> Expr:
@@ -187,3 +188,8 @@ class Speller:
 
     def bitcast(self, type_: Type) -> str:
         return f"{self.word('bitcast')}<{self.type(type_)}>"
+
+
+def whole_number(number: int) -> str:
+    """A size or an attribute's argument. With no suffix it would have to fit an i32."""
+    return f"{number}u" if number > I32.max else str(number)

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import shaderir
+from shaderir import wgsl_emit
 from shaderir.spirv_emit import tools
 
 TESTS = Path(__file__).parents[1]
@@ -84,7 +85,7 @@ def survives(text):
         return False
     assert str(shaderir.ir.parse(str(module))) == str(module)
     try:
-        wgsl = shaderir.to_wgsl(module)
+        wgsl = wgsl_emit.to_wgsl(module)  # `shaderir.to_wgsl` would hide a gap, by reading its text back.
     except shaderir.CompileError as error:
         assert "WGSL cannot express" in str(error)
     else:
