@@ -18,9 +18,9 @@ from shaderir.ir import Module
 
 
 class InterpretedKernel:
-    def __init__(self, interface: Interface, executable: Executable) -> None:
+    def __init__(self, interface: Interface, program: Executable) -> None:
         self._interface = interface
-        self._executable = executable
+        self._executable = program
         self.bindings = interface.bindings
         self.workgroup_size = interface.workgroup_size
 
