@@ -148,7 +148,8 @@ def _choose(names: _Names, type_: Type, inst: Builtin) -> str:
 def _glsl(code: Code, inst: Builtin) -> int:
     if inst.builtin == "mix" and inst.operands[2].type is not inst.type:
         raise NotLowered("mix by a scalar", "explicit-splats")
-    return code.extended(_choose(_GLSL[inst.builtin], inst.type, inst), inst.type, *code.all(inst.operands))
+    name = _choose(_GLSL[inst.builtin], inst.operands[0].type, inst)
+    return code.extended(name, inst.type, *code.all(inst.operands))
 
 
 def _core(code: Code, inst: Builtin) -> int:
