@@ -29,6 +29,7 @@ BUILT_IN = {
     "builtin-inputs": "legalize.builtin_inputs",
     "builtin-polyfills": "legalize.builtin_polyfills",
     "conversions": "legalize.conversions",
+    "read-in-place": "legalize.read_in_place",
     "split-array-copies": "legalize.split_array_copies",
     "preserve-padding": "legalize.preserve_padding",
     "pointer-arguments": "legalize.pointer_arguments",

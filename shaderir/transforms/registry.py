@@ -26,7 +26,8 @@ class Pass(NamedTuple):
     name: str
     doc: str
     apply: Callable[..., object]  # Takes the module, then the options by keyword.
-    options: Mapping[str, Any]  # Their defaults.
+    options: Mapping[str, Any]  # Each option's default.
+    changes_rounding: bool = False
 
 
 class Pipeline(NamedTuple):
@@ -38,12 +39,15 @@ class Pipeline(NamedTuple):
 _registered: dict[str, Pass | Pipeline] = {}
 
 
-def transform(name: str) -> Callable[[_F], _F]:
-    """Registers `function(module, *, option=default, ...)`, which changes the module in place."""
+def transform(name: str, *, changes_rounding: bool = False) -> Callable[[_F], _F]:
+    """Registers `function(module, *, option=default, ...)`, which changes the module in place.
+
+    A pass that `changes_rounding` of floats is refused where the user asks for exact floats.
+    """
     check_name(name)
 
     def decorate(function: _F) -> _F:
-        register(describe(name, function, function))
+        register(describe(name, function, function, changes_rounding))
         return function
 
     return decorate
@@ -55,15 +59,20 @@ def pipeline(name: str, steps: Sequence[Step], doc: str = "") -> None:
     register(Pipeline(name, doc, (steps,) if isinstance(steps, str) else tuple(steps)))
 
 
-def describe(name: str, function: Callable[..., Any], apply: Callable[..., None]) -> Pass:
-    """Every parameter with a default is an option."""
+def describe(
+    name: str, function: Callable[..., Any], apply: Callable[..., None], changes_rounding: bool
+) -> Pass:
+    """The record of a pass. Each parameter of the user's function that has a default is an option."""
     parameters = inspect.signature(function).parameters.values()
     options = {p.name: p.default for p in parameters if p.default is not p.empty}
-    return Pass(name, function.__doc__ or "", apply, options)
+    return Pass(name, function.__doc__ or "", apply, options, changes_rounding)
 
 
 def spell_step(step: Step) -> str:
-    return step if isinstance(step, str) else ":".join([step[0], *[f"{k}={v}" for k, v in step[1].items()]])
+    if isinstance(step, str):
+        return step
+    name, options = step
+    return ":".join([name, *(f"{option}={value}" for option, value in options.items())])
 
 
 def check_name(name: object) -> None:
@@ -113,10 +122,10 @@ def load(path: str | Path) -> None:
     import runpy
 
     if not Path(path).is_file():
-        raise ArgumentError(
-            f"cannot load {path}: {'it is a folder' if Path(path).is_dir() else 'no such file'}"
-        )
-    # Last on the path, and under a name of its own, so that a `select.py` hides nothing of Python's.
+        problem = "it is a folder" if Path(path).is_dir() else "no such file"
+        raise ArgumentError(f"cannot load {path}: {problem}")
+    # The folder goes last on the import path, and the file runs under a name of its own. Otherwise a user's
+    # `select.py` would hide the standard library's module of that name.
     folder = str(Path(path).resolve().parent)
     sys.path.append(folder)
     try:
@@ -133,7 +142,8 @@ def describe_failure(error: Exception) -> str:
 
     ours = (f"{Path(__file__).parent.parent}{os.sep}", os.path.dirname(importlib.__file__), "<")
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
-    frames = [f for f in frames if f.filename == frames[0].filename]  # Not the libraries that it calls.
+    # The first file that is not ours is the user's. Frames in other files belong to libraries that it calls.
+    frames = [f for f in frames if f.filename == frames[0].filename]
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {getattr(error, 'message', error)}{place}"
 

@@ -16,12 +16,15 @@ _Kinds = type[Instruction] | tuple[type[Instruction], ...]
 _REWRITES_PER_INSTRUCTION = 1000
 
 
-def rewrite(name: str, *, on: _Kinds = Instruction, repeat: bool = False) -> Callable[[_Rule], _Rule]:
+def rewrite(
+    name: str, *, on: _Kinds = Instruction, repeat: bool = False, changes_rounding: bool = False
+) -> Callable[[_Rule], _Rule]:
     """Registers `rule(inst, builder, *, option=default, ...)` as a pass.
 
     The builder inserts before `inst`. The rule returns None to leave it, or the value that replaces it;
     a rule that has changed `inst` in place returns `inst`. It sees each instruction of the kinds in `on`
     once. With `repeat` it also sees what it made and the users of what it changed, until nothing changes.
+    `changes_rounding` is as for `transform`.
     """
     check_name(name)
     kinds = on if isinstance(on, tuple) else (on,)
@@ -34,7 +37,7 @@ def rewrite(name: str, *, on: _Kinds = Instruction, repeat: bool = False) -> Cal
         def apply(module: Module, /, **options: Any) -> None:
             apply_rule(module.walk(), partial(rule, **options), on=on, repeat=repeat)
 
-        register(describe(name, rule, apply))
+        register(describe(name, rule, apply, changes_rounding))
         return rule
 
     return decorate
@@ -71,7 +74,9 @@ def apply_rule(
         rewrites += 1
         if rewrites > allowed:
             raise IRError("the rule never stops rewriting what it has made", inst.span)
-        made = builder.made if inst.next is following else [*builder.made, *_made_after(inst, following)]
+        made = builder.made
+        if inst.next is not following:
+            made = [*made, *_made_after(inst, following)]
         touched = [*made, *inst.users, inst] if repeat else []
         if replacement is not inst:
             _replace(inst, replacement, made)
@@ -82,10 +87,12 @@ def apply_rule(
 
 
 class _RuleBuilder(Builder):
+    """Remembers what a rule makes with it."""
+
     made: Sequence[Instruction] = ()
 
     def insert(self, inst: _I) -> _I:
-        if not isinstance(self.made, list):  # Most calls of a rule make nothing.
+        if not isinstance(self.made, list):  # The list is made late, as most calls of a rule make nothing.
             self.made = []
         self.made.append(inst)
         return super().insert(inst)
@@ -94,7 +101,9 @@ class _RuleBuilder(Builder):
 def _made_after(inst: Instruction, following: Instruction | None) -> list[Instruction]:
     """What a rule has put between the two with a builder of its own, such as `Builder.after(inst)`."""
     made: list[Instruction] = []
-    new = inst.next if following is None or following.block is inst.block else None
+    if following is not None and following.block is not inst.block:
+        return made  # The rule has moved or erased `following`, so the gap cannot be found.
+    new = inst.next
     while new is not None and new is not following:
         made += [new, *walk(new.blocks)]
         new = new.next
@@ -102,13 +111,14 @@ def _made_after(inst: Instruction, following: Instruction | None) -> list[Instru
 
 
 def _replace(inst: Instruction, replacement: Value, made: Sequence[Instruction]) -> None:
-    """Where the rule built on `inst` itself, as in `abs(inst)`, that stays and feeds the new code."""
+    """Redirects the uses of `inst`. If the new code is built on it, as in `abs(inst)`, it stays for that."""
     if inst.results:
         _replace_results(inst, replacement)
     wrappers = set(made)
     if not any(user in wrappers for user, _ in inst.uses):
         inst.replace_with(replacement)
         return
+    # The rule's builder put the new code before `inst`, which must now move ahead of its first new user.
     first = next(new for new in made if new.block and inst in new.operands)
     while first.block is not inst.block and first.parent:
         first = first.parent

@@ -10,6 +10,7 @@ from shaderir.core.diagnostics import CompileError, note
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.core.recursion import deep_recursion
 from shaderir.ir import IRError, Module, verify
+from shaderir.transforms.budget import shared_ceiling
 from shaderir.transforms.catalog import BUILT_IN
 from shaderir.transforms.registry import Pass, Step, describe_failure, find
 
@@ -37,30 +38,47 @@ def run(
     """
     if not isinstance(module, Module):
         raise ArgumentError(f"passes run on a module from shaderir.parse, not on {type(module).__name__}")
-    for found, options in expand([passes] if isinstance(passes, str) else passes):
-        start = perf_counter()
-        try:
-            returned = found.apply(module, **options)
-            if isinstance(returned, Module) and returned is not module:
-                raise PassError(
-                    f"pass '{found.name}' returned a new module; it must change the one it is given"
-                )
-        except (CompileError, ArgumentError, PassError, MemoryError):
-            raise
-        except Exception as error:
-            span = error.span if isinstance(error, IRError) else None
-            place = f"\n{note('while it worked on this', span)}" if span else ""
-            raise PassError(f"pass '{found.name}' failed: {describe_failure(error)}{place}") from error
-        if (times := _times.get()) is not None:
-            times.append((found.name, perf_counter() - start))
-        if verify_each or verify_always or found.name not in BUILT_IN:
-            try:
-                verify(module)
-            except Exception as error:  # Python lets a pass put anything anywhere.
-                fault = error if isinstance(error, IRError) else describe_failure(error)
-                raise PassError(f"pass '{found.name}' broke the module:\n{fault}") from error
-        if after_each:
-            after_each(found.name, module)
+    with shared_ceiling():
+        for found, options in expand([passes] if isinstance(passes, str) else passes):
+            _apply(found, module, options)
+            if verify_each or verify_always or found.name not in BUILT_IN:
+                _verify_after(found, module)
+            if after_each:
+                after_each(found.name, module)
+
+
+def _apply(found: Pass, module: Module, options: dict[str, Any]) -> None:
+    start = perf_counter()
+    try:
+        returned = found.apply(module, **options)
+    except (CompileError, ArgumentError, PassError, MemoryError):
+        raise
+    except Exception as error:
+        span = error.span if isinstance(error, IRError) else None
+        place = f"\n{note('while it worked on this', span)}" if span else ""
+        raise PassError(f"pass '{found.name}' failed: {describe_failure(error)}{place}") from error
+    if isinstance(returned, Module) and returned is not module:
+        raise PassError(f"pass '{found.name}' returned a new module; it must change the one it is given")
+    if (times := _times.get()) is not None:
+        times.append((found.name, perf_counter() - start))
+
+
+def _verify_after(found: Pass, module: Module) -> None:
+    try:
+        verify(module)
+    except Exception as error:  # A pass may leave any Python object in the IR, which can trip the verifier.
+        fault = error if isinstance(error, IRError) else describe_failure(error)
+        raise PassError(f"pass '{found.name}' broke the module:\n{fault}") from error
+
+
+def refuse_changed_rounding(steps: Iterable[Step]) -> None:
+    """Raises ArgumentError if one of the passes says that it changes how floats round."""
+    for found, _ in expand(steps):
+        if found.changes_rounding:
+            problem = f"the pass '{found.name}' changes how floats round"
+            raise ArgumentError(
+                f"{problem}, so it cannot be used with exact floats; leave out one of the two"
+            )
 
 
 @contextmanager
@@ -84,9 +102,9 @@ def expand(steps: Iterable[Step], within: tuple[str, ...] = ()) -> list[tuple[Pa
         found = find(name)
         members = [(found, {})] if isinstance(found, Pass) else expand(found.steps, (*within, name))
         known = {option for member, _ in members for option in member.options}
-        for option in sorted(given.keys() - known):
-            hint = did_you_mean(option, known) or f"; its options: {', '.join(sorted(known)) or 'none'}"
-            raise ArgumentError(f"'{name}' has no option '{option}'{hint}")
+        if unknown := sorted(given.keys() - known):
+            hint = did_you_mean(unknown[0], known) or f"; its options: {', '.join(sorted(known)) or 'none'}"
+            raise ArgumentError(f"'{name}' has no option '{unknown[0]}'{hint}")
         for member, options in members:
             own = {key: _typed(member, key, value) for key, value in given.items() if key in member.options}
             passes.append((member, options | own))

@@ -131,6 +131,27 @@ def test_a_users_pass_that_breaks_the_module_is_always_named(monkeypatch):
         after(["idle", "vandal", "idle"])
 
 
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("runner", "mine.py"),
+        ("catalog", "runner.py"),
+        ("mine", "fold.py"),
+        ("prepare", "shaderir/transforms/x.py"),
+    ],
+)
+def test_a_users_pass_is_verified_whatever_its_name_or_file(monkeypatch, tmp_path, name, file):
+    monkeypatch.setattr(runner, "verify_always", False)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text(
+        "from shaderir.transforms import transform\n"
+        f"transform({name!r})(lambda module: module.functions[0].body.last.erase())"
+    )
+    transforms.load(tmp_path / file)
+    with pytest.raises(PassError, match=f"pass '{name}' broke the module"):
+        after(name)
+
+
 def test_damage_that_the_verifier_has_no_rule_for_still_names_the_pass():
     transform("vandal")(lambda module: module.functions.append("g"))
     with pytest.raises(PassError, match="pass 'vandal' broke the module"):

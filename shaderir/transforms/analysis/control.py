@@ -17,14 +17,17 @@ class Join(NamedTuple):
 
 
 def joins_of(control: ir.Control) -> list[Join]:
-    """That of the results; then, for a loop, those of its body's and its continuing block's parameters."""
+    """The join of the results. A loop has two more: its body's parameters, and its continuing block's."""
     if not isinstance(control, ir.Loop):
         return [Join(control.results, [(jump, 0) for jump in exits_of(control)])]
     end, carried = control.continuing.last, control.body.parameters
     assert end is not None
+    # The operands of `break_if` are its condition, the next round's values, and then the results.
+    first_next = 1 if isinstance(end, ir.BreakIf) else 0
+    first_result = 1 + len(carried)
     return [
-        Join(control.results, [(jump, 1 + len(carried) if jump is end else 0) for jump in exits_of(control)]),
-        Join(carried, [(control, 0), (end, int(isinstance(end, ir.BreakIf)))]),
+        Join(control.results, [(jump, first_result if jump is end else 0) for jump in exits_of(control)]),
+        Join(carried, [(control, 0), (end, first_next)]),
         Join(control.continuing.parameters, [(jump, 0) for jump in continues_of(control)]),
     ]
 
@@ -70,15 +73,16 @@ def staying_condition(inst: ir.Instruction) -> bool | None:
 def tests_passed(loop: ir.Loop) -> list[tuple[ir.Value, bool]]:
     """Conditions, each with the value that it has whenever the loop goes round again."""
     tests = []
-    skips_nothing = continues_of(loop) == [loop.body.last]
+    continues_early = continues_of(loop) != [loop.body.last]
     for inst in loop.body:
         stays = staying_condition(inst)
-        if stays is not None and (
-            skips_nothing or isinstance(inst.blocks[stays].first, ir.Break | ir.Return)
-        ):
-            tests.append((inst.operands[0], stays))
-        elif inst.blocks and not skips_nothing:
-            break
+        if stays is not None:
+            leaving_arm = inst.blocks[1 if stays else 0]
+            if not continues_early or isinstance(leaving_arm.first, ir.Break | ir.Return):
+                tests.append((inst.operands[0], stays))
+                continue
+        if inst.blocks and continues_early:
+            break  # This may hold a `continue`, which would skip the tests that follow.
     if isinstance(end := loop.continuing.last, ir.BreakIf):
         tests.append((end.condition, False))
     return tests
@@ -92,14 +96,14 @@ def next_values(loop: ir.Loop) -> list[ir.Value]:
 
 
 def defining_block(value: ir.Value) -> ir.Block | None:
-    """None for a constant."""
+    """The block that holds the value's definition, or None for a constant."""
     if isinstance(value, ir.Result):
         return value.owner.block
     return value.block if isinstance(value, ir.Instruction | ir.Parameter) else None
 
 
 def is_inside(value: ir.Value, control: ir.Control) -> bool:
-    """For a value that is visible somewhere in `control`: whether it is defined there too."""
+    """Whether the value is defined inside `control`. It must be visible somewhere in there."""
     block = defining_block(value)
     while block is not None and block is not control.block and isinstance(block.owner, ir.Instruction):
         if block.owner is control:
@@ -109,7 +113,7 @@ def is_inside(value: ir.Value, control: ir.Control) -> bool:
 
 
 def is_visible_in_continuing(value: ir.Value, loop: ir.Loop) -> bool:
-    """For a value that every `continue` can see."""
+    """Whether the continuing block can see a value, given that every `continue` can."""
     return defining_block(value) is loop.body or not is_inside(value, loop)
 
 
@@ -125,5 +129,6 @@ def height_of(block: ir.Block) -> int:
     """How deep instructions nest in the block."""
     height, level = -1, [block]
     while level:
-        height, level = height + 1, [inner for outer in level for inst in outer for inner in inst.blocks]
+        height += 1
+        level = [inner for outer in level for inst in outer for inner in inst.blocks]
     return height

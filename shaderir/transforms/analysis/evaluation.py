@@ -9,8 +9,13 @@ import numpy as np
 from shaderir import ir
 from shaderir.core import builtins, constants
 from shaderir.core.constants import Data
-from shaderir.core.types import Array, Struct, SubgroupMatrix, Type, element_count, shape_of
+from shaderir.core.layout import size_of
+from shaderir.core.types import Array, Struct, SubgroupMatrix, Type, element_count, element_type, shape_of
 from shaderir.ir.intrinsics import CONVERT, INTRINSICS
+
+# `array(a, a)` doubles a constant in one instruction, so a few of them could make one of any size. A new
+# constant may take this many bytes, and some more for each operand that it is written with.
+_LARGEST_BYTES, _LARGEST_BYTES_PER_OPERAND = 1024, 64
 
 
 def evaluate(inst: ir.Instruction, operands: Sequence[ir.Value]) -> ir.Constant | None:
@@ -35,7 +40,7 @@ def evaluate(inst: ir.Instruction, operands: Sequence[ir.Value]) -> ir.Constant 
             return _element(known[0], known[1:])
         case ir.Swizzle(components=components):
             return ir.Constant(inst.type, np.asarray(known[0].data)[list(components)])
-        case ir.Construct():
+        case ir.Construct() if size_of(inst.type) <= _LARGEST_BYTES_PER_OPERAND * len(known) + _LARGEST_BYTES:
             return _composite(inst.type, known)
     return None
 
@@ -61,11 +66,12 @@ def _is_finite(data: Data) -> bool:
 
 
 def _element(composite: ir.Constant, indices: Sequence[ir.Constant]) -> ir.Constant | None:
+    type_, data = composite.type, composite.data
     for index in indices:
-        if not 0 <= index.value < (element_count(composite.type) or 0):
+        if not 0 <= index.value < (element_count(type_) or 0):
             return None
-        composite = composite.element(index.value)
-    return composite
+        type_, data = element_type(type_, index.value), constants.element(type_, data, index.value)
+    return ir.Constant(type_, data)
 
 
 def _composite(type_: Type, parts: Sequence[ir.Constant]) -> ir.Constant:

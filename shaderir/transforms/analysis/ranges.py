@@ -24,7 +24,7 @@ class Range(NamedTuple):
         return Range(min(self.low, other.low), max(self.high, other.high))
 
     def within(self, other: "Range") -> "Range":
-        """Ranges that do not meet arise only in code that never runs, where any answer is right."""
+        """The overlap. Ranges have none only in code that never runs, and there any answer will do."""
         low, high = max(self.low, other.low), min(self.high, other.high)
         return Range(low, high) if low <= high else self
 
@@ -34,7 +34,10 @@ class Range(NamedTuple):
 
 _FULL: dict[Type | None, Range] = {scalar: Range(scalar.min, scalar.max) for scalar in INTEGERS}
 _SUBGROUP_INPUTS = {"subgroup_invocation_id": Range(0, 127), "subgroup_size": Range(1, 128)}
-_LOOK_BACK = 4  # How many instructions a query goes back through, for facts learnt since they were seen.
+# A query works out the range of a value's operands again, this many instructions back, because a test that
+# came after them may have narrowed it.
+_LOOK_BACK = 4
+_MOST_LOOP_TESTS = 6
 
 # A comparison as `lhs + gap <= rhs`: whether its operands swap places, and the gap.
 _ORDERINGS = {Op.LT: (False, 1), Op.LE: (False, 0), Op.GT: (True, 1), Op.GE: (True, 0)}
@@ -94,8 +97,8 @@ def ordering(comparison: ir.Binary, holds: bool) -> tuple[ir.Value, int, ir.Valu
     if comparison.op not in _ORDERINGS or comparison.lhs.type not in _FULL:
         return None
     swap, gap = _ORDERINGS[comparison.op]
-    a, b = comparison.operands[::-1] if swap == holds else comparison.operands
-    return a, gap if holds else 1 - gap, b
+    a, b = reversed(comparison.operands) if swap else comparison.operands
+    return (a, gap, b) if holds else (b, 1 - gap, a)
 
 
 class Ranges:
@@ -167,7 +170,7 @@ class Ranges:
         return None
 
     def _is_input(self, parameter: ir.Parameter) -> bool:
-        """Any other value of a struct whose members name builtins may hold anything."""
+        """Only an entry point's own parameter holds builtins. A copy of its struct type may hold anything."""
         return self.function.stage is not None and parameter.block is self.function.body
 
     def _input(self, attributes: tuple[Attribute, ...], component: ir.Value | None = None) -> Range | None:
@@ -177,11 +180,13 @@ class Ranges:
             return Range(0, prod(sizes) - 1)
         if name == "local_invocation_id" and len(sizes) == 3:
             axis = None if component is None else constant_index(component)
-            return Range(0, (sizes[axis] if axis in (0, 1, 2) and axis is not None else max(sizes)) - 1)
+            size = sizes[axis] if axis is not None and 0 <= axis < 3 else max(sizes)
+            return Range(0, size - 1)
         return _SUBGROUP_INPUTS.get(name)
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
+        """Forgets at its end all that was assumed inside."""
         pairs, bounds = len(self.less), len(self.replaced_bounds)
         yield
         while len(self.less) > pairs:
@@ -221,12 +226,15 @@ class Ranges:
                 self._narrow(b, Range(self.of(a).low + gap, full.high))
                 if gap:
                     self.less[a, b] = None
-        for part, truth in implied if look_back else ():
-            self._assume(part, truth, look_back - 1)
+        if look_back:
+            for part, truth in implied:
+                self._assume(part, truth, look_back - 1)
 
     def _bound_counters(self, loop: ir.Loop) -> None:
         """Guesses that a parameter only rises, or only falls, and keeps a guess that a round preserves."""
         tests = tests_passed(loop)
+        # Each test is tried for each parameter. A counter's own test is among the first, or is the last.
+        del tests[_MOST_LOOP_TESTS - 1 : -1]
 
         def after_a_round(counter: ir.Value, before: Range, step: ir.Value) -> Range:
             with self._scope():

@@ -1,13 +1,15 @@
 """What the host sees of a module must survive its optimisation.
 
-An entry point has to go on using its bindings and overrides, for pipeline layouts are derived from them.
-And WGSL checks an operation on an override when the pipeline is made (`x / n` fails there if `n` is 0),
-so an override must not reach an operation that had a run-time value in its place.
+There are two rules:
+
+- An entry point must go on using its bindings and overrides, because pipeline layouts are derived from them.
+- An override must not take the place of a run-time value in an operation. WGSL checks operations on
+  overrides when the pipeline is made, so `x / n` would start to fail there where `n` is 0.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Concatenate, ParamSpec
 
 from shaderir import ir
@@ -37,13 +39,14 @@ def keeps_interface(
         direct_uses = _shield_overrides(module)
         function(module, *args, **options)
         _unshield_overrides(module, direct_uses)
+        positions = {inst: position for position, inst in enumerate(module.root)}
         for entry, named in _root_values_named(module).items():
             if dropped := named_before[entry] - named:
                 lost = _closure(dropped, sources) - _closure(named, sources)
+                declarations = [v for v in lost if isinstance(v, ir.Instruction) and v in positions]
                 b = ir.Builder(entry.body, entry.body.first, entry.span)
-                for inst in module.root:
-                    if inst in lost and is_set_by_host(inst):
-                        b.mention(inst)
+                for inst in sorted(filter(is_set_by_host, declarations), key=positions.__getitem__):
+                    b.mention(inst)
 
     return apply
 
@@ -81,10 +84,11 @@ def _closure(values: set[ir.Value], sources: dict[ir.Value, list[ir.Value]]) -> 
 
 
 def _root_values_named(module: ir.Module) -> dict[ir.Function, set[ir.Value]]:
-    """What each entry point and its callees take from the root block. Use lists tell it without a walk."""
+    """The root block's values that each entry point and its callees use."""
     named: dict[ir.Function | None, set[ir.Value]] = defaultdict(set)
     for value in _root_values(module):
-        for user in {user.block: user for user, _ in value.uses}.values():
+        one_user_per_block = {user.block: user for user, _ in value.uses}
+        for user in one_user_per_block.values():
             named[user.function].add(value)
     entry_points = module.entry_points
     if len(entry_points) == len(module.functions):  # No calls to look for, as is usual after inlining.
@@ -103,8 +107,11 @@ def _early_operands(inst: ir.Instruction) -> int:
 
 
 def _shield_overrides(module: ir.Module) -> dict[tuple[ir.Instruction, int], int]:
-    """Makes functions see overrides through a `let`. Returns the uses changed, with their early operands."""
-    direct_uses = {}
+    """Makes functions see overrides through a `let`.
+
+    Returns each use that it changed, with the number of early operands that the user had.
+    """
+    direct_uses, early_operands = {}, cache(_early_operands)
     for value in filter(is_override_expression, _root_values(module)):
         shields: dict[ir.Function, ir.Let] = {}
         for user, index in list(value.uses):
@@ -112,18 +119,20 @@ def _shield_overrides(module: ir.Module) -> dict[tuple[ir.Instruction, int], int
                 continue
             if function not in shields:
                 shields[function] = ir.Builder(function.body, function.body.first, user.span).let(None, value)
-            direct_uses[user, index] = _early_operands(user)
+            direct_uses[user, index] = early_operands(user)
             user.set_operand(index, shields[function])
     return direct_uses
 
 
 def _unshield_overrides(module: ir.Module, direct_uses: dict[tuple[ir.Instruction, int], int]) -> None:
+    """Removes the `let` from each use that WGSL then checks no more strictly than it did before the pass."""
+    early_operands = cache(_early_operands)
     for value in filter(is_override_expression, _root_values(module)):
         for shield in value.users:
             if not isinstance(shield, ir.Let) or shield.function is None:
                 continue
             for user, index in list(shield.uses):
-                early = _early_operands(user)
+                early = early_operands(user)
                 harmless = isinstance(user, ir.Binary) and user.op not in _CHECKED_OPS and early == 1
                 if harmless or isinstance(user, _NEVER_CHECKED) or direct_uses.get((user, index)) == early:
                     user.set_operand(index, value)

@@ -12,10 +12,12 @@ pipeline(
         "builtin-inputs",  # After the passes that add entry point parameters.
         "builtin-polyfills",
         "conversions",
+        "pointer-arguments",  # So that read-in-place can follow each pointer back to its variable.
+        "read-in-place",  # After builtin-polyfills, which turns workgroupUniformLoad into a load.
         "split-array-copies",
         "preserve-padding",
-        "pointer-arguments",  # After the last two, whose helpers take pointers.
-        "uniform-layout",  # This and the next follow pointers from their variables, so not through calls.
+        "pointer-arguments",  # Again, as the helpers of the two passes above take pointers.
+        "uniform-layout",  # Like block-structs, it follows pointers from variables, but not into calls.
         "block-structs",
         "safe-integers",  # After every pass that divides or shifts.
         "explicit-splats",

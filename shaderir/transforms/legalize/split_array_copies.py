@@ -1,12 +1,13 @@
 """An array in a buffer has a stride, and from Vulkan 1.2 on no local variable's type may have one.
 
-So a whole array is never a value of the buffer's type, which a loop could take apart only in a variable.
+A loop can take an array value apart only by way of a local variable. So no value may have the type of a
+buffer's array, and whole arrays go into and out of buffers one element at a time.
 """
 
 from functools import cache
 
 from shaderir import ir
-from shaderir.core.types import AccessMode, Pointer, Space
+from shaderir.core.types import Pointer, Space
 from shaderir.transforms.editing.lowering import (
     add_helper,
     assemble,
@@ -39,19 +40,21 @@ def split_array_copies(module: ir.Module) -> None:
 
     @cache
     def loader(pointer: Pointer) -> ir.Function:
-        function, b = add_helper(
-            module, f"load_{type_label(pointer.store)}", {"place": pointer}, pointer.store
-        )
-        b.return_(assemble(b, pointer.store, lambda index: load(b, b.access(function.parameters[0], index))))
+        stored = pointer.store
+        function, b = add_helper(module, f"load_{type_label(stored)}", {"place": pointer}, stored)
+        (place,) = function.parameters
+        b.return_(assemble(b, stored, lambda index: load(b, b.access(place, index))))
         return function
 
     def load(b: ir.Builder, place: ir.Value) -> ir.Value:
         return b.call(loader(place.type), place) if _is_split(place) else b.load(place)
 
     loads = [inst for inst in module.walk() if isinstance(inst, ir.Load) and holds_array(inst.type)]
-    for inst in _narrowed(loads):
-        # Two places of one type are the same or apart, so the order of the elements does not matter.
-        match inst.next if len(inst.uses) == 1 and inst.users[0] is inst.next else None:
+    for inst in loads:
+        # A load that only the next instruction uses can become a copy from place to place. Two places of
+        # one type are either the same or apart, so the order of the elements does not matter.
+        only_user = inst.next if inst.users == [inst.next] else None
+        match only_user:
             case ir.Store(place) as store if _is_split(place) or _is_split(inst.pointer):
                 copy(ir.Builder.before(store), place, inst.pointer)
                 store.erase()
@@ -64,21 +67,6 @@ def split_array_copies(module: ir.Module) -> None:
             case _ if _is_split(inst.pointer):
                 inst.replace_with(load(ir.Builder.before(inst), inst.pointer))
     split_stores(module, _is_split)
-
-
-def _narrowed(loads: list[ir.Load]) -> list[ir.Load]:
-    """Read-only memory never changes, so an element of a loaded value can be loaded alone, and later."""
-    for inst in loads:
-        if isinstance(inst.pointer.type, Pointer) and inst.pointer.type.access is AccessMode.READ:
-            for user in inst.users:
-                if isinstance(user, ir.Access):
-                    b = ir.Builder.before(user)
-                    user.replace_with(element := b.load(b.access(inst.pointer, *user.indices)))
-                    loads += [element] * holds_array(element.type)
-    for inst in loads:
-        if not inst.uses:
-            inst.erase()
-    return [inst for inst in loads if inst.block]
 
 
 def _is_split(place: ir.Value) -> bool:

@@ -6,22 +6,30 @@ from shaderir import ir
 from shaderir.core.layout import size_of
 from shaderir.core.types import Space, Type
 from shaderir.ir.usage import callees_first, root_values_used
+from shaderir.transforms.budget import Budget
 from shaderir.transforms.editing.lowering import holds_array
-from shaderir.transforms.editing.zeroing import parts_by_count, store_zeros
+from shaderir.transforms.editing.zeroing import parts_by_count, store_count, store_zeros
 from shaderir.transforms.registry import transform
 
 _LARGE_BYTES = 1024  # Smaller arrays often stay in registers, which a loop would prevent.
+_INSTRUCTIONS_PER_STORE = 4  # Roughly, with its address and its share of a loop.
 
 
 @transform("zero-large-variables")
 def zero_large_variables(module: ir.Module) -> None:
     """Zeroes large arrays in loops: in new function and private variables, and where zero is stored."""
-    private = []
+    budget, private = Budget(module), []
+
+    def is_affordable(type_: Type) -> bool:
+        """A variable that is left alone is still zeroed, by a constant."""
+        return budget.take(_INSTRUCTIONS_PER_STORE * store_count(type_))
+
     for inst in module.walk():
         if isinstance(inst, ir.Store) and _is_large_zero(inst.value.type, inst.value):
-            _zero(ir.Builder.before(inst), [inst.pointer])
-            inst.erase()
-        elif isinstance(inst, ir.Var) and _starts_as_large_zero(inst):
+            if is_affordable(inst.value.type):
+                _zero(ir.Builder.before(inst), [inst.pointer])
+                inst.erase()
+        elif isinstance(inst, ir.Var) and _starts_as_large_zero(inst) and is_affordable(inst.type.store):
             inst.set_operands(())
             inst.unzeroed = True
             if inst.type.space is Space.FUNCTION:

@@ -3,11 +3,14 @@
 import math
 
 from shaderir import ir
+from shaderir.core.diagnostics import CompileError
 from shaderir.core.types import U32, Space
 from shaderir.ir.usage import callees_first, root_values_used
 from shaderir.transforms.editing.lowering import entry_input, fixed
-from shaderir.transforms.editing.zeroing import Parts, parts_by_count, store_zeros
+from shaderir.transforms.editing.zeroing import Parts, parts_by_count, store_count, store_zeros
 from shaderir.transforms.registry import transform
+
+_MOST_MEMBERS = 16_384  # Each takes a store, and structs in structs can double their number at each level.
 
 
 @transform("zero-workgroup-memory")
@@ -16,8 +19,18 @@ def zero_workgroup_memory(module: ir.Module) -> None:
     shared = [inst for inst in module.root if isinstance(inst, ir.Var) and inst.type.space is Space.WORKGROUP]
     for entry in module.entry_points if shared else ():
         used = root_values_used(module, callees_first([entry]))
-        if by_count := parts_by_count([var for var in shared if var in used], entry.span):
-            _zero(entry, by_count)
+        if variables := [var for var in shared if var in used]:
+            _check_size(variables)
+            _zero(entry, parts_by_count(variables, entry.span))
+
+
+def _check_size(variables: list[ir.Var]) -> None:
+    members = 0
+    for var in variables:
+        members += store_count(var.type.store) - 1
+        if members >= _MOST_MEMBERS:
+            problem = f"the workgroup variables have more than {_MOST_MEMBERS:,} struct members to zero"
+            raise CompileError.at(var.span, problem)
 
 
 def _zero(entry: ir.Function, by_count: dict[int, Parts]) -> None:

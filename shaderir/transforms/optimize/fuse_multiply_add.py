@@ -1,3 +1,5 @@
+"""One `fma` is quicker than a product and a sum, and rounds once where they round twice."""
+
 from shaderir import ir
 from shaderir.core.types import Matrix, Scalar, Vector, scalar_of
 from shaderir.ir import Op
@@ -6,7 +8,7 @@ from shaderir.transforms.registry import transform
 from shaderir.transforms.rewriter import apply_rule
 
 
-@transform("fuse-multiply-add")
+@transform("fuse-multiply-add", changes_rounding=True)
 @keeps_interface
 def fuse_multiply_add(module: ir.Module) -> None:
     """Turns `a * b + c`, `a * b - c` and `c - a * b` on floats into `fma`. This changes rounding.
@@ -28,7 +30,7 @@ def _fuse(inst: ir.Binary, b: ir.Builder) -> ir.Value | None:
             continue
         terms = [*product.operands, inst.operands[1 - side]]
         if inst.op is Op.SUB:
-            negated = 0 if side else 2
+            negated = 0 if side == 1 else 2  # `c - a * b` negates a factor, and `a * b - c` the addend.
             terms[negated] = b.unary(Op.NEG, terms[negated])
         fused = b.builtin("fma", *[b.splat(term, inst.type) for term in terms])
         product.erase()

@@ -1,12 +1,27 @@
+"""Values in SSA form are what the other optimisations see through; memory is opaque to most of them."""
+
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from shaderir import ir
-from shaderir.transforms.analysis.control import breaks_in, continues_of, is_inside, is_visible_in_continuing
+from shaderir.transforms.analysis.control import (
+    breaks_in,
+    continues_of,
+    exits_of,
+    is_inside,
+    is_visible_in_continuing,
+)
 from shaderir.transforms.editing.blocks import clear_continuing
 from shaderir.transforms.editing.interface import keeps_interface
 from shaderir.transforms.editing.single_exit import make_single_exit
 from shaderir.transforms.registry import transform
+
+# A variable that is assigned inside an `if`, `switch` or `loop` is passed on by every jump out of it. Many
+# variables under many jumps would need a quadratic number of operands. So each variable may add a number
+# in proportion to its uses, and beyond that all of a module's variables share a fixed allowance.
+_OPERANDS_PER_USE = 8
+_SPARE_OPERANDS = 10_000
 
 
 @transform("promote-variables")
@@ -15,7 +30,9 @@ def promote_variables(module: ir.Module) -> None:
     """Turns local variables that are only loaded and stored whole into SSA values.
 
     Where paths meet, they become results of `if`, `switch` and `loop`, and parameters of a loop's blocks.
+    A variable stays in memory if very many jumps would have to pass it on.
     """
+    chooser = _Chooser()
     for function in module.functions:
         body = function.walk()
         variables = [inst for inst in body if isinstance(inst, ir.Var) and _is_promotable(inst)]
@@ -24,8 +41,9 @@ def promote_variables(module: ir.Module) -> None:
         for inst in body:
             if inst.blocks and inst.block is not None:
                 _merge_breaks(inst)
-        _Promoter(variables).block(function.body)
-        for variable in variables:
+        chosen = chooser.choose(variables)
+        _Promoter(chosen).block(function.body)
+        for variable in chosen:
             variable.erase()
 
 
@@ -34,9 +52,11 @@ def _is_promotable(variable: ir.Var) -> bool:
 
 
 def _merge_breaks(inst: ir.Instruction) -> None:
-    """A uniform value would count as non-uniform once `if (lane == 0) { break; }` had to pass it on.
+    """Turns the early breaks of a switch, or of a loop that runs once, into `if` and `else`.
 
-    In a loop that goes round, such a break makes all that is assigned there non-uniform anyway.
+    Otherwise `if lane == 0 { break; }` would have to pass on every promoted variable, and WGSL's uniformity
+    analysis would count them all as non-uniform afterwards. A loop that goes round needs no such care: there
+    the break makes all that the loop assigns non-uniform even before promotion.
     """
     if isinstance(inst, ir.Loop) and not continues_of(inst):
         clear_continuing(inst)
@@ -44,6 +64,55 @@ def _merge_breaks(inst: ir.Instruction) -> None:
     elif isinstance(inst, ir.Switch):
         for case in inst.blocks:
             make_single_exit(case, breaks_in(case))
+
+
+class _Chooser:
+    """Picks the variables whose promotion adds few enough operands."""
+
+    def __init__(self) -> None:
+        self.spare = _SPARE_OPERANDS
+        self.jumps = cache(_jumps)
+
+    def choose(self, variables: list[ir.Var]) -> dict[ir.Var, list[ir.Instruction]]:
+        """Gives each chosen variable with the control instructions that must pass it on."""
+        controls = {variable: self.controls_that_assign(variable) for variable in variables}
+        return {variable: found for variable, found in controls.items() if found is not None}
+
+    def controls_that_assign(self, variable: ir.Var) -> list[ir.Instruction] | None:
+        """Those between the variable's declaration and its stores. None if they have too many jumps."""
+        found: dict[ir.Instruction, None] = {}
+        allowance = _OPERANDS_PER_USE * len(variable.uses)
+        if isinstance(loop := variable.parent, ir.Loop) and _is_used_in_continuing(variable, loop):
+            allowance -= self.jumps(loop)
+        for user, _ in variable.uses:
+            around = user.parent if isinstance(user, ir.Store) else None
+            while isinstance(around, ir.Control) and around is not variable.parent and around not in found:
+                found[around] = None
+                allowance -= self.jumps(around)
+                if allowance + self.spare < 0:
+                    self.spare = 0  # The search itself has cost that much, and must not be repeated.
+                    return None
+                around = around.parent
+        if allowance + self.spare < 0:
+            return None
+        self.spare += min(allowance, 0)
+        return list(found)
+
+
+def _is_used_in_continuing(variable: ir.Var, loop: ir.Loop) -> bool:
+    """Then every `continue` must pass on the variable, although the loop's body declares it."""
+    for user in variable.users:
+        while user.parent is not loop and user.parent is not None:
+            user = user.parent
+        if user.block is loop.continuing:
+            return True
+    return False
+
+
+def _jumps(control: ir.Control) -> int:
+    """How often the promoter handles a variable that is assigned inside the instruction."""
+    continues = continues_of(control) if isinstance(control, ir.Loop) else []
+    return max(len(exits_of(control)) + len(continues), len(control.blocks))
 
 
 class _Meeting:
@@ -55,20 +124,18 @@ class _Meeting:
 
 
 class _Promoter:
-    def __init__(self, variables: list[ir.Var]) -> None:
-        self.variables = set(variables)
+    """Walks a function in order, and keeps the value that each variable holds at the current point."""
+
+    def __init__(self, chosen: dict[ir.Var, list[ir.Instruction]]) -> None:
+        self.variables = chosen
         self.current: dict[ir.Value, ir.Value] = {}
         self.exits: dict[ir.Control | None, _Meeting] = {}
         self.continues: dict[ir.Control | None, _Meeting] = {}
-        self.assigned: dict[ir.Instruction, list[ir.Value]] = defaultdict(list)  # Of those declared outside.
-        for variable in variables:
-            seen = {variable.parent}
-            for user, _ in variable.uses:
-                around = user.parent if isinstance(user, ir.Store) else None
-                while around is not None and around not in seen:
-                    seen.add(around)
-                    self.assigned[around].append(variable)
-                    around = around.parent
+        # For each control instruction, the variables that are declared outside it and assigned inside.
+        self.assigned: dict[ir.Instruction, list[ir.Value]] = defaultdict(list)
+        for variable, controls in chosen.items():
+            for control in controls:
+                self.assigned[control].append(variable)
 
     def block(self, block: ir.Block) -> None:
         current = self.current
@@ -115,6 +182,7 @@ class _Promoter:
         for variable in carried:
             loop.append_operand(initial := self.current[variable])
             self.assign(variable, loop.body.add_parameter(ir.Parameter(initial.type)))
+        # The continuing block can also see the variables that the body declares.
         used_later = dict.fromkeys(value for inst in loop.continuing.walk() for value in inst.operands)
         declared = [
             v for v in used_later if isinstance(v, ir.Var) and v in self.variables and v.block is loop.body
@@ -129,7 +197,7 @@ class _Promoter:
         self.block(loop.continuing)
         end = loop.continuing.last
         assert end is not None
-        at = old_count + isinstance(end, ir.BreakIf)
+        at = old_count + 1 if isinstance(end, ir.BreakIf) else old_count  # `break_if` starts with its test.
         end.set_operands([*end.operands[:at], *(self.current[v] for v in carried), *end.operands[at:]])
 
     def meet(
@@ -138,7 +206,10 @@ class _Promoter:
         is_visible: Callable[[ir.Value], bool],
         receive: Callable[[ir.Value], ir.Value],
     ) -> None:
-        for index, variable in enumerate(meeting.variables if meeting.arrivals else ()):
+        """Makes the jumps pass each variable that differs among them, to a value that `receive` adds."""
+        if not meeting.arrivals:
+            return
+        for index, variable in enumerate(meeting.variables):
             first, *others = [values[index] for _, values in meeting.arrivals]
             if all(other == first for other in others) and is_visible(first):
                 self.current[variable] = first

@@ -1,3 +1,5 @@
+"""The cost of a chain of matrix products depends on where its brackets stand."""
+
 from functools import cache
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ class _Factor(NamedTuple):
     columns: int
 
 
-@transform("reorder-matrix-chains")
+@transform("reorder-matrix-chains", changes_rounding=True)
 @keeps_interface
 def reorder_matrix_chains(module: ir.Module) -> None:
     """Regroups products of matrices and vectors for the fewest multiplications. This changes rounding.
@@ -32,6 +34,7 @@ def reorder_matrix_chains(module: ir.Module) -> None:
 
 
 def _sides(value: ir.Value) -> tuple[_Factor, _Factor] | None:
+    """The two factors, if the value is a product of matrices, or of a matrix and a vector."""
     if not (isinstance(value, ir.Binary) and value.op is Op.MUL):
         return None
     match value.lhs.type, value.rhs.type:
@@ -57,7 +60,7 @@ def _reorder(root: ir.Instruction, left: _Factor, right: _Factor) -> None:
         for side in (left, right):
             inner = side.value
             parts = _sides(inner) if len(inner.uses) == 1 and len(products) + 1 < _MAX_FACTORS else None
-            # The shapes differ in `(A * v) * B`, which takes a column for a row.
+            # `(A * v) * B` is no chain: it makes a column, and then uses that as a row.
             fits = parts and (parts[0].rows, parts[1].columns) == (side.rows, side.columns)
             if parts and fits and isinstance(inner, ir.Instruction) and inner.block is root.block:
                 cost += flatten(inner, *parts)

@@ -1,35 +1,44 @@
+"""Only a variable that is loaded and stored whole can become SSA values, so composites are split first."""
+
 from shaderir import ir
 from shaderir.core.types import Array, Matrix, Struct, Vector, element_count, element_type
 from shaderir.ir.instructions import constant_index
+from shaderir.transforms.budget import GROWTH_BUDGET, Budget
 from shaderir.transforms.editing.interface import keeps_interface
 from shaderir.transforms.registry import transform
 
 
 @transform("split-variables")
 @keeps_interface
-def split_variables(module: ir.Module, *, max_elements: int = 256) -> None:
+def split_variables(
+    module: ir.Module, *, max_elements: int = 256, growth_budget: int = GROWTH_BUDGET
+) -> None:
     """Gives each element of a local array, struct or matrix its own variable, if all indices are constant.
 
     One that is also copied whole is split only up to `max_elements`. A vector stays in one piece, and is
     loaded and stored whole. What comes out is ready for promote-variables.
     """
+    budget = Budget(module, growth_budget)
     for function in module.functions:
         pending = [inst for inst in function.walk() if isinstance(inst, ir.Var)]
         for variable in pending:
             _skip_lets(variable)
             if isinstance(variable.type.store, Vector):
                 _access_whole(variable, variable.type.store)
-            elif _can_split(variable, max_elements):
+            elif _can_split(variable, max_elements) and budget.take(_growth(variable)):
                 pending += _split(variable)
 
 
 def _skip_lets(pointer: ir.Value) -> None:
-    while lets := [user for user in pointer.users if isinstance(user, ir.Let)]:
-        for let in lets:
-            let.replace_with(pointer)
+    """Makes those who use the pointer through a `let` use it directly."""
+    lets = [user for user in pointer.users if isinstance(user, ir.Let)]
+    for let in lets:
+        lets += [user for user in let.users if isinstance(user, ir.Let)]
+        let.replace_with(pointer)
 
 
 def _position(access: ir.Access, count: int) -> int | None:
+    """The first index, if it is a constant that is in range."""
     position = constant_index(access.operands[1])
     return position if position is not None and 0 <= position < count else None
 
@@ -44,6 +53,14 @@ def _can_split(variable: ir.Var, max_elements: int) -> bool:
         and (not copies or count <= max_elements)
         and all(_position(access, count) is not None for access in accesses)
     )
+
+
+def _growth(variable: ir.Var) -> int:
+    """The most instructions that a split adds. Each copy of the whole becomes a copy of every element."""
+    copies = sum(isinstance(user, ir.Load | ir.Store) for user in variable.users)
+    if not copies:
+        return 0  # Each new variable takes the place of at least one access.
+    return 2 * (copies + 1) * (element_count(variable.type.store) or 0)
 
 
 def _split(variable: ir.Var) -> list[ir.Var]:
@@ -85,6 +102,7 @@ def _element(b: ir.Builder, composite: ir.Value, position: int) -> ir.Value:
 
 
 def _access_whole(variable: ir.Var, vector: Vector) -> None:
+    """Turns loads and stores of components into those of the vector, unless a store's index is not known."""
     accesses = [user for user in variable.users if isinstance(user, ir.Access)]
     for access in accesses:
         allowed = (ir.Load,) if _position(access, vector.size) is None else (ir.Load, ir.Store)

@@ -15,8 +15,3 @@ fn values() {
   plain = Plain(1);
   list = before;
 }
-
-fn reads_one_element(i: u32) -> f32 {
-  let whole = given;
-  return whole.list[i];
-}
