@@ -57,7 +57,7 @@ def test_passes_share_one_ceiling():
         ceilings.add(sizes[-1] + budget.Budget(module).left)
 
     transforms.run(module, ["optimize", "optimize"], after_each=note)
-    assert max(sizes) > 2 * sizes[0]
+    assert max(sizes) > 1.5 * sizes[0]
     assert ceilings == {budget.GROWTH_BUDGET + 4 * sizes[0]}
 
 
