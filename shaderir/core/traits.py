@@ -15,11 +15,14 @@ RUNTIME_ARRAY: Final = 8
 OVERRIDE_ARRAY: Final = 16
 POINTER: Final = 32
 SUBGROUP_MATRIX: Final = 64
+TEXTURE: Final = 128
+SAMPLER: Final = 256
 
-NOT_CONSTRUCTIBLE: Final = ATOMIC | RUNTIME_ARRAY | OVERRIDE_ARRAY | POINTER
-NOT_IN_ARRAYS: Final = POINTER | RUNTIME_ARRAY | OVERRIDE_ARRAY
+HANDLE: Final = TEXTURE | SAMPLER
+NOT_CONSTRUCTIBLE: Final = ATOMIC | RUNTIME_ARRAY | OVERRIDE_ARRAY | POINTER | HANDLE
+NOT_IN_ARRAYS: Final = POINTER | HANDLE | RUNTIME_ARRAY | OVERRIDE_ARRAY
 
-_NEVER_SHARED = POINTER | SUBGROUP_MATRIX
+_NEVER_SHARED = POINTER | HANDLE | SUBGROUP_MATRIX
 _NOT_ON_HOST = _NEVER_SHARED | BOOL | OVERRIDE_ARRAY
 # The traits that each address space cannot hold.
 UNSTORABLE: Final = {
@@ -29,6 +32,7 @@ UNSTORABLE: Final = {
     Space.UNIFORM: _NOT_ON_HOST | NOT_CONSTRUCTIBLE,
     Space.STORAGE: _NOT_ON_HOST,
     Space.IMMEDIATE: _NOT_ON_HOST | NOT_CONSTRUCTIBLE | ARRAY,
+    Space.HANDLE: 0,  # It holds only textures and samplers, which is checked apart.
     Space.INPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
     Space.OUTPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
 }
@@ -37,11 +41,14 @@ UNSTORABLE: Final = {
 COMPONENTS: Final[dict[type[Type], tuple[types.Scalar, ...]]] = {
     Matrix: types.FLOATS,
     Atomic: (types.I32, types.U32, types.I64, types.U64, types.F32),
+    types.Texture: (types.F32, types.I32, types.U32),
     SubgroupMatrix: (types.F32, types.F16, types.I32, types.U32, types.I8, types.U8),
 }
 
 _NOUNS = {
     POINTER: "a pointer",
+    TEXTURE: "a texture",
+    SAMPLER: "a sampler",
     RUNTIME_ARRAY: "a runtime-sized array",
     OVERRIDE_ARRAY: "an array sized by an override",
     ATOMIC: "an atomic",
@@ -102,6 +109,10 @@ def _own(type_: Type) -> int:
             return ATOMIC
         case Pointer():
             return POINTER
+        case types.Texture():
+            return TEXTURE
+        case types.Sampler():
+            return SAMPLER
         case SubgroupMatrix():
             return SUBGROUP_MATRIX
     return BOOL if type_ is types.BOOL else 0

@@ -32,11 +32,14 @@ __all__ = [
     "Matrix",
     "Member",
     "Pointer",
+    "Sampler",
     "Scalar",
     "ScalarKind",
     "Space",
     "Struct",
     "SubgroupMatrix",
+    "Texture",
+    "TextureKind",
     "Type",
     "Vector",
 ]
@@ -49,6 +52,7 @@ class Space(StrEnum):
     UNIFORM = "uniform"
     STORAGE = "storage"
     IMMEDIATE = "immediate"
+    HANDLE = "handle"  # Textures and samplers. WGSL never spells it.
     # Not WGSL: an entry point's inputs and outputs, once passes have made variables of them.
     INPUT = "input"
     OUTPUT = "output"
@@ -62,13 +66,19 @@ class Space(StrEnum):
         return self in (Space.INPUT, Space.OUTPUT)
 
     @property
+    def is_bound(self) -> bool:
+        """Whether the host supplies such a variable: a buffer, immediate data, a texture or a sampler."""
+        return self.host_shared or self is Space.HANDLE
+
+    @property
     def default_access(self) -> AccessMode:
-        return AccessMode.READ if self.host_shared or self is Space.INPUT else AccessMode.READ_WRITE
+        return AccessMode.READ if self.is_bound or self is Space.INPUT else AccessMode.READ_WRITE
 
 
 class AccessMode(StrEnum):
     READ = "read"
     READ_WRITE = "read_write"
+    WRITE = "write"  # Only for storage textures.
 
 
 class Attribute(NamedTuple):
@@ -318,6 +328,96 @@ class Pointer(Type):
         return f"ptr<{self.space}, {self.store}{access}>"
 
 
+class TextureKind(StrEnum):
+    SAMPLED = "sampled"
+    DEPTH = "depth"
+    STORAGE = "storage"
+    EXTERNAL = "external"  # One 2-D texture, with fewer functions.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Texture(Type):
+    """`dimension` is WebGPU's view dimension: "1d", "2d", "2d-array", "3d", "cube" or "cube-array".
+
+    Only a storage texture has a `format`, and an `access` other than read. Its `element` is that of its
+    format. In the IR it may have no format, as in SPIR-V, and then takes that of the texture that is bound.
+    """
+
+    kind: TextureKind
+    dimension: str
+    element: Scalar = F32
+    multisampled: bool = False
+    format: str | None = None
+    access: AccessMode = AccessMode.READ
+
+    @cached_property
+    def name(self) -> str:
+        """WGSL's name for the type, without a template list."""
+        if self.kind is TextureKind.EXTERNAL:
+            return "texture_external"
+        kind = "" if self.kind is TextureKind.SAMPLED else f"{self.kind}_"
+        return f"texture_{kind}{'multisampled_' * self.multisampled}{self.dimension.replace('-', '_')}"
+
+    @property
+    def arrayed(self) -> bool:
+        return self.dimension.endswith("-array")
+
+    @property
+    def is_cube(self) -> bool:
+        return self.dimension.startswith("cube")
+
+    @property
+    def axes(self) -> int:
+        """How many components its coordinates have. A cube's are a direction."""
+        return 3 if self.is_cube else int(self.dimension[0])
+
+    @property
+    def size_axes(self) -> int:
+        """How many components `textureDimensions` gives."""
+        return 2 if self.is_cube else self.axes
+
+    @property
+    def writable(self) -> bool:
+        return self.access is not AccessMode.READ
+
+    def __str__(self) -> str:
+        if self.kind is TextureKind.STORAGE:
+            return f"{self.name}<{self.format or self.element}, {self.access}>"
+        return f"{self.name}<{self.element}>" if self.kind is TextureKind.SAMPLED else self.name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sampler(Type):
+    comparison: bool = False
+
+    def __str__(self) -> str:
+        return "sampler_comparison" if self.comparison else "sampler"
+
+
+_TEXTURE_DIMENSIONS = {
+    TextureKind.SAMPLED: ("1d", "2d", "2d-array", "3d", "cube", "cube-array"),
+    TextureKind.DEPTH: ("2d", "2d-array", "cube", "cube-array"),
+    TextureKind.STORAGE: ("1d", "2d", "2d-array", "3d"),
+    TextureKind.EXTERNAL: ("2d",),
+}
+_TEXTURES = [
+    *(
+        Texture(kind, dimension)
+        for kind, dimensions in _TEXTURE_DIMENSIONS.items()
+        for dimension in dimensions
+    ),
+    *(Texture(kind, "2d", multisampled=True) for kind in (TextureKind.SAMPLED, TextureKind.DEPTH)),
+]
+# Every texture type by its name. Those that take a template list stand here with the defaults in its place.
+TEXTURES = {texture.name: texture for texture in _TEXTURES}
+SAMPLERS = {str(sampler): sampler for sampler in (Sampler(), Sampler(comparison=True))}
+
+
+def is_handle(type_: Type) -> bool:
+    """Whether it is a texture or a sampler, which can be loaded and passed on, but never stored."""
+    return isinstance(type_, Texture | Sampler)
+
+
 def scalar_of(type_: Type) -> Scalar | None:
     """The component type of a scalar, vector or (subgroup) matrix."""
     if isinstance(type_, Scalar):
@@ -378,7 +478,7 @@ def is_constructible(type_: Type) -> bool:
     if isinstance(type_, Scalar | Vector | Matrix):
         return True
     return not any(
-        isinstance(part, Atomic | Pointer | Void)
+        isinstance(part, Atomic | Pointer | Void | Texture | Sampler)
         or (isinstance(part, Array) and not isinstance(part.count, int))
         for part in parts_of(type_)
     )

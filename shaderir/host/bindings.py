@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from shaderir.core.layout import size_of
-from shaderir.core.types import AccessMode, Space, Type
+from shaderir.core.types import AccessMode, Space, Texture, Type
 from shaderir.host.placement import binding_dtype
 
 
 @dataclass(frozen=True)
 class Binding:
-    """A storage, uniform or immediate variable. An immediate has no group and no binding number."""
+    """A variable that the host supplies. An immediate has no group and no binding number.
+
+    A texture or a sampler is in the handle space, and its `type` says all about it.
+    """
 
     name: str
     group: int | None
@@ -23,16 +26,16 @@ class Binding:
 
     @property
     def writable(self) -> bool:
-        return self.access is AccessMode.READ_WRITE
+        return self.type.writable if isinstance(self.type, Texture) else self.access is AccessMode.READ_WRITE
 
     @property
     def min_size(self) -> int:
-        """The fewest bytes that the variable can be bound to."""
-        return size_of(self.type)
+        """The fewest bytes that the variable can be bound to; 0 for a texture or a sampler."""
+        return size_of(self.type) if self.space.host_shared else 0
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """The NumPy dtype with WGSL's offsets."""
+        """The NumPy dtype of a buffer, with WGSL's offsets."""
         return binding_dtype(self.type)
 
 

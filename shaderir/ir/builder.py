@@ -168,7 +168,7 @@ class Builder:
         return self._checked(ir.Override(type, name, None if default is None else _value(type, default)))
 
     def load(self, pointer: Value) -> ir.Load:
-        return self.insert(ir.Load(type_rules.stored_type(pointer), [pointer]))
+        return self.insert(ir.Load(type_rules.loaded_type(pointer), [pointer]))
 
     def store(self, pointer: Value, value: Operand) -> ir.Store:
         """The value may be a number."""

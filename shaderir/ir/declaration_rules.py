@@ -22,15 +22,15 @@ from shaderir.ir.values import Function, IRError
 
 def check_variable(var: Var) -> None:
     space = var.type.space
-    bound = space in (Space.STORAGE, Space.UNIFORM)
+    bound = space in (Space.STORAGE, Space.UNIFORM, Space.HANDLE)
     if (var.group is not None, var.binding is not None) != (bound, bound):
-        raise IRError("storage and uniform variables, and only those, have a group and a binding")
+        raise IRError("storage, uniform and handle variables, and only those, have a group and a binding")
     if bound and not (_is_u32(var.group) and _is_u32(var.binding)):
         raise IRError(
             f"a group and a binding are whole numbers from 0, not {var.group!r} and {var.binding!r}"
         )
     stage_rules.check_variable(var)
-    if space.host_shared and not var.name:
+    if space.is_bound and not var.name:
         raise IRError(f"a {space} variable needs a name")
     if var.name == BUFFER_NAME and space is not Space.FUNCTION and not _is_print_buffer(var.type):
         raise IRError(f"the name {BUFFER_NAME} is kept for the buffer that lower-print adds")

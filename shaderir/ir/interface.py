@@ -32,4 +32,4 @@ def binding_of(var: Var) -> Binding:
 
 
 def _is_binding(inst: Instruction) -> bool:
-    return isinstance(inst, Var) and inst.type.space.host_shared and inst.name != BUFFER_NAME
+    return isinstance(inst, Var) and inst.type.space.is_bound and inst.name != BUFFER_NAME

@@ -110,6 +110,14 @@ def stored_type(pointer: Value) -> Type:
     return pointer.type.store
 
 
+def loaded_type(pointer: Value) -> Type:
+    """Textures and samplers can be loaded, though not stored."""
+    match pointer.type:
+        case Pointer(Space.HANDLE, handle):
+            return handle
+    return stored_type(pointer)
+
+
 def _construct(inst: ir.Construct) -> Type:
     made, given = inst.type, [operand.type for operand in inst.operands]
     match made:
@@ -247,7 +255,7 @@ _RULES: dict[type[Instruction], tuple[int | None, Callable[[Any], Type]]] = {
     ir.Mention: (1, lambda inst: VOID),
     ir.Var: (None, _var),
     ir.Override: (None, _override),
-    ir.Load: (1, lambda inst: stored_type(inst.pointer)),
+    ir.Load: (1, lambda inst: loaded_type(inst.pointer)),
     ir.Store: (2, _store),
     ir.Call: (None, _call),
     ir.Builtin: (None, _builtin),

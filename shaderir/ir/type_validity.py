@@ -1,8 +1,13 @@
 """Which types exist in the IR. The tables and limits are those that the resolver uses."""
 
+from dataclasses import replace
+
 from shaderir.core import limits, traits
 from shaderir.core.layout import align_of, size_of
+from shaderir.core.texel_formats import STORAGE_FORMATS
 from shaderir.core.types import (
+    F32,
+    TEXTURES,
     AccessMode,
     Array,
     Atomic,
@@ -13,9 +18,12 @@ from shaderir.core.types import (
     Space,
     Struct,
     SubgroupMatrix,
+    Texture,
+    TextureKind,
     Type,
     Vector,
     Void,
+    is_handle,
     parts_of,
 )
 from shaderir.ir.values import IRError
@@ -47,16 +55,36 @@ def _fault(type_: Type, known: traits.Traits) -> str | None:
             return "a matrix has two to four columns and rows"
         case SubgroupMatrix(_, _, columns, rows) if max(columns, rows) > limits.SUBGROUP_MATRIX_SIDE:
             return f"it has at most {limits.SUBGROUP_MATRIX_SIDE} rows and columns"
+        case Texture():
+            return _texture_fault(type_)
         case Pointer():
             return _pointer_fault(type_, known)
         case Array(element, count):
             if isinstance(element, Void) or known[element] & traits.NOT_IN_ARRAYS:
-                return "an array's elements have a fixed size"
+                return "an array's elements are data of a fixed size"
             if isinstance(count, int) and not 0 < size_of(type_) <= limits.TYPE_SIZE:
                 return "an array has at least one element, and is smaller than 4 GiB"
         case Struct():
             return _struct_fault(type_, known)
     return None
+
+
+def _texture_fault(texture: Texture) -> str | None:
+    plain = texture  # With the defaults in place of what a template list gives.
+    if texture.kind is TextureKind.STORAGE:
+        plain = replace(texture, element=F32, format=None, access=AccessMode.READ)
+    elif texture.kind is TextureKind.SAMPLED:
+        plain = replace(texture, element=F32)
+    if plain is not TEXTURES.get(texture.name):
+        return "there is no such kind of texture"
+    if texture.element not in traits.COMPONENTS[Texture]:
+        return "a texture holds f32, i32 or u32"
+    if texture.format is None:
+        return None
+    if texture.format not in STORAGE_FORMATS:
+        return f"'{texture.format}' is not a format of storage textures"
+    element = STORAGE_FORMATS[texture.format].element
+    return None if texture.element is element else f"that format holds {element}, not {texture.element}"
 
 
 def _pointer_fault(pointer: Pointer, known: traits.Traits) -> str | None:
@@ -65,6 +93,10 @@ def _pointer_fault(pointer: Pointer, known: traits.Traits) -> str | None:
         return f"nothing points to {store}"
     if space is not Space.STORAGE and pointer.access is not space.default_access:
         return f"the {space} space is {space.default_access}"
+    if pointer.access is AccessMode.WRITE:
+        return "only a storage texture can be write-only"
+    if space is Space.HANDLE and not is_handle(store):
+        return "the handle space holds only textures and samplers"
     if obstacle := known.obstacle(store, traits.UNSTORABLE[space]):
         return f"that memory cannot hold {store}, which {obstacle}"
     if pointer.access is AccessMode.READ and known[store] & traits.ATOMIC:

@@ -21,8 +21,8 @@ class Enumerant(NamedTuple):
 
 ADDRESS_SPACE, ACCESS_MODE, MAJORNESS = "an address space", "an access mode", "a matrix layout"
 ENUMERANTS = {
-    ADDRESS_SPACE: [space.value for space in Space if not space.is_stage_io],
-    ACCESS_MODE: [*(mode.value for mode in AccessMode), "write"],
+    ADDRESS_SPACE: [space.value for space in Space if not space.is_stage_io and space is not Space.HANDLE],
+    ACCESS_MODE: [mode.value for mode in AccessMode],
     MAJORNESS: ["row_major", "col_major"],
 }
 

@@ -5,7 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
-from shaderir.core.builtins.signatures import Pattern, Signature
+from shaderir.core.builtins.signatures import Overload, Pattern, Signature
 from shaderir.core.operators import Op
 
 STAGES = frozenset(["compute", "fragment", "vertex"])
@@ -23,6 +23,7 @@ class Uniformity(Enum):
 
     NONE = "none"  # The result is as uniform as the arguments.
     ATOMIC = "atomic"
+    TEXEL_LOAD = "texel load"  # As NONE, unless the texture is also written.
     BARRIER = "barrier"
     UNIFORM_LOAD = "uniform load"
     DERIVATIVE = "derivative"
@@ -44,6 +45,7 @@ class Entry:
         effect: Effect = Effect.PURE,
         uniformity: Uniformity = Uniformity.NONE,
         const_arguments: tuple[int, ...] = (),
+        const_names: tuple[str, ...] = (),
         uniform_arguments: tuple[int, ...] = (),
         templated: bool = False,
         check: Callable[..., None] | None = None,
@@ -58,12 +60,18 @@ class Entry:
         self.effect = effect
         self.uniformity = uniformity
         # Whether the outcome depends on which other invocations make the call together.
-        self.convergent = uniformity not in (Uniformity.NONE, Uniformity.ATOMIC)
+        self.convergent = uniformity not in (Uniformity.NONE, Uniformity.ATOMIC, Uniformity.TEXEL_LOAD)
         self.const_arguments = const_arguments
+        self.const_names = const_names  # The same by name, for parameters whose position varies.
         self.uniform_arguments = uniform_arguments
         self.templated = templated
         self.check = check
         self.domain = domain
+
+    def constant_positions(self, overload: Overload) -> list[int]:
+        """Which of an overload's arguments must be const-expressions."""
+        named = [position for position, name in enumerate(overload.names) if name in self.const_names]
+        return [*self.const_arguments, *named]
 
     @cached_property
     def forms(self) -> list[Signature]:

@@ -40,6 +40,7 @@ Run = Callable[..., Any]
 class Overload(NamedTuple):
     parameters: tuple[Type, ...]
     result: Type
+    names: tuple[str, ...] = ()  # Of the parameters. Only texture functions name theirs.
 
 
 class Signature(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shaderir.core.builtins import checks, numerics, signatures
+from shaderir.core.builtins import checks, numerics, signatures, textures
 from shaderir.core.builtins.entry import Effect, Entry, Uniformity
 from shaderir.core.builtins.numerics import widened
 from shaderir.core.builtins.signatures import Pattern, Run, Signature, atomic
@@ -97,6 +97,11 @@ def _subgroup_matrix(name: str, form: Signature, arguments: int, **rules: Any) -
         uniform_arguments=tuple(range(arguments)),
         **rules,
     )
+
+
+def _sampling(name: str, forms: list[Signature], **rules: Any) -> Entry:
+    constants = textures.CONSTANT_PARAMETERS
+    return Entry(name, *forms, const_names=constants, check=textures.check_constants, **rules)
 
 
 def _select(false: Any, true: Any, condition: Any) -> Any:
@@ -329,7 +334,45 @@ _COLLECTIVE = [
     ],
 ]
 
-TABLE = {entry.name: entry for entry in (*_OPERATORS, *_NUMERIC, *_GEOMETRIC, *_BITS, *_MEMORY, *_COLLECTIVE)}
+_IMPLICIT_LEVEL: dict[str, Any] = {"stages": frozenset(["fragment"]), "uniformity": Uniformity.DERIVATIVE}
+_TEXEL_LOAD: dict[str, Any] = {"effect": Effect.READS, "uniformity": Uniformity.TEXEL_LOAD}
+_TEXEL_STORE: dict[str, Any] = {"effect": Effect.WRITES, "must_use": False, "stages": NOT_VERTEX}
+
+# Sampling is pure, as no shader can write to a texture that it samples.
+_TEXTURES = [
+    Entry("textureDimensions", *textures.DIMENSIONS),
+    Entry("textureNumLayers", *textures.NUM_LAYERS),
+    Entry("textureNumLevels", *textures.NUM_LEVELS),
+    Entry("textureNumSamples", *textures.NUM_SAMPLES),
+    Entry("textureLoad", *textures.LOAD, **_TEXEL_LOAD),
+    Entry("textureStore", *textures.STORE, **_TEXEL_STORE),
+    _sampling("textureGather", textures.GATHER),
+    _sampling("textureGatherCompare", textures.GATHER_COMPARE),
+    _sampling("textureSample", textures.SAMPLE, **_IMPLICIT_LEVEL),
+    _sampling("textureSampleBias", textures.SAMPLE_BIAS, **_IMPLICIT_LEVEL),
+    _sampling("textureSampleCompare", textures.SAMPLE_COMPARE, **_IMPLICIT_LEVEL),
+    _sampling("textureSampleCompareLevel", textures.SAMPLE_COMPARE),
+    _sampling("textureSampleGrad", textures.SAMPLE_GRAD),
+    _sampling("textureSampleLevel", textures.SAMPLE_LEVEL),
+    Entry("textureSampleBaseClampToEdge", *textures.SAMPLE_BASE),
+    # What the pass image-instructions makes of them. No name in WGSL can start with two underscores.
+    Entry("__ImageQuerySize", *textures.IMAGE_QUERY_SIZE),
+    Entry("__ImageQuerySizeLod", *textures.IMAGE_QUERY_SIZE_LOD),
+    Entry("__ImageFetch", *textures.IMAGE_FETCH),
+    Entry("__ImageRead", *textures.IMAGE_READ, **_TEXEL_LOAD),
+    Entry("__ImageWrite", *textures.IMAGE_WRITE, **_TEXEL_STORE),
+    _sampling("__ImageGather", textures.IMAGE_GATHER),
+    _sampling("__ImageDrefGather", textures.IMAGE_DREF_GATHER),
+    _sampling("__ImageSampleImplicitLod", textures.IMAGE_IMPLICIT_LOD, **_IMPLICIT_LEVEL),
+    _sampling("__ImageSampleExplicitLod", textures.IMAGE_EXPLICIT_LOD),
+    _sampling("__ImageSampleDrefImplicitLod", textures.IMAGE_DREF_IMPLICIT_LOD, **_IMPLICIT_LEVEL),
+    _sampling("__ImageSampleDrefExplicitLod", textures.IMAGE_DREF_EXPLICIT_LOD),
+]
+
+TABLE = {
+    entry.name: entry
+    for entry in (*_OPERATORS, *_NUMERIC, *_GEOMETRIC, *_BITS, *_MEMORY, *_COLLECTIVE, *_TEXTURES)
+}
 
 
 def lookup(name: Op | str) -> Entry | None:
@@ -337,5 +380,5 @@ def lookup(name: Op | str) -> Entry | None:
 
 
 def names() -> tuple[str, ...]:
-    """The builtin functions. Value constructors and `bitcast` are not among them."""
-    return tuple(name for name in TABLE if isinstance(name, str))
+    """WGSL's builtin functions. Value constructors and `bitcast` are not among them."""
+    return tuple(name for name in TABLE if isinstance(name, str) and not name.startswith("__"))
