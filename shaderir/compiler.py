@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from shaderir import transforms
-from shaderir.core.collector import paused_collector
 from shaderir.core.diagnostics import CompileError, Source, Span, note
 from shaderir.core.errors import ArgumentError
+from shaderir.core.headroom import LARGE_TEXT, Headroom
 from shaderir.core.options import CompileOptions, Step, compile_options
-from shaderir.core.recursion import deep_recursion
 from shaderir.core.target import DEFAULT_TARGET, find_target
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
@@ -18,8 +17,6 @@ from shaderir.ir.interface import interface_of
 Observer = Callable[[str, Module], None]
 
 
-@deep_recursion()
-@paused_collector()
 def parse(source: str, path: str = "<source>") -> Module:
     """Checks WGSL text and returns its IR, or raises CompileError. `path` names it in messages."""
     from shaderir.lower import lower
@@ -29,7 +26,8 @@ def parse(source: str, path: str = "<source>") -> Module:
     if not isinstance(source, str):
         raise ArgumentError(f"a shader's source is WGSL text (a str), not {type(source).__name__}")
     text = Source(source, str(path))
-    module = lower(resolve(parse_wgsl(text)))
+    with Headroom(large=len(source) > LARGE_TEXT):
+        module = lower(resolve(parse_wgsl(text)))
     module.span = Span(text, 0, 0)
     return module
 
@@ -106,8 +104,6 @@ def compile(
     return compile_with(source, options, verify_each=verify_each, after_each=after_each)
 
 
-@deep_recursion()
-@paused_collector()
 def compile_with(
     source: str | Module,
     options: CompileOptions,

@@ -6,16 +6,16 @@ from typing import Any
 from shaderir.compiler import compile
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.core.layout import align_of, runtime_array, size_of, stride_of, struct_layout
-from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import Array, Matrix, Struct, Type, parts_of
 from shaderir.ir import Constant, Function, Module, Override, Var
+from shaderir.ir.nesting import walks_module
 from shaderir.ir.usage import callees_first, root_values_used
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
 
 
-@deep_recursion()
+@walks_module
 def reflect(module: Module, entry_point: str | None, overrides: Mapping[str, float]) -> Record:
     """docs/cli.md describes the fields."""
     functions = [function for function in module.entry_points if entry_point in (None, function.name)]

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from shaderir import ir, transforms
 from shaderir.core.errors import ArgumentError
+from shaderir.core.headroom import Headroom
 from shaderir.core.layout import size_of
-from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import Array, Pointer, Space, Struct, Type
 from shaderir.host.placement import size_for
 from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
@@ -22,6 +22,7 @@ from shaderir.interpreter.progress import may_wait_for_workgroups
 from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
 from shaderir.interpreter.translation import Translator
 from shaderir.interpreter.variables import bound
+from shaderir.ir.nesting import depth_through_calls, headroom_for
 from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first, defined_values
 
@@ -51,10 +52,11 @@ class Executable:
         if may_wait_for_workgroups(self._entry):
             self.batch = 1  # In lockstep, the one waited for would itself wait at the end of the loop.
         self._translator = t = Translator("nan" in options.checks)
-        with deep_recursion():
+        with headroom_for(module) as headroom:
             self._root = t.block(module.root)
             for function in callees_first([self._entry]):
                 t.functions[function] = t.block(function.body)
+        self._levels = headroom.levels + depth_through_calls(self._entry)
         self._returned, self._parameters = t.slot(self._entry), t.slots(self._entry.parameters)
         self._buffers = [var for var in module.root if isinstance(var, ir.Var) and var.type.space.host_shared]
 
@@ -70,9 +72,12 @@ class Executable:
             buffers[self.prints.binding.group, self.prints.binding.binding] = data
         return data
 
-    @deep_recursion()
     def run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()) -> Run:
         """Changes the buffers in place."""
+        with Headroom(self._levels):
+            return self._run(grid, buffers, tolerated)
+
+    def _run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind]) -> Run:
         count = math.prod(grid)
         if count > MOST_WORKGROUPS:
             raise ArgumentError(f"the interpreter runs at most {MOST_WORKGROUPS:,} workgroups, not {count:,}")

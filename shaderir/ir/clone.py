@@ -1,7 +1,7 @@
 """Copies of instructions, functions and modules."""
 
-from shaderir.core.recursion import deep_recursion
 from shaderir.ir.instructions import Call, Control
+from shaderir.ir.nesting import walks_module
 from shaderir.ir.values import Block, Function, Instruction, Module, Parameter, Result, Value
 
 
@@ -26,7 +26,7 @@ def clone_function(function: Function, values: dict[Value, Value] | None = None)
     return copy
 
 
-@deep_recursion()
+@walks_module
 def clone_module(module: Module) -> Module:
     copy = Module()
     copy.span = module.span

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from shaderir.core import constants
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Span
-from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import BOOL, SUFFIXED, VOID, Array, Pointer, Scalar, Struct, Type, element_type
 from shaderir.ir import instructions as ir
+from shaderir.ir.nesting import walks_module
 from shaderir.ir.usage import defined_values
 from shaderir.ir.values import Block, Constant, Function, Instruction, Module, Parameter, Value
 
@@ -55,7 +55,7 @@ def print_module(module: Module, memory: Spellings | None = None) -> str:
     return "".join(f"{text}\n" for text, _ in print_lines(module, memory))
 
 
-@deep_recursion()
+@walks_module
 def print_lines(module: Module, memory: Spellings | None = None) -> list[tuple[str, Span | None]]:
     """Each line of the text, with the source that it came from.
 

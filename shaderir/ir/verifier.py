@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shaderir.core import builtins, limits, traits
-from shaderir.core.recursion import deep_recursion
 from shaderir.core.stage_io import stages_barred_from
 from shaderir.core.types import (
     BOOL,
@@ -23,6 +22,7 @@ from shaderir.core.types import (
 )
 from shaderir.ir import declaration_rules, stage_rules, type_rules
 from shaderir.ir import instructions as ir
+from shaderir.ir.nesting import walks_module
 from shaderir.ir.type_validity import check_type
 from shaderir.ir.usage import callees_first
 from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, Module, Result, Value
@@ -30,7 +30,7 @@ from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, 
 _NOT_IN_ROOT = (ir.Load, ir.Store, ir.Call, ir.Discard, ir.Mention, ir.Loop, ir.Switch, ir.Return)
 
 
-@deep_recursion()
+@walks_module
 def verify(module: Module) -> None:
     """Raises IRError at the first broken rule: types, dominance, terminators, block arguments, use lists."""
     _Verifier(module).run()

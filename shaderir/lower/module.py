@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from shaderir import ir
 from shaderir.core.diagnostics import Span
-from shaderir.core.recursion import deep_recursion
+from shaderir.core.headroom import Headroom
 from shaderir.lower.statements import StatementLowering
 from shaderir.resolver import tree
 
 
-@deep_recursion()
 def lower(program: tree.ResolvedModule) -> ir.Module:
+    with Headroom(program.levels):
+        return _lower(program)
+
+
+def _lower(program: tree.ResolvedModule) -> ir.Module:
     """Every override-expression, even one in a function, is built in the root block."""
     lowering = _Lowering()
     for declaration in program.globals:

@@ -476,7 +476,11 @@ Declaration: TypeAlias = Var | Const | Override | Alias | Struct | Function | Co
 
 
 class Module(Node):
-    __slots__ = __match_args__ = ("directives", "declarations")
+    """`levels` is how deep its statements and template lists nest, together."""
 
-    def __init__(self, span: Span, directives: list[Directive], declarations: list[Declaration]) -> None:
-        self.span, self.directives, self.declarations = span, directives, declarations
+    __slots__ = __match_args__ = ("directives", "declarations", "levels")
+
+    def __init__(
+        self, span: Span, directives: list[Directive], declarations: list[Declaration], levels: int
+    ) -> None:
+        self.span, self.directives, self.declarations, self.levels = span, directives, declarations, levels

@@ -28,8 +28,10 @@ _LIST_LIMITS = [
 class Builder:
     """A method takes the children of its rule. One builder serves one parse."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, brace_depth: int) -> None:
         self.source = source
+        self.brace_depth = brace_depth
+        self.template_depth = 0  # The deepest so far, as an expression's depth is counted.
         self.end = 0  # Of the last token that the parser has taken, which is where a finished rule ends.
         self.errors: list[Diagnostic] = []
         self.control_depths: dict[ast.Node | None, int] = {}
@@ -41,7 +43,9 @@ class Builder:
         return tuple.__new__(Span, (self.source, start, self.end))  # Twice as fast as `Span(...)`.
 
     def start(self, directives: list[ast.Directive], declarations: list[ast.Declaration]) -> ast.Module:
-        return ast.Module(Span(self.source, 0, self.end), directives, declarations)
+        levels = max([self.brace_depth, *self.control_depths.values()])
+        levels += self.template_depth // limits.BRACKET_LEVELS
+        return ast.Module(Span(self.source, 0, self.end), directives, declarations, levels)
 
     # Lists
 
@@ -280,7 +284,9 @@ class Builder:
         return Ident(self.since(name), name.value, ())
 
     def template_ident(self, name: Token, template: list[Expr]) -> Ident:
-        return _over(Ident(self.since(name), name.value, tuple(template)), _bracketed(template))
+        made = _over(Ident(self.since(name), name.value, tuple(template)), _bracketed(template))
+        self.template_depth = max(self.template_depth, made.depth)
+        return made
 
     def call(self, callee: Ident, args: list[Expr]) -> Expr:
         return _over(ast.Call(self.since(callee), callee, tuple(args)), _bracketed([callee, *args]))

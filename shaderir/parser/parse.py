@@ -35,7 +35,7 @@ class _Parse:
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
         self.position = 0
-        self.builder = Builder(tokens.source)
+        self.builder = Builder(tokens.source, tokens.brace_depth())
         self.terminals = grammar().terminals
         self.parser: InteractiveParser = grammar().parser.parse_interactive(self)
 

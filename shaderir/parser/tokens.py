@@ -28,6 +28,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _COMMENT_START = re.compile("(?://[^\n-\r\x85\u2028\u2029]*[\n-\r]*[ \t]*)++|/\\*")
+_BRACES = {"{": 1, "}": -1}
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
@@ -42,6 +43,9 @@ class Tokens(NamedTuple):
 
     def span(self, index: int) -> Span:
         return Span(self.source, self.starts[index], self.ends[index])
+
+    def brace_depth(self) -> int:
+        return max(accumulate([_BRACES[kind] for kind in self.kinds if kind in _BRACES], initial=0))
 
 
 def tokenize(source: Source) -> Tokens:

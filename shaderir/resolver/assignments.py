@@ -2,20 +2,18 @@
 
 from shaderir.core import constants, traits
 from shaderir.core.diagnostics import Span
-from shaderir.core.types import U32, AccessMode, Atomic, Pointer, Space, Vector, element_type
+from shaderir.core.types import AccessMode, Atomic, Pointer, Space
 from shaderir.parser import ast
 from shaderir.resolver import expressions, operations, tree
 from shaderir.resolver.context import Context
-from shaderir.resolver.conversions import coerce, number, require_integer
+from shaderir.resolver.conversions import coerce, require_integer
 from shaderir.resolver.wording import quote, spell, spell_type_of
 
 
 def assign(ctx: Context, node: ast.Assign) -> tree.Statement:
     target = expressions.expression(ctx, node.target)
-    if target.reference is None:
-        if swizzled := _swizzled(target):
-            return _assign_swizzle(ctx, node, target, *swizzled)
-        target = _swizzled_component(target) or target
+    if isinstance(target, tree.Swizzle) and target.view:
+        return _assign_swizzle(ctx, node, target, *target.view)
     _require_writable(ctx, target, target.span)
     return tree.Assign(node.span, target, _right_side(ctx, node, target), node.op)
 
@@ -58,34 +56,6 @@ def _right_side(ctx: Context, node: ast.Assign, target: tree.Expression) -> tree
     return operands[1]
 
 
-def _swizzled(found: tree.Expression) -> tuple[tree.Expression, tuple[int, ...]] | None:
-    """The vector in memory that a chain of swizzles reads, and the components that the chain picks."""
-    if not isinstance(found, tree.Swizzle):
-        return None
-    components, base = found.components, found.base
-    while isinstance(base, tree.Swizzle):
-        components, base = tuple(base.components[position] for position in components), base.base
-    return (base.operand, components) if isinstance(base, tree.Load) else None
-
-
-def _swizzled_component(found: tree.Expression) -> tree.Expression | None:
-    """`v.zy.x` or `v.zy[i]` as a reference to a component of `v`."""
-    if not isinstance(found, tree.Index | tree.Member) or not (swizzled := _swizzled(found.base)):
-        return None
-    (vector, components), span = swizzled, found.span
-    if isinstance(found, tree.Member):
-        return _component(vector, components[found.index], span)
-    if found.index.stage == tree.CONST:
-        return _component(vector, components[number(found.index)], span)
-    type_ = Vector(U32, len(components))
-    order = tree.Constant(type_, span, constants.numeric(type_, components))
-    return expressions.part(tree.Index(found.type, span, vector, tree.Index(U32, span, order, found.index)))
-
-
-def _component(vector: tree.Expression, position: int, span: Span) -> tree.Expression:
-    return expressions.part(tree.Member(element_type(vector.type), span, vector, position))
-
-
 def _assign_swizzle(
     ctx: Context,
     node: ast.Assign,
@@ -112,7 +82,8 @@ def _assign_swizzle(
         stores = [(stored, tree.Swizzle(vector.type, span, new, inverse))]
     else:
         stores = [
-            (_component(stored, to, span), _component(new, at, span)) for at, to in enumerate(components)
+            (expressions.component(stored, to, span), expressions.component(new, at, span))
+            for at, to in enumerate(components)
         ]
     return tree.Block(
         node.span, tree.NEXT, [address, result, *(tree.Assign(node.span, *pair) for pair in stores)]

@@ -1,33 +1,49 @@
 """Calls: what the callee's name means, and the rules for users' functions."""
 
+from collections import abc
+
 from shaderir.core import builtins
-from shaderir.core.types import Type
+from shaderir.core.types import BOOL, Type
 from shaderir.parser import ast
-from shaderir.resolver import constructors, expressions, names, operations, tree, type_specifiers
-from shaderir.resolver.context import Context, counted
-from shaderir.resolver.conversions import coerce
+from shaderir.resolver import constructors, names, operations, tree, type_specifiers
+from shaderir.resolver.context import Context, Resolving, counted
+from shaderir.resolver.conversions import coerce, loaded, number, require_stage
 from shaderir.resolver.predeclared import MAJORNESS, Enumerant, Generator
 
+# In their older form these take a bool before the stride, in place of `row_major` or `col_major`.
+_ARGUMENT_COUNTS_WITH_LAYOUT = {"subgroupMatrixLoad": 4, "subgroupMatrixStore": 5}
 
-def call(ctx: Context, node: ast.Call) -> tree.Expression:
+
+def call(ctx: Context, node: ast.Call) -> Resolving:
     callee = node.callee
     symbol = ctx.names.get(callee.name)
     if isinstance(symbol, tree.Function):
-        return _user_call(ctx, node, symbol)
+        return (yield from _user_call(ctx, node, symbol))
     if isinstance(symbol, Generator) and symbol.kind in constructors.INFERRED and not callee.template:
-        return constructors.infer(ctx, node, symbol, _arguments(ctx, node))
+        return constructors.infer(ctx, node, symbol, (yield from _arguments(ctx, node)))
     if isinstance(symbol, (Type, Generator)):
         type_ = type_specifiers.resolve_type(ctx, callee)
-        return constructors.construct(ctx, node, type_, _arguments(ctx, node))
+        return constructors.construct(ctx, node, type_, (yield from _arguments(ctx, node)))
     if callee.name in ctx.names or not names.is_builtin(callee.name):
         raise names.misuse(ctx, callee, names.FUNCTION)
     entry = builtins.lookup(callee.name)
     if entry is None:
-        return _bitcast(ctx, node)
+        return (yield from _bitcast(ctx, node))
     if callee.template and not entry.templated:
         raise names.untemplated(ctx, callee)
     template = tuple([_template_argument(ctx, argument) for argument in callee.template])
-    return operations.builtin_call(ctx, node.span, entry, callee.name, _arguments(ctx, node), template)
+    arguments = yield from _arguments(ctx, node)
+    has_layout = any(isinstance(item, str) for item in template)
+    if len(arguments) == _ARGUMENT_COUNTS_WITH_LAYOUT.get(callee.name) and not has_layout:
+        template += (_matrix_layout(ctx, callee.name, arguments.pop(-2)),)
+    return operations.builtin_call(ctx, node.span, entry, callee.name, arguments, template)
+
+
+def _matrix_layout(ctx: Context, name: str, is_column_major: tree.Expression) -> str:
+    what = f"the 'col_major' argument of '{name}'"
+    is_column_major = coerce(ctx, is_column_major, BOOL, what)
+    require_stage(ctx, is_column_major, tree.CONST, what)
+    return "col_major" if number(is_column_major) else "row_major"
 
 
 def must_use(ctx: Context, node: ast.Call) -> bool:
@@ -39,8 +55,13 @@ def must_use(ctx: Context, node: ast.Call) -> bool:
     return entry is None or entry.must_use
 
 
-def _arguments(ctx: Context, node: ast.Call) -> list[tree.Expression]:
-    return [expressions.value(ctx, argument) for argument in node.args]
+def _arguments(
+    ctx: Context, node: ast.Call
+) -> abc.Generator[ast.Expr, tree.Expression, list[tree.Expression]]:
+    values = []
+    for argument in node.args:
+        values.append(loaded(ctx, (yield argument)))
+    return values
 
 
 def _template_argument(ctx: Context, node: ast.Expr) -> Type | str:
@@ -49,14 +70,14 @@ def _template_argument(ctx: Context, node: ast.Expr) -> Type | str:
     return type_specifiers.resolve_type(ctx, node)
 
 
-def _bitcast(ctx: Context, node: ast.Call) -> tree.Expression:
+def _bitcast(ctx: Context, node: ast.Call) -> Resolving:
     if len(node.callee.template) != 1 or len(node.args) != 1:
         raise ctx.error(node.span, "'bitcast' takes one type and one argument, as in bitcast<u32>(x)")
     target = type_specifiers.resolve_type(ctx, node.callee.template[0])
-    return operations.bitcast(ctx, node.span, target, expressions.value(ctx, node.args[0]))
+    return operations.bitcast(ctx, node.span, target, loaded(ctx, (yield node.args[0])))
 
 
-def _user_call(ctx: Context, node: ast.Call, function: tree.Function) -> tree.Expression:
+def _user_call(ctx: Context, node: ast.Call, function: tree.Function) -> Resolving:
     name = function.name
     if node.callee.template:
         raise names.untemplated(ctx, node.callee)
@@ -69,7 +90,7 @@ def _user_call(ctx: Context, node: ast.Call, function: tree.Function) -> tree.Ex
             node.span, f"'{name}' is an entry point, which cannot be called", *ctx.declared_at(name)
         )
     ctx.function.callees.setdefault(function, node.span)
-    arguments = _arguments(ctx, node)
+    arguments = yield from _arguments(ctx, node)
     if len(arguments) != len(function.parameters):
         wanted = counted(len(function.parameters), "argument")
         raise ctx.error(node.span, f"'{name}' takes {wanted}, not {len(arguments)}", *ctx.declared_at(name))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import count, islice, pairwise
 from typing import TypeAlias
 
@@ -11,8 +11,10 @@ from shaderir.core import limits
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import CompileError, Diagnostic, Span, note
 from shaderir.core.errors import did_you_mean
+from shaderir.core.headroom import Headroom
 from shaderir.core.traits import Traits
 from shaderir.core.types import Struct, Type
+from shaderir.core.unwinding import Steps
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.predeclared import PREDECLARED, Enumerant, Generator
@@ -20,6 +22,8 @@ from shaderir.resolver.predeclared import PREDECLARED, Enumerant, Generator
 # None is a declaration with an error in it. Its uses fail without a further message.
 Symbol: TypeAlias = tree.Declaration | tree.Constant | tree.Function | Type | Generator | Enumerant | None
 Typed: TypeAlias = tree.Declaration | tree.Constant | tree.Function | tuple[Struct, int]
+# The rule for an expression yields each of its operands, and is sent the operand's value or reference.
+Resolving: TypeAlias = Steps[ast.Expr, tree.Expression]
 
 _SUGGESTION_BUDGET = 50_000  # Characters of names to compare.
 _SUGGESTION_FINALISTS = 12
@@ -45,8 +49,12 @@ recovery = Recovery()
 
 
 class Context:
-    def __init__(self, module: ast.Module) -> None:
+    def __init__(
+        self, module: ast.Module, headroom: Headroom, value: Callable[[Context, ast.Expr], tree.Expression]
+    ) -> None:
         self.module = module
+        self.headroom = headroom
+        self._value = value
         self.program = tree.ResolvedModule()
         self.errors: list[Diagnostic] = []
         self.traits = Traits()
@@ -74,6 +82,10 @@ class Context:
         # By the identity of constants' data, which each entry keeps alive. Constants share their parts.
         self.weights: dict[int, tuple[Data, int]] = {}
         self.conversions: dict[tuple[int, Type], tuple[Data, Data]] = {}
+
+    def value(self, node: ast.Expr) -> tree.Expression:
+        """For the rules of types: a type may hold an expression, yet expressions are built on those rules."""
+        return self._value(self, node)
 
     def report(self, diagnostic: Diagnostic) -> None:
         kept = self.errors if diagnostic.severity == "error" else self.program.warnings

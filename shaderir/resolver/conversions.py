@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from shaderir.core import builtins, constants
+from shaderir.core import builtins, constants, traits
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Diagnostic, Span, note
 from shaderir.core.types import (
@@ -14,6 +14,7 @@ from shaderir.core.types import (
     INTEGERS,
     U32,
     Array,
+    Atomic,
     Scalar,
     Type,
     Vector,
@@ -23,9 +24,21 @@ from shaderir.core.types import (
 from shaderir.parser import ast
 from shaderir.resolver import tree
 from shaderir.resolver.context import Context
-from shaderir.resolver.wording import kind_of, spell, spell_type_of
+from shaderir.resolver.wording import kind_of, quote, spell, spell_type_of
 
 _LOOKALIKES = "; each array sized by an override-expression is a type of its own, so share it with an alias"
+
+
+def loaded(ctx: Context, found: tree.Expression) -> tree.Expression:
+    """The value of an expression that may be a reference."""
+    if found.reference is None:
+        return found
+    type_, span = found.type, found.span
+    if ctx.traits[type_] & traits.NOT_CONSTRUCTIBLE:
+        obstacle = ctx.traits.obstacle(type_, traits.NOT_CONSTRUCTIBLE)
+        hint = "use atomicLoad, or pass its address" if isinstance(type_, Atomic) else "take its address"
+        raise ctx.error(span, f"'{quote(span.text)}' {obstacle}, so it has no value; {hint} with '&'")
+    return tree.Load(type_, span, found)
 
 
 def failed_evaluation(ctx: Context, type_: Type, span: Span, message: str) -> tree.Constant:

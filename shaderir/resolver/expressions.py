@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shaderir.core import builtins, constants, traits
-from shaderir.core.diagnostics import Diagnostic
+from shaderir.core import builtins, constants
+from shaderir.core.diagnostics import Diagnostic, Span
 from shaderir.core.operators import Op
 from shaderir.core.stage_io import stages_barred_from
 from shaderir.core.types import (
@@ -20,7 +20,6 @@ from shaderir.core.types import (
     U64,
     VOID,
     Array,
-    Atomic,
     Matrix,
     Pointer,
     Scalar,
@@ -31,19 +30,21 @@ from shaderir.core.types import (
     element_count,
     element_type,
 )
+from shaderir.core.unwinding import unwind
 from shaderir.parser import ast
 from shaderir.resolver import calls, names, operations, tree
-from shaderir.resolver.context import Context, choices, suggestion
+from shaderir.resolver.context import Context, Resolving, choices, suggestion
 from shaderir.resolver.conversions import (
     coerce,
     concrete,
     convert,
     failed_evaluation,
+    loaded,
     number,
     require_integer,
 )
 from shaderir.resolver.scalars import check_available
-from shaderir.resolver.wording import kind_of, quote, spell_type_of
+from shaderir.resolver.wording import kind_of, spell_type_of
 
 _SWIZZLE_LETTERS = ("xyzw", "rgba")
 
@@ -53,22 +54,17 @@ _vector = lru_cache(maxsize=None)(Vector)
 
 def expression(ctx: Context, node: ast.Expr) -> tree.Expression:
     """A value or a reference."""
-    return _RULES[node.__class__](ctx, node)
+    return finish(ctx, _RULES[node.__class__](ctx, node))
 
 
 def value(ctx: Context, node: ast.Expr) -> tree.Expression:
     """A value: a reference is loaded."""
-    found = _RULES[node.__class__](ctx, node)
-    return found if found.reference is None else load(ctx, found)
+    return loaded(ctx, expression(ctx, node))
 
 
-def load(ctx: Context, reference: tree.Expression) -> tree.Expression:
-    type_, span = reference.type, reference.span
-    if ctx.traits[type_] & traits.NOT_CONSTRUCTIBLE:
-        obstacle = ctx.traits.obstacle(type_, traits.NOT_CONSTRUCTIBLE)
-        hint = "use atomicLoad, or pass its address" if isinstance(type_, Atomic) else "take its address"
-        raise ctx.error(span, f"'{quote(span.text)}' {obstacle}, so it has no value; {hint} with '&'")
-    return tree.Load(type_, span, reference)
+def finish(ctx: Context, begun: tree.Expression | Resolving) -> tree.Expression:
+    """Resolves each operand that a rule yields, and sends it back to the rule."""
+    return unwind(begun, lambda node: _RULES[node.__class__](ctx, node))
 
 
 def declaration_of(ctx: Context, found: tree.Expression) -> tuple[str, tuple[Diagnostic, ...]]:
@@ -129,8 +125,8 @@ def _use_global(ctx: Context, use: tree.Name, declaration: tree.Declaration) -> 
         ctx.restrict(barred, use.span, f"the {noun} '{declaration.name}'")
 
 
-def _call(ctx: Context, node: ast.Call) -> tree.Expression:
-    found = calls.call(ctx, node)
+def _call(ctx: Context, node: ast.Call) -> Resolving:
+    found = yield from calls.call(ctx, node)
     if found.type is VOID:
         raise ctx.error(
             node.span, f"'{node.callee.name}' returns no value", *ctx.declared_at(node.callee.name)
@@ -138,21 +134,23 @@ def _call(ctx: Context, node: ast.Call) -> tree.Expression:
     return found
 
 
-def _unary(ctx: Context, node: ast.Unary) -> tree.Expression:
-    return operations.unary(ctx, node.span, node.op, value(ctx, node.operand))
+def _unary(ctx: Context, node: ast.Unary) -> Resolving:
+    return operations.unary(ctx, node.span, node.op, loaded(ctx, (yield node.operand)))
 
 
-def _binary(ctx: Context, node: ast.Binary) -> tree.Expression:
-    return operations.binary(ctx, node.span, node.op, value(ctx, node.lhs), value(ctx, node.rhs))
+def _binary(ctx: Context, node: ast.Binary) -> Resolving:
+    lhs = loaded(ctx, (yield node.lhs))
+    rhs = loaded(ctx, (yield node.rhs))
+    return operations.binary(ctx, node.span, node.op, lhs, rhs)
 
 
-def _logical(ctx: Context, node: ast.Logical) -> tree.Expression:
+def _logical(ctx: Context, node: ast.Logical) -> Resolving:
     what = "an operand of '&&'" if node.op is Op.AND else "an operand of '||'"
-    lhs = coerce(ctx, value(ctx, node.lhs), BOOL, what)
+    lhs = coerce(ctx, loaded(ctx, (yield node.lhs)), BOOL, what)
     decided = lhs.stage == tree.CONST and number(lhs) == (node.op is Op.OR)
     evaluating, ctx.evaluating = ctx.evaluating, ctx.evaluating and not decided
     try:
-        rhs = coerce(ctx, value(ctx, node.rhs), BOOL, what)
+        rhs = coerce(ctx, loaded(ctx, (yield node.rhs)), BOOL, what)
     finally:
         ctx.evaluating = evaluating
     if isinstance(lhs, tree.Constant) and isinstance(rhs, tree.Constant):
@@ -160,8 +158,8 @@ def _logical(ctx: Context, node: ast.Logical) -> tree.Expression:
     return tree.ShortCircuit(BOOL, node.span, node.op, lhs, rhs)
 
 
-def _address_of(ctx: Context, node: ast.AddressOf) -> tree.Expression:
-    operand = expression(ctx, node.operand)
+def _address_of(ctx: Context, node: ast.AddressOf) -> Resolving:
+    operand = yield node.operand
     if operand.reference is None:
         what, notes = declaration_of(ctx, operand)
         raise ctx.error(node.span, f"cannot take the address of {what}", *notes)
@@ -170,8 +168,8 @@ def _address_of(ctx: Context, node: ast.AddressOf) -> tree.Expression:
     return tree.AddressOf(operand.reference, node.span, operand)
 
 
-def _deref(ctx: Context, node: ast.Deref) -> tree.Expression:
-    operand = expression(ctx, node.operand)
+def _deref(ctx: Context, node: ast.Deref) -> Resolving:
+    operand = yield node.operand
     if not isinstance(operand.type, Pointer):
         raise ctx.error(node.span, f"the operand of '*' must be a pointer, not {spell_type_of(ctx, operand)}")
     found = pointee(operand, operand.type)
@@ -185,8 +183,8 @@ def pointee(pointer: tree.Expression, type_: Pointer) -> tree.Expression:
     return found
 
 
-def _composite(ctx: Context, node: ast.Expr) -> tree.Expression:
-    base = _RULES[node.__class__](ctx, node)
+def _composite(ctx: Context, node: ast.Expr) -> Resolving:
+    base = yield node
     return pointee(base, base.type) if isinstance(base.type, Pointer) else base
 
 
@@ -200,22 +198,29 @@ def part(found: tree.Index | tree.Member, position: int | None = None) -> tree.E
     return found
 
 
-def _index(ctx: Context, node: ast.Index) -> tree.Expression:
-    base = _composite(ctx, node.base)
+def _index(ctx: Context, node: ast.Index) -> Resolving:
+    base = yield from _composite(ctx, node.base)
     if not isinstance(base.type, (Array, Vector, Matrix)):
         given = spell_type_of(ctx, base)
         raise ctx.error(node.base.span, f"only arrays, vectors and matrices can be indexed, not {given}")
-    index = value(ctx, node.index)
+    index = loaded(ctx, (yield node.index))
     require_integer(ctx, index, "an index", any_width=True)
     if index.stage != tree.CONST:
-        base = concrete(ctx, base)
-        return part(tree.Index(element_type(base.type), node.span, base, _as_32_bits(ctx, index)))
+        base, index = concrete(ctx, base), _as_32_bits(ctx, index)
+        if view := _view_of(node.base, base):
+            base, components = view
+            type_ = _vector(U32, len(components))
+            order = tree.Constant(type_, node.base.span, constants.numeric(type_, components))
+            index = tree.Index(U32, node.span, order, index)
+        return part(tree.Index(element_type(base.type), node.span, base, index))
     index = concrete(ctx, index)
     position, count = number(index), element_count(base.type)
     if position < 0 or (count is not None and position >= count):
         bounds = "" if count is None else f", whose indices are 0 to {count - 1}"
         message = f"index {position} is out of bounds for {spell_type_of(ctx, base)}{bounds}"
         index, position = failed_evaluation(ctx, index.type, index.span, message), 0
+    if view := _view_of(node.base, base):
+        return component(view[0], view[1][position], node.span)
     return part(tree.Index(element_type(base.type), node.span, base, _as_32_bits(ctx, index)), position)
 
 
@@ -231,8 +236,8 @@ def _as_32_bits(ctx: Context, index: tree.Expression) -> tree.Expression:
     return convert(ctx, clamped, U32)
 
 
-def _member(ctx: Context, node: ast.Member) -> tree.Expression:
-    base = _composite(ctx, node.base)
+def _member(ctx: Context, node: ast.Member) -> Resolving:
+    base = yield from _composite(ctx, node.base)
     type_, name = base.type, node.member.text
     if isinstance(type_, Vector):
         return _swizzle(ctx, node, base, type_)
@@ -250,12 +255,29 @@ def _swizzle(ctx: Context, node: ast.Member, base: tree.Expression, vector: Vect
     components = tuple(map(letters.find, name))
     if -1 in components or len(components) > 4:
         raise ctx.error(node.member.span, _bad_swizzle(name, letters, spell_type_of(ctx, base)))
+    source, picked = base, components
+    if view := _view_of(node.base, base):
+        source, picked = view[0], tuple(view[1][position] for position in components)
     if len(components) == 1:
-        return part(tree.Member(vector.element, node.span, base, components[0]), components[0])
+        return component(source, picked[0], node.span)
     type_: Type = _vector(vector.element, len(components))
     if isinstance(base, tree.Constant) and isinstance(base.data, np.ndarray):
         return tree.Constant(type_, node.span, base.data[list(components)])
-    return tree.Swizzle(type_, node.span, base if base.reference is None else load(ctx, base), components)
+    found = tree.Swizzle(type_, node.span, loaded(ctx, base), components)
+    found.view = None if source.reference is None else (source, picked)
+    return found
+
+
+def _view_of(node: ast.Expr, found: tree.Expression) -> tuple[tree.Expression, tuple[int, ...]] | None:
+    """One component of a swizzle of memory is a reference, so `v.zy[f()]` is read only after `f` has run.
+
+    The syntax is checked too, as `vec2f(v.zy)` resolves to the swizzle itself and yet is a plain value.
+    """
+    return found.view if isinstance(node, ast.Member) and isinstance(found, tree.Swizzle) else None
+
+
+def component(vector: tree.Expression, position: int, span: Span) -> tree.Expression:
+    return part(tree.Member(element_type(vector.type), span, vector, position), position)
 
 
 def _bad_swizzle(name: str, letters: str, vector: str) -> str:
@@ -269,7 +291,7 @@ def _bad_swizzle(name: str, letters: str, vector: str) -> str:
     return f"{vector} has no component '{missing}'; its components are {', '.join(letters)}"
 
 
-_RULES: dict[type[ast.Expr], Callable[[Context, Any], tree.Expression]] = {
+_RULES: dict[type[ast.Expr], Callable[[Context, Any], tree.Expression | Resolving]] = {
     ast.BoolLiteral: _bool_literal,
     ast.IntLiteral: _number_literal,
     ast.FloatLiteral: _number_literal,

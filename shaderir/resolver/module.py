@@ -5,9 +5,9 @@ from operator import attrgetter
 from typing import Any
 
 from shaderir.core.diagnostics import Span
-from shaderir.core.recursion import deep_recursion
+from shaderir.core.headroom import Headroom
 from shaderir.parser import ast
-from shaderir.resolver import declarations, tree
+from shaderir.resolver import declarations, expressions, tree
 from shaderir.resolver.alias import check_aliasing
 from shaderir.resolver.call_graph import check_call_graph
 from shaderir.resolver.context import Context, Symbol, recovery
@@ -27,10 +27,15 @@ _RULES: dict[type[ast.Node], Callable[[Context, Any], Symbol]] = {
 }
 
 
-@deep_recursion()
 def resolve(module: ast.Module) -> tree.ResolvedModule:
     """Raises CompileError with every error found, in the order of the source."""
-    ctx = Context(module)
+    with Headroom(module.levels) as headroom:
+        program = _resolve(Context(module, headroom, expressions.value))
+    program.levels = headroom.levels
+    return program
+
+
+def _resolve(ctx: Context) -> tree.ResolvedModule:
     apply_directives(ctx)
     definitions = _resolve_globals(ctx)
     for definition in definitions:

@@ -101,7 +101,7 @@ class Body:
         return None if value.stage == tree.CONST else tree.Evaluate(node.span, value)
 
     def _call(self, node: ast.CallStmt) -> tree.Statement:
-        found = calls.call(self.ctx, node.call)
+        found = expressions.finish(self.ctx, calls.call(self.ctx, node.call))
         if calls.must_use(self.ctx, node.call):
             name = node.call.callee.name
             raise self.ctx.error(node.call.span, f"the result of '{name}' must be used; drop it with '_ = '")

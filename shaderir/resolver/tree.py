@@ -140,13 +140,18 @@ class Member(Expression):
 
 
 class Swizzle(Expression):
-    """Two to four components of a vector value."""
+    """Two to four components of a vector value.
 
-    __slots__ = __match_args__ = ("base", "components")
+    A `view` is the vector in memory that a chain of swizzles starts from, and the components that it picks.
+    """
+
+    __slots__ = ("base", "components", "view")
+    __match_args__ = ("base", "components")
 
     def __init__(self, type: Type, span: Span, base: Expression, components: tuple[int, ...]) -> None:
         self.type, self.span, self.stage, self.reference = type, span, base.stage, None
         self.base, self.components = base, components
+        self.view: tuple[Expression, tuple[int, ...]] | None = None
 
 
 class _Arguments(Expression):
@@ -347,5 +352,6 @@ class ResolvedModule:
         self.functions: list[Function] = []
         self.extensions: set[str] = set()
         self.relaxed_rules: set[str] = set()  # Diagnostic rules that a filter anywhere lowers from "error".
+        self.levels = 0  # How deep its statements and types nest, together.
         self.has_collectives = False  # Whether anything in it needs uniform control flow.
         self.warnings: list[Diagnostic] = []

@@ -21,7 +21,7 @@ from shaderir.core.types import (
     scalar_of,
 )
 from shaderir.parser import ast
-from shaderir.resolver import expressions, names, tree
+from shaderir.resolver import names, tree
 from shaderir.resolver.context import Context, alternatives, counted
 from shaderir.resolver.conversions import const_integer, require_integer, require_stage
 from shaderir.resolver.predeclared import ACCESS_MODE, ADDRESS_SPACE, TYPES, Generator
@@ -89,8 +89,7 @@ def _subgroup_matrix(ctx: Context, generator: Generator, node: ast.Ident) -> Typ
     ctx.require("subgroup_matrix", node.span, f"the type {node.name}")
     element = _component(ctx, node, "a subgroup matrix's component type", SubgroupMatrix)
     columns, rows = [
-        const_integer(ctx, expressions.value(ctx, side), "a subgroup matrix's size", 1)
-        for side in node.template[1:]
+        const_integer(ctx, ctx.value(side), "a subgroup matrix's size", 1) for side in node.template[1:]
     ]
     if max(columns, rows) > limits.SUBGROUP_MATRIX_SIDE:
         raise ctx.error(
@@ -104,7 +103,7 @@ def _array(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
     refuse_traits(ctx, element, traits.NOT_IN_ARRAYS, node.template[0].span, "an array's element")
     count = None
     if len(node.template) == 2:
-        count = pipeline_size(ctx, expressions.value(ctx, node.template[1]), "an array's count")
+        count = pipeline_size(ctx, ctx.value(node.template[1]), "an array's count")
     return within_limits(ctx, Array(element, count), node.span)
 
 
@@ -141,6 +140,7 @@ def pipeline_size(ctx: Context, size: tree.Expression, what: str) -> int | str:
 def within_limits(ctx: Context, type_: Array | Struct, span: Span) -> Type:
     if ctx.traits.depth(type_) > limits.TYPE_DEPTH:
         raise ctx.error(span, f"types nest more than {limits.TYPE_DEPTH} deep, which is the limit")
+    ctx.headroom.deepen(ctx.module.levels + ctx.traits.depth(type_))
     if (size := size_of(type_)) > limits.TYPE_SIZE:
         raise ctx.error(span, f"{spell(ctx, type_)} takes {size:,} bytes; the limit is {limits.TYPE_SIZE:,}")
     return type_

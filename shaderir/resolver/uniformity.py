@@ -5,13 +5,14 @@ This walks each function to build the spec's graph. All that an expression depen
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from shaderir.core import builtins, limits
 from shaderir.core.builtins import Uniformity
 from shaderir.core.diagnostics import Diagnostic, Span, note
 from shaderir.core.types import AccessMode, Pointer, Space, SubgroupMatrix
+from shaderir.core.unwinding import unwind
 from shaderir.resolver import tree
 from shaderir.resolver.uniformity_graph import (
     SEVERITIES,
@@ -25,6 +26,11 @@ from shaderir.resolver.uniformity_graph import (
 )
 from shaderir.resolver.uniformity_rules import DIFFERS, NEEDS, SAME_IN_SUBGROUP, VARYING_RESULTS, entry_input
 from shaderir.resolver.uniformity_variables import Join, Variables
+
+_T = TypeVar("_T")
+# A rule for an expression yields each operand, with the list that is to gain what the operand depends on.
+_Operand: TypeAlias = tuple[tree.Expression, list[Node]]
+_Steps: TypeAlias = Generator[_Operand, None, _T]
 
 
 def check_uniformity(program: tree.ResolvedModule) -> list[Diagnostic]:
@@ -109,7 +115,7 @@ class _Walk:
     def let(self, node: tree.Let) -> None:
         if isinstance(node.type, Pointer):
             self.names[node] = Node([self.control])
-            self.views[node] = self.view(node.initializer, self.names[node].edges)
+            self.views[node] = self.finish(self.view(node.initializer, self.names[node].edges))
         else:
             self.names[node] = self.named_value(node, node.initializer)
 
@@ -120,7 +126,7 @@ class _Walk:
 
     def assign(self, node: tree.Assign) -> None:
         edges = [self.control]
-        root, is_whole = self.view(node.target, edges)
+        root, is_whole = self.finish(self.view(node.target, edges))
         is_tracked = _is_tracked(root)
         if is_tracked and node.op:
             edges.append(self.variables.read(root))
@@ -133,6 +139,9 @@ class _Walk:
         """The control flow that the expression steers."""
         edges: list[Node] = []
         self.gather(node, edges)
+        return self.steered_by(node, edges)
+
+    def steered_by(self, node: tree.Expression, edges: list[Node]) -> Node:
         return Node([self.control, Node(edges, ("control flow depends on this value", "", node.span))])
 
     def if_(self, node: tree.If) -> None:
@@ -209,26 +218,36 @@ class _Walk:
 
     def gather(self, node: tree.Expression, edges: list[Node]) -> None:
         """Adds what the value depends on, besides the control flow around it."""
-        if node.stage == tree.RUNTIME:
-            _EXPRESSIONS[node.__class__](self, node, edges)
+        unwind(self.begin((node, edges)), self.begin)
 
-    def view(self, node: tree.Expression, edges: list[Node]) -> _View:
+    def begin(self, operand: _Operand) -> object:
+        node, edges = operand
+        return _EXPRESSIONS[node.__class__](self, node, edges) if node.stage == tree.RUNTIME else None
+
+    def finish(self, steps: _Steps[_View]) -> _View:
+        return unwind(cast(Any, steps), self.begin)
+
+    def view(self, node: tree.Expression, edges: list[Node]) -> _Steps[_View]:
         """Adds what the address depends on."""
-        if isinstance(node, tree.Name):
-            declaration = node.declaration
-            if declaration in self.names:
-                edges.append(self.names[declaration])
-            return self.views.get(declaration) or _View(declaration, True)
-        if isinstance(node, tree.AddressOf | tree.Deref):
-            return self.view(node.operand, edges)
-        assert isinstance(node, tree.Index | tree.Member)
-        root = self.view(node.base, edges).root
-        if isinstance(node, tree.Index):
-            self.gather(node.index, edges)
-        return _View(root, False)
+        parts: list[tree.Index | tree.Member] = []
+        while not isinstance(node, tree.Name):
+            if isinstance(node, tree.AddressOf | tree.Deref):
+                node = node.operand
+            else:
+                assert isinstance(node, tree.Index | tree.Member)
+                parts.append(node)
+                node = node.base
+        declaration = node.declaration
+        if declaration in self.names:
+            edges.append(self.names[declaration])
+        for part in reversed(parts):
+            if isinstance(part, tree.Index):
+                yield part.index, edges
+        root, is_whole = self.views.get(declaration) or _View(declaration, True)
+        return _View(root, is_whole and not parts)
 
-    def load(self, node: tree.Load, edges: list[Node]) -> None:
-        root = self.view(node.operand, edges).root
+    def load(self, node: tree.Load, edges: list[Node]) -> _Steps[None]:
+        root, _ = yield from self.view(node.operand, edges)
         pointer = _pointer_to(root)
         if pointer.space is Space.FUNCTION:
             edges.append(self.variables.read(root))
@@ -241,42 +260,45 @@ class _Walk:
     def name(self, node: tree.Name, edges: list[Node]) -> None:
         edges.append(self.names[node.declaration])
 
-    def operand(self, node: tree.Unary | tree.Convert | tree.Bitcast, edges: list[Node]) -> None:
-        self.gather(node.operand, edges)
+    def operand(self, node: tree.Unary | tree.Convert | tree.Bitcast, edges: list[Node]) -> _Steps[None]:
+        yield node.operand, edges
 
-    def binary(self, node: tree.Binary, edges: list[Node]) -> None:
-        self.gather(node.lhs, edges)
-        self.gather(node.rhs, edges)
+    def binary(self, node: tree.Binary, edges: list[Node]) -> _Steps[None]:
+        yield node.lhs, edges
+        yield node.rhs, edges
 
-    def short_circuit(self, node: tree.ShortCircuit, edges: list[Node]) -> None:
-        before, self.control = self.control, self.condition(node.lhs)
+    def short_circuit(self, node: tree.ShortCircuit, edges: list[Node]) -> _Steps[None]:
+        before = self.control
+        left: list[Node] = []
+        yield node.lhs, left
+        self.control = self.steered_by(node.lhs, left)
         edges.append(self.control)
-        self.gather(node.rhs, edges)
+        yield node.rhs, edges
         self.control = before
 
-    def index(self, node: tree.Index, edges: list[Node]) -> None:
-        self.gather(node.base, edges)
-        self.gather(node.index, edges)
+    def index(self, node: tree.Index, edges: list[Node]) -> _Steps[None]:
+        yield node.base, edges
+        yield node.index, edges
 
-    def base(self, node: tree.Member | tree.Swizzle, edges: list[Node]) -> None:
-        self.gather(node.base, edges)
+    def base(self, node: tree.Member | tree.Swizzle, edges: list[Node]) -> _Steps[None]:
+        yield node.base, edges
 
-    def construct(self, node: tree.Construct, edges: list[Node]) -> None:
+    def construct(self, node: tree.Construct, edges: list[Node]) -> _Steps[None]:
         if isinstance(node.type, SubgroupMatrix):
-            edges += self.collective(node, str(node.type), Uniformity.SUBGROUP_MATRIX, (0,))
+            edges += yield from self.collective(node, str(node.type), Uniformity.SUBGROUP_MATRIX, (0,))
         else:
             for argument in node.arguments:
-                self.gather(argument, edges)
+                yield argument, edges
 
-    def builtin(self, node: tree.BuiltinCall, edges: list[Node]) -> None:
+    def builtin(self, node: tree.BuiltinCall, edges: list[Node]) -> _Steps[None]:
         entry = builtins.lookup(node.name)
         assert entry is not None
         kind = entry.uniformity
         if kind not in NEEDS:
             for argument in node.arguments:
-                self.gather(argument, edges)
+                yield argument, edges
         else:
-            arguments = self.collective(node, node.name, kind, entry.uniform_arguments)
+            arguments = yield from self.collective(node, node.name, kind, entry.uniform_arguments)
             if kind is not Uniformity.UNIFORM_LOAD:
                 edges += arguments
         if kind in VARYING_RESULTS:
@@ -285,11 +307,11 @@ class _Walk:
 
     def collective(
         self, node: tree.BuiltinCall | tree.Construct, name: str, kind: Uniformity, uniform: tuple[int, ...]
-    ) -> list[Node]:
+    ) -> _Steps[list[Node]]:
         """Records what the call needs, and returns its arguments' nodes."""
         arguments = [Node([]) for _ in node.arguments]
         for argument, value in zip(node.arguments, arguments, strict=True):
-            self.gather(argument, value.edges)
+            yield argument, value.edges
         scope, rule = NEEDS[kind]
         chosen = node.filters.get(rule, "error") if rule else "error"
         adjective = "subgroup-uniform" if scope == SUBGROUP else "uniform"
@@ -304,17 +326,17 @@ class _Walk:
                 ]
         return arguments
 
-    def call(self, node: tree.Call, edges: list[Node]) -> None:
+    def call(self, node: tree.Call, edges: list[Node]) -> _Steps[None]:
         callee, summary = node.function, self.summaries[node.function]
         inputs, spans = [self.control], [node.span]
         views: dict[tree.Parameter, tuple[_View, int]] = {}
         for parameter, argument in zip(callee.parameters, node.arguments, strict=True):
             inputs.append(value := Node([self.control]))
             if parameter in summary.written:
-                views[parameter] = self.view(argument, value.edges), len(inputs)
+                views[parameter] = (yield from self.view(argument, value.edges)), len(inputs)
                 inputs.append(Node([value]))
             else:
-                self.gather(argument, value.edges)
+                yield argument, value.edges
             spans += [argument.span] * (len(inputs) - len(spans))
         for view, index in views.values():  # A later argument may have changed the contents.
             inputs[index].edges.append(self.variables.read(view.root))

@@ -7,6 +7,7 @@ from shaderir.core.target import Target
 from shaderir.core.types import AccessMode, Array, Space, Struct, SubgroupMatrix, Type, parts_of
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
+from shaderir.ir.nesting import walks_module
 from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first
 from shaderir.spirv_emit.code import Code
@@ -28,6 +29,7 @@ _BUILTINS = {
 }
 
 
+@walks_module
 def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debug: bool = False) -> Shader:
     """Encodes a module that has been through the `legalize` pipeline."""
     writer = Writer(target, debug)

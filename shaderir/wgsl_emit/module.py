@@ -3,10 +3,10 @@
 from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up, size_of, stride_of, struct_layout
 from shaderir.core.limits import SOURCE_LENGTH
-from shaderir.core.recursion import deep_recursion
 from shaderir.core.types import Array, Attribute, Pointer, Space, Struct, Type, parts_of
 from shaderir.ir import instructions as ir
 from shaderir.ir import verify
+from shaderir.ir.nesting import walks_module
 from shaderir.ir.usage import defined_values
 from shaderir.ir.values import Block, Constant, Function, Instruction, Module, Value
 from shaderir.wgsl_emit import syntax
@@ -24,7 +24,7 @@ _DAWNS = {  # Subgroup matrices are not in the standard yet, and browsers know t
 }
 
 
-@deep_recursion()
+@walks_module
 def to_wgsl(module: Module) -> str:
     """Valid WGSL with the module's meaning, names and interface, or a CompileError where there is none."""
     if not isinstance(module, Module):

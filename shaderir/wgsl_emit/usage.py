@@ -140,7 +140,10 @@ def keeps_name(value: Value) -> bool:
 
 def only_taken_apart(value: Value) -> bool:
     """Whether nothing needs the value's type by name."""
-    return all(
-        isinstance(user, ir.Access) or (isinstance(user, ir.Let) and only_taken_apart(user))
-        for user in value.users
-    )
+    users = value.users
+    for user in users:
+        if isinstance(user, ir.Let):
+            users += user.users
+        elif not isinstance(user, ir.Access):
+            return False
+    return True

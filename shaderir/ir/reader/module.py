@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from shaderir.core.collector import paused_collector
 from shaderir.core.diagnostics import CompileError, Source, Span
 from shaderir.core.errors import ArgumentError, did_you_mean
+from shaderir.core.headroom import LARGE_TEXT, Headroom
 from shaderir.core.operators import UNARY_OPS, Op
-from shaderir.core.recursion import deep_recursion
 from shaderir.core.stage_io import IO_ATTRIBUTES, STAGES
 from shaderir.core.types import I64, U64, VOID, Attribute, Pointer, Type
 from shaderir.ir import instructions as ir
@@ -25,8 +24,6 @@ _OPERATIONS |= {mnemonic: kind for kind, mnemonic in MNEMONICS.items()}
 _STAGES = {stage: stage for stage in STAGES}
 
 
-@deep_recursion()
-@paused_collector()
 def read_module(text: str, path: str = "<ir>") -> Module:
     """The verified module that the text describes, or a located CompileError."""
     if not isinstance(text, str):
@@ -35,7 +32,8 @@ def read_module(text: str, path: str = "<ir>") -> Module:
         message = f"the IR text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
         raise CompileError.at(Span(Source(text[:80], str(path)), 0, 0), message)
     source = Source(text, str(path))
-    module = _Reader(source).read()
+    with Headroom(large=len(text) > LARGE_TEXT) as headroom:
+        module = _Reader(source, headroom).read()
     module.span = Span(source, 0, 0)
     try:
         verify(module)
@@ -45,13 +43,12 @@ def read_module(text: str, path: str = "<ir>") -> Module:
 
 
 class _Reader(TypeReader):
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
+    def __init__(self, source: Source, headroom: Headroom) -> None:
+        super().__init__(source, headroom)
         self.module = Module()
         self.values: dict[str, Value] = {}
         self.functions: dict[str, Function] = {}
         self.undefined: dict[str, Span] = {}  # Functions that have been called, and not yet seen.
-        self.depth = 0
 
     def read(self) -> Module:
         self.header()
@@ -129,6 +126,7 @@ class _Reader(TypeReader):
         self.depth += 1
         if self.depth > MAX_BLOCK_DEPTH:
             raise self.error(f"blocks nest more than {MAX_BLOCK_DEPTH:,} deep")
+        self.reach_type_depth(self.deepest_type)
         opening = self.open()
         while self.line_within(opening):
             self.instruction(block)

@@ -9,6 +9,7 @@ import numpy as np
 from shaderir.core import constants
 from shaderir.core.diagnostics import Source, Span
 from shaderir.core.errors import did_you_mean
+from shaderir.core.headroom import Headroom
 from shaderir.core.traits import Traits
 from shaderir.core.types import (
     BOOL,
@@ -49,11 +50,19 @@ _BITS = re.compile(r"0x[0-9a-fA-F]{1,16}")
 
 
 class TypeReader(Cursor):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, headroom: Headroom) -> None:
         super().__init__(source)
+        self.headroom = headroom
+        self.depth = 0  # Of the blocks around the cursor.
+        self.deepest_type = 0
         self.structs: dict[str, Struct] = {}
         self.traits = Traits()  # Has the depth of each type that was checked.
         self.literals = {"true": Constant.of(BOOL, True), "false": Constant.of(BOOL, False)}
+
+    def reach_type_depth(self, depth: int) -> None:
+        """Makes room to recurse through the open blocks, and in them through the deepest type so far."""
+        self.deepest_type = max(self.deepest_type, depth)
+        self.headroom.deepen(self.depth + self.deepest_type)
 
     def choice(self, what: str, known: Mapping[str, Any]) -> Any:
         if self.token not in known:
@@ -73,6 +82,7 @@ class TypeReader(Cursor):
             raise self.expected("a type", did_you_mean(self.token, _TYPE_WORDS))
         if depth > MAX_DEPTH:
             raise self.error(TOO_DEEP)
+        self.reach_type_depth(depth)
         start = self.index
         laid_out = self.accept("laid_out")
         if laid_out and self.token != "array":
@@ -117,6 +127,7 @@ class TypeReader(Cursor):
             check_type(made, self.traits)
         except IRError as error:
             raise self.error(error.message, start) from None
+        self.reach_type_depth(self.traits.depth(made))
 
     def struct(self) -> None:
         laid_out = self.accept("laid_out")

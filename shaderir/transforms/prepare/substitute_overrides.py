@@ -9,11 +9,12 @@ import numpy as np
 
 from shaderir import ir
 from shaderir.core import builtins, limits
-from shaderir.core.diagnostics import CompileError, Diagnostic, Span
+from shaderir.core.diagnostics import CompileError, Span
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import size_of
 from shaderir.core.stage_io import subgroup_size_fault
 from shaderir.core.types import BOOL, Array, Pointer, Scalar, Type, element_count, element_type
+from shaderir.core.unwinding import Steps, unwind
 from shaderir.ir.usage import defined_values
 from shaderir.transforms.analysis.evaluation import evaluate
 from shaderir.transforms.registry import transform
@@ -62,7 +63,6 @@ class _Pipeline:
     def __init__(self, expressions: list[ir.Instruction], given: Mapping[str, float]) -> None:
         self.named = {inst.name: inst for inst in expressions if isinstance(inst, ir.Override)}
         self.known: dict[ir.Value, ir.Constant] = {}
-        self.faults: dict[ir.Value, tuple[Diagnostic, ...]] = {}
         settable = {str(inst.name): inst for inst in self.named.values() if not inst.derived}
         keys = settable | {str(inst.id): inst for inst in settable.values() if inst.id is not None}
         if not isinstance(given, Mapping):
@@ -75,12 +75,6 @@ class _Pipeline:
             if override in self.known:
                 raise ArgumentError(f"the override '{override.name}' is given twice, by name and by id")
             self.known[override] = _converted(override, number)
-        # In order of declaration, so that a long chain of defaults needs no deep recursion.
-        for override in self.named.values():
-            try:
-                self.value(override)
-            except CompileError as error:
-                self.faults[override] = error.diagnostics
 
     def extent(self, size: int | str, what: str, span: Span | None) -> int:
         if isinstance(size, int):
@@ -91,28 +85,33 @@ class _Pipeline:
         return number
 
     def value(self, value: ir.Value) -> ir.Constant:
+        return unwind(self.begin(value), self.begin)
+
+    def begin(self, value: ir.Value) -> ir.Constant | Steps[ir.Value, ir.Constant]:
         if isinstance(value, ir.Constant):
             return value
-        if value in self.faults:
-            raise CompileError(self.faults[value])
-        if value not in self.known:
-            self.known[value] = self.compute(value)
+        return self.known[value] if value in self.known else self.remember(value)
+
+    def remember(self, value: ir.Value) -> Steps[ir.Value, ir.Constant]:
+        self.known[value] = yield from self.compute(value)
         return self.known[value]
 
-    def compute(self, value: ir.Value) -> ir.Constant:
+    def compute(self, value: ir.Value) -> Steps[ir.Value, ir.Constant]:
         match value:
             case ir.Result(owner=ir.If(condition, then, otherwise) as branch):
-                end = (then if self.value(condition).value else otherwise).last
+                end = (then if (yield condition).value else otherwise).last
                 assert end is not None
-                return self.value(end.operands[branch.results.index(value)])
+                return (yield end.operands[branch.results.index(value)])
             case ir.Override(None):
                 raise CompileError.at(
                     value.span, f"the override '{value.name}' has no default; give it a value"
                 )
             case ir.Override(ir.Value() as default):
-                return self.value(default)
+                return (yield default)
         assert isinstance(value, ir.Instruction)
-        operands = [self.value(operand) for operand in value.operands]
+        operands = []
+        for operand in value.operands:
+            operands.append((yield operand))
         try:
             result = _evaluate_strictly(value, operands)
         except builtins.EvaluationError as error:
