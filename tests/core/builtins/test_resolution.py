@@ -55,7 +55,7 @@ def storage(store, access=AccessMode.READ_WRITE):
     ],
 )
 def test_the_preferred_overload(name, arguments, constant, parameters, result):
-    assert builtins.resolve(name, arguments, (), constant) == (parameters, result)
+    assert builtins.resolve(name, arguments, (), constant)[:2] == (parameters, result)
 
 
 @pytest.mark.parametrize(
