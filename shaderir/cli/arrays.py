@@ -4,7 +4,7 @@ import io
 import json
 import os
 import re
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,16 +25,25 @@ def read_array(name: str) -> NDArray[Any]:
             raise FileError(f"expected a .npy file from numpy.save, and {streams.label(name)} {cause}")
         stream.seek(-len(start), io.SEEK_CUR)
         try:
-            array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
+            if _holds_objects(stream):
+                cause = "it holds Python objects, which are never unpickled"
+            else:
+                array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
+                return array
         except Exception as error:  # NumPy lets through whatever evaluating a damaged header raises.
-            pickled = "allow_pickle=False" in str(error)
-            cause = (
-                "it holds Python objects, which are never unpickled"
-                if pickled
-                else f"it is damaged ({error})"
-            )
-            raise FileError(f"cannot read {streams.label(name)}: {cause}") from None
-    return array
+            cause = f"it is damaged ({error})"
+    raise FileError(f"cannot read {streams.label(name)}: {cause}")
+
+
+def _holds_objects(stream: IO[bytes]) -> bool:
+    """Reads the header, and goes back to before it."""
+    start = stream.tell()
+    formats = np.lib.format
+    # Version 3 differs from 2 only in how the names of fields are encoded.
+    first_version = formats.read_magic(stream) == (1, 0)
+    _, _, dtype = (formats.read_array_header_1_0 if first_version else formats.read_array_header_2_0)(stream)
+    stream.seek(start)
+    return bool(dtype.hasobject)
 
 
 def write_array(name: str, array: NDArray[Any]) -> None:

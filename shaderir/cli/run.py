@@ -201,6 +201,7 @@ def _prepare(
         if binding.name in outputs and not binding.writable:
             raise ArgumentError(f"'{binding.name}' is read-only, so it cannot be an output")
     _check_known([*outputs, *given["shapes"]], list(writable), "read_write binding")
+    _warn_of_raw_bytes(kernel.bindings, values)
     invocations = math.prod(given["threads"] or (*(given["workgroups"] or ()), *kernel.workgroup_size))
     for name, binding in writable.items():
         if name not in values:
@@ -216,6 +217,22 @@ def _prepare(
             values[name] = _zeros(binding, None, _elements(binding, packed.size))
             HostValue(binding, values[name]).unpack(packed)
     return {name: values[name] for name in writable}
+
+
+def _warn_of_raw_bytes(bindings: Sequence[Binding], values: dict[str, Any]) -> None:
+    """A uint8 file is often an image whose values were meant, and not a buffer's bytes."""
+    import numpy as np
+
+    from shaderir.host.placement import is_raw_bytes
+
+    for binding in bindings:
+        value = values.get(binding.name)
+        if isinstance(value, np.ndarray) and is_raw_bytes(binding.type, value.dtype, value.shape):
+            click.echo(
+                f"warning: '{binding.name}' is {binding.type}, so its uint8 array is bound as raw bytes; "
+                "to pass its values, save it with the binding's dtype",
+                err=True,
+            )
 
 
 def _elements(binding: Binding, size: int) -> int:

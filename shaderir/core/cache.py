@@ -21,9 +21,15 @@ def make_private_folder(folder: Path) -> bool:
     """
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
+        status, above = folder.stat(), folder.absolute().parent.stat()
     except OSError:
         return False
     if not hasattr(os, "getuid"):  # On Windows the user's profile guards its folders.
         return True
-    return status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        return False
+    # Whoever can write the folder above could swap ours for their own, unless its sticky bit forbids that.
+    # The user's own group is trusted there, as many systems give each user one and open new folders to it.
+    others = stat.S_IWOTH if above.st_gid == os.getgid() else stat.S_IWOTH | stat.S_IWGRP
+    is_open = above.st_mode & others and not above.st_mode & stat.S_ISVTX
+    return above.st_uid in (os.getuid(), 0) and not is_open

@@ -2,26 +2,43 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
+from shaderir.device.batch import Work, check_host_write, read_on_host
+from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.host import strides as views
-from shaderir.host.placement import BYTE, Leaf
+from shaderir.host.placement import BYTE
 from shaderir.host.strides import Shape, c_strides, is_broadcast
 from shaderir.host.values import Bytes, from_dlpack, share_memory
-from shaderir.vk_runtime.commands import Copy, Region, overlap
+from shaderir.vk_runtime.commands import Copy
+from shaderir.vk_runtime.regions import Region, overlap
 
 if TYPE_CHECKING:
     from shaderir.device.device import Device
     from shaderir.vk_runtime.memory import Allocation
 
 _OPERATOR_UFUNCS = {np.add, np.subtract, np.multiply, np.divide, np.matmul}
+# NumPy's functions convert a device array or use its views. These assume more of it, so they get a copy.
+_NEED_NDARRAYS = {
+    np.astype,
+    np.flip,
+    np.histogramdd,
+    np.nanpercentile,
+    np.nanquantile,
+    np.percentile,
+    np.quantile,
+}
+_WRITE_IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 
 
 def device_dtype(given: DTypeLike) -> np.dtype[Any]:
@@ -51,11 +68,14 @@ def copier(source: NDArray[Any], dtype: np.dtype[Any]) -> Callable[[Bytes], None
     return fill
 
 
-def _operation(name: str) -> Callable[..., DeviceArray]:
-    """Operators are built on arrays, so arrays find them late."""
-    from shaderir import ops
+@cache
+def _operators() -> ModuleType:
+    return importlib.import_module("shaderir.ops")
 
-    found: Callable[..., DeviceArray] = getattr(ops, name)
+
+def _operation(name: str) -> Callable[..., DeviceArray]:
+    """The function behind one of `@ + - * /`. Operators are built on arrays, so they load on first use."""
+    found: Callable[..., DeviceArray] = getattr(_operators(), name)
     return found
 
 
@@ -160,16 +180,18 @@ class DeviceArray:
 
     def numpy(self, copy: bool = True) -> NDArray[Any]:
         """Waits for the work on this array. `copy=False` gives its own memory if `device.host_visible`."""
-        region = self._region
-        if batch := self.device._capture.batch:
-            batch._check_not_pending(region, writing=False)
-        data = self.device._context.read(self._memory, self.offset, region[2])
+        shown = read_on_host(self, self._read)
+        return shown.copy() if copy or not self.device.host_visible else shown
+
+    def _read(self) -> NDArray[Any]:
+        """A view of the array's own memory, or of a staged copy."""
+        data = self.device._context.read(self._memory, self.offset, self._region[2])
         if not self.nbytes:
             return np.empty(self.shape, self.dtype)
         shown: NDArray[Any] = np.ndarray(self.shape, self.dtype, data, 0, self.strides)
         if self._memory.read_only:
             shown.flags.writeable = False
-        return shown.copy() if copy or not self.device.host_visible else shown
+        return shown
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -186,6 +208,20 @@ class DeviceArray:
         options = {name: _on_host(value) for name, value in options.items()}
         return getattr(ufunc, method)(*map(_on_host, inputs), **options)
 
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        if not all(issubclass(kind, DeviceArray | np.ndarray) for kind in types):
+            return NotImplemented
+        if function in _WRITE_IN_PLACE and arguments and isinstance(arguments[0], DeviceArray):
+            raise ArgumentError(
+                f"numpy.{function.__name__} cannot write into a device array; use its write()"
+            )
+        if function in _NEED_NDARRAYS:
+            arguments = tuple(map(_on_host, arguments))
+            options = {name: _on_host(value) for name, value in options.items()}
+        return np.empty(0).__array_function__(function, (np.ndarray,), arguments, options)
+
     def write(self, data: ArrayLike | DeviceArray) -> None:
         """Replaces the contents, after the work submitted so far. An array must have this one's dtype."""
         numbers = isinstance(data, int | float | list | tuple)
@@ -199,53 +235,36 @@ class DeviceArray:
             raise ArgumentError("cannot write into this array: it borrows read-only memory")
         if source.shape != self.shape:
             source = _broadcast(source, self.shape)
-        if not self.is_contiguous:
-            self._scatter(source if isinstance(source, DeviceArray) else self.device.array(source))
-        elif isinstance(source, DeviceArray):
-            self._copy_from(source)
-        else:
-            if batch := self.device._capture.batch:
-                batch._check_not_pending(self._region, writing=True)
-            self.device._context.write(self._region, copier(source, self.dtype))
-
-    @property
-    def _suits_operators(self) -> bool:
-        """They move whole words and f16s. Other strided data goes by `repack`."""
-        unit = 2 if self.dtype == np.float16 else 4
-        return not math.gcd(self.dtype.itemsize, self.offset, *self.strides) % unit
-
-    def _scatter(self, source: DeviceArray) -> None:
-        if self._suits_operators:
-            _operation("assign")(self, source if source._suits_operators else source.copy())
-        elif is_broadcast(self.shape, self.strides):
+        if is_broadcast(self.shape, self.strides):
             raise ArgumentError("the array is a broadcast view, whose elements share memory")
+        if isinstance(source, DeviceArray):
+            self._copy_from(source.copy() if source.overlaps(self) else source)
+        elif self.is_contiguous:
+            check_host_write(self)
+            self.device._context.write(self._region, copier(source, self.dtype))
         else:
-            self._repack(source.copy(), inwards=False)
-
-    def _repack(self, packed: DeviceArray, inwards: bool) -> None:
-        from shaderir.device.repack import repack  # It makes arrays too.
-
-        leaf = Leaf((), self.dtype, self.shape, 0, packed.strides, 0, ())
-        repack("the array", self, [leaf], packed, inwards).run()
+            self._copy_from(self.device.array(source))
 
     def _copy_from(self, source: DeviceArray) -> None:
-        if not source.is_contiguous or source.overlaps(self):
-            source = source.copy()
-        if self.nbytes:
-            self.device._run([Copy(source._region, self._region)], [source._memory, self._memory])
+        """`source` has this array's shape and dtype, and does not overlap it."""
+        if not self.nbytes:
+            return
+        work = Work()
+        work.used += source._memory, self._memory
+        if source.is_contiguous and self.is_contiguous:
+            work.commands.append(Copy(source._region, self._region))
+        else:
+            ends = (View(array._memory.slot, array.offset, array.strides) for array in (source, self))
+            add_strided_copy(work, self.device, self.shape, self.dtype.itemsize, *ends)
+        self.device._run(work.commands, work.used)
 
     def __setitem__(self, index: Any, data: ArrayLike | DeviceArray) -> None:
         self[index].write(data)
 
     def copy(self) -> DeviceArray:
         """A new array in C order."""
-        if not self.is_contiguous and self._suits_operators:
-            return _operation("contiguous")(self)
         made = self.device.empty(self.shape, self.dtype)
-        if self.is_contiguous:
-            made._copy_from(self)
-        else:
-            self._repack(made, inwards=True)
+        made._copy_from(self)
         return made
 
     def contiguous(self) -> DeviceArray:
@@ -270,9 +289,11 @@ class DeviceArray:
     def __getitem__(self, index: Any) -> DeviceArray:
         return self._with(*views.indexed(self.shape, self.strides, index))
 
-    def transpose(self, *axes: int | Sequence[int]) -> DeviceArray:
+    def transpose(self, *axes: int | Sequence[int] | None) -> DeviceArray:
+        if not axes or (len(axes) == 1 and axes[0] is None):
+            return self.T
         given = views.whole_numbers(axes[0] if len(axes) == 1 else axes, "an order of axes")
-        order = [axis + self.ndim * (axis < 0) for axis in given] if axes else range(self.ndim)[::-1]
+        order = [axis + self.ndim if axis < 0 else axis for axis in given]
         if sorted(order) != list(range(self.ndim)):
             raise ArgumentError(f"{given} is not an order of the axes of an array of shape {self.shape}")
         return self._with(tuple(self.shape[i] for i in order), tuple(self.strides[i] for i in order))

@@ -1,4 +1,4 @@
-"""Compiled shaders and pipelines on disk. Whatever goes wrong with it is only a miss."""
+"""Compiled shaders and pipelines on disk. Whatever goes wrong with the cache counts as a miss."""
 
 import hashlib
 import logging
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from shaderir.core.cache import make_private_folder
 from shaderir.core.version import __version__
 
 SIZE_LIMIT = 256 << 20
@@ -33,6 +34,15 @@ def _build() -> str:
     ).hexdigest()
 
 
+@cache
+def _warn_once(folder: Path) -> None:
+    _log.warning(
+        "shaderir: warning: not using the cache in %s, as another user can write to it or to the folder "
+        "above; set SHADERIR_CACHE_DIR to a folder of your own",
+        folder,
+    )
+
+
 class DiskCache:
     """Bytes by key. An entry starts with a digest of its key and data, as drivers crash on corrupt code."""
 
@@ -47,7 +57,10 @@ class DiskCache:
 
         for _ in range(2):  # Once more, after dropping a corrupt store.
             try:
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not make_private_folder(self._folder):
+                    if self._folder.is_dir():
+                        _warn_once(self._folder)
+                    return
                 database = self._folder / diskcache.core.DBNAME
                 # While a stopped process holds the lock, diskcache would try for a minute to open the store.
                 with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as probe:

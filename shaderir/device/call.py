@@ -9,13 +9,15 @@ from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up, runtime_array
 from shaderir.core.types import Space
 from shaderir.device.array import DeviceArray
-from shaderir.device.repack import repack
+from shaderir.device.batch import Work
+from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.host.bindings import Binding
-from shaderir.host.placement import Placement, place
+from shaderir.host.placement import NeedsConversionError, Placement, place
 from shaderir.host.values import HostValue, aliasing_error, check_aliasing, check_not_broadcast, pack_scalars
-from shaderir.vk_runtime.commands import Command, Copy, Region, overlap
+from shaderir.vk_runtime.commands import Copy
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.info import DeviceInfo
+from shaderir.vk_runtime.regions import Region, overlap
 from shaderir.vk_runtime.requirements import RANGE_LIMITS
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Port:
-    """A buffer binding, with what each dispatch must know of it worked out."""
+    """A buffer binding, with the sizes and limits that each dispatch checks worked out beforehand."""
 
     __slots__ = ("alignment", "binding", "fixed_size", "largest", "name", "type", "uniform", "writable")
 
@@ -32,7 +34,8 @@ class Port:
         self.binding, self.name, self.type = binding, binding.name, binding.type
         self.writable = binding.writable
         self.uniform = binding.space is Space.UNIFORM
-        unit = 16 if self.uniform else 4  # Shaders and drivers read whole vectors and words. Slots have room.
+        # Shaders and drivers read whole vectors and words. A slot always has room to round a size up to one.
+        unit = 16 if self.uniform else 4
         self.fixed_size = 0 if runtime_array(binding.type) else round_up(binding.min_size, unit)
         self.largest: int = device.limits[RANGE_LIMITS[binding.space]]
         self.alignment: int = max(unit, device.limits[f"min{binding.space.title()}BufferOffsetAlignment"])
@@ -40,9 +43,7 @@ class Port:
     def place(self, array: DeviceArray) -> Placement:
         try:
             return place(self.name, self.type, array.dtype, array.shape)
-        except ArgumentError as error:
-            if ".astype(" not in str(error):
-                raise
+        except NeedsConversionError as error:
             raise ArgumentError(f"{error} before it goes to the device") from None
 
     def too_large(self, nbytes: int) -> UnsupportedError:
@@ -78,9 +79,9 @@ def plain_regions(
 
 
 class Call:
-    """Making one raises for any mistake, and touches nothing."""
+    """The constructor checks every argument and touches nothing. `bind` then uploads and copies."""
 
-    __slots__ = ("_arrays", "_hosts", "_results", "after", "before", "device", "used")
+    __slots__ = ("_arrays", "_hosts", "_results", "after", "before", "device")
 
     def __init__(self, device: Device, ports: Sequence[Port], arguments: Mapping[str, object]) -> None:
         self.device = device
@@ -106,9 +107,7 @@ class Call:
         if len(self._hosts) > 1:
             check_aliasing(host for _, host in self._hosts)
         self._results: list[tuple[HostValue, Allocation]] = []
-        self.used: list[Allocation] = []
-        self.before: list[Command] = []
-        self.after: list[Command] = []
+        self.before, self.after = Work(), Work()  # Around the dispatch itself.
 
     def _check_array(self, port: Port, array: DeviceArray) -> None:
         if array.device is not self.device:
@@ -128,7 +127,7 @@ class Call:
         regions = {}
         written = [region for port, _, _, region in self._arrays if port.writable]
         for port, array, placement, region in self._arrays:
-            self.used.append(array._memory)
+            self.before.used.append(array._memory)
             slot, offset, _ = region
             same_layout = placement.direct and array.is_contiguous
             usable = same_layout and not (slot.offset + offset) % port.alignment
@@ -140,31 +139,37 @@ class Call:
             regions[port] = slot, offset, port.fixed_size or placement.nbytes
         for port, host in self._hosts:
             memory = self._upload(port, host)
-            self.used.append(memory)
+            self.before.used.append(memory)
             if port.writable:
                 self._results.append((host, memory))
             regions[port] = memory.slot, 0, port.fixed_size or host.nbytes
         return regions
 
     def _stand_in(self, port: Port, array: DeviceArray, placement: Placement, same_layout: bool) -> Region:
+        """A copy in WGSL's layout to bind in place of the array. What is written to it is copied back."""
         packed = self.device.empty(placement.nbytes, "u1")
-        self.used.append(packed._memory)
-        for inwards in (True, False)[: 1 + port.writable]:
-            commands = self.before if inwards else self.after
-            if same_layout:
-                ends = array._region, packed._region
-                commands.append(Copy(*ends) if inwards else Copy(*reversed(ends)))
-            else:
-                copies = repack(f"'{port.name}'", array, placement.leaves, packed, inwards)
-                commands += copies._commands
-                self.used += copies._used
+        self.before.used.append(packed._memory)
+        if same_layout:
+            self.before.commands.append(Copy(array._region, packed._region))
+            if port.writable:
+                self.after.commands.append(Copy(packed._region, array._region))
+            return packed._region
+        for leaf in placement.leaves:
+            given = View(
+                array._memory.slot, array.offset + leaf.host_offset, array.strides + leaf.host_strides
+            )
+            bound = View(packed._memory.slot, leaf.offset, leaf.strides)
+            add_strided_copy(self.before, self.device, leaf.shape, leaf.dtype.itemsize, given, bound)
+            if port.writable:
+                add_strided_copy(self.after, self.device, leaf.shape, leaf.dtype.itemsize, bound, given)
         return packed._region
 
     def _upload(self, port: Port, host: HostValue) -> Allocation:
         context = self.device._context
         if port.uniform:
             return context.in_host_memory(host.nbytes, host.fill)
-        # Only an awaited dispatch may use the memory of its caller, and only where nothing aliases it.
+        # The caller's own memory is safe to use only if the dispatch is waited for, as it is when it has
+        # NumPy outputs, and if no other argument can share that memory.
         if host.plain is not None and context.can_borrow(host.plain):
             outputs = [other for p, other in self._hosts if p.writable]
             alone = not self._arrays and not any(

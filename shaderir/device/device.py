@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import math
 import os
@@ -20,7 +21,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up
 from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
-from shaderir.device.batch import Batch
+from shaderir.device.batch import Batch, note_upload, open_batch
 from shaderir.device.cache import DiskCache
 from shaderir.device.kernel import Kernel
 from shaderir.device.recipe import Recipe
@@ -35,10 +36,6 @@ if TYPE_CHECKING:
 
 _KEPT_KERNELS = 256
 _log = logging.getLogger("shaderir")
-
-
-class _Capture(threading.local):
-    batch: Batch | None = None
 
 
 class Device:
@@ -60,6 +57,7 @@ class Device:
     ) -> None:
         from shaderir.vk_runtime.context import Context
 
+        _free_dropped_devices()
         self._context = Context(
             selector,
             staging=_switch(staging, "SHADERIR_STAGING"),
@@ -68,12 +66,13 @@ class Device:
         )
         self._close = weakref.finalize(self, self._context.close)
         self._queue = self._context.queue
-        self._capture = _Capture()
         self._disk = DiskCache(cache_dir() / "compiled") if cache else None
         self._kernels: BoundedCache[object, Kernel] = BoundedCache(_KEPT_KERNELS)
         self.info: DeviceInfo = self._context.info
         self.host_visible: bool = self._context.host_visible
         self.memo: dict[Any, Any] = {}  # For what libraries keep per device. Closing empties it.
+        self._own_kernels: dict[tuple[str, str], Kernel] = {}
+        _droppable.add(self)
         _give_notices(self.info, self._context.devices)
 
     def kernel(
@@ -114,12 +113,14 @@ class Device:
         """A copy, on the device, of anything that NumPy or DLPack can read from the CPU."""
         source = host_array(data, dtype)
         stored = device_dtype(source.dtype)
+        note_upload()
         return self._wrap(self._context.upload(source.nbytes, copier(source, stored)), source.shape, stored)
 
     def borrow(self, data: ArrayLike) -> DeviceArray:
         """As `array`, but a CPU driver may share the memory: leave `data` alone until the work is done."""
         source = host_array(data, None)
         stored = device_dtype(source.dtype)
+        note_upload()
         if stored == source.dtype and (memory := self._context.borrow(source)):
             return self._wrap(memory, source.shape, stored)
         return self.array(source)
@@ -145,7 +146,7 @@ class Device:
     @property
     def recording(self) -> bool:
         """Whether this thread is inside a batch."""
-        return self._capture.batch is not None
+        return open_batch(self) is not None
 
     def wait(self, timeout: float | None = None) -> None:
         """Returns when all the work submitted so far is done."""
@@ -155,6 +156,8 @@ class Device:
         """Waits for the work in flight and frees everything. This also happens at exit."""
         self.memo.clear()
         self._kernels.clear()
+        self._own_kernels.clear()
+        _droppable.discard(self)
         self._close()
         if self._disk:
             self._disk.close()
@@ -174,22 +177,41 @@ class Device:
             "send shaderir.compile's shader and NumPy arrays, and open a device there"
         )
 
+    def _own_kernel(self, source: str, entry_point: str, path: str) -> Kernel:
+        """One of the runtime's few kernels, which guard their own indices. Even `cache=False` keeps it."""
+        key = source, entry_point
+        if key not in self._own_kernels:
+            self._own_kernels[key] = self.kernel(source, entry_point, path=path, bounds_checks=False)
+        return self._own_kernels[key]
+
     def _wrap(self, memory: Allocation, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
         return DeviceArray(self, memory, shape, dtype, c_strides(shape, dtype.itemsize), 0, True)
 
-    def _run(self, commands: Sequence[Command], used: Iterable[Allocation]) -> None:
+    def _run(self, commands: Sequence[Command], used: Iterable[object]) -> None:
         """Submits the commands, or adds them to this thread's batch."""
-        if (batch := self._capture.batch) is None:
+        if (batch := open_batch(self)) is None:
             self._context.run(tuple(commands))
         else:
             batch._add(commands, used)
 
     def _after_run(self, action: Callable[[], None]) -> None:
         """Acts now, or after each run of this thread's batch."""
-        if (batch := self._capture.batch) is None:
+        if (batch := open_batch(self)) is None:
             action()
         else:
             batch._afterwards.append(action)
+
+
+_droppable: weakref.WeakSet[Device] = weakref.WeakSet()  # The open devices, but for the default one.
+
+
+def _free_dropped_devices() -> None:
+    """A device and the kernels that it keeps refer to each other, so only the cycle collector can free it.
+
+    The collector knows nothing of the driver's memory and may not run for long, so opening a device runs it.
+    """
+    if _droppable:
+        gc.collect()
 
 
 def _check_no_options(shader: Shader, options: CompileOptions) -> None:
@@ -199,11 +221,9 @@ def _check_no_options(shader: Shader, options: CompileOptions) -> None:
 
 
 def _switch(given: bool | None, variable: str) -> bool:
-    return (
-        os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
-        if given is None
-        else given
-    )
+    if given is not None:
+        return given
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def _seconds(timeout: float | None) -> float | None:
@@ -248,4 +268,5 @@ def default_device() -> Device:
         with _opening.setdefault(process, threading.Lock()):
             if _defaults.get(process) is device:
                 _defaults[process] = Device()
+                _droppable.discard(_defaults[process])
     return _defaults[process]

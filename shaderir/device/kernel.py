@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
+import struct
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shaderir.core.types import U32, AccessMode, Array, Space, Vector
-from shaderir.device.array import copier
 from shaderir.device.call import Call, Port, immediate_bytes, plain_regions
 from shaderir.device.recipe import Recipe
 from shaderir.host.bindings import Binding
 from shaderir.host.grids import Grid, grid_for_threads, grid_of
 from shaderir.host.shader import Shader
 from shaderir.host.values import check_names
-from shaderir.vk_runtime.commands import Clear, Dispatch, Region
+from shaderir.vk_runtime.commands import Clear, RunPipeline
 from shaderir.vk_runtime.errors import UnsupportedError
+from shaderir.vk_runtime.regions import Region
 from shaderir.vk_runtime.requirements import check_requirements
 
 if TYPE_CHECKING:
@@ -49,6 +51,8 @@ class Kernel:
         self._ports = [Port(b, device.info) for b in shader.bindings if b.space is not Space.IMMEDIATE]
         self._immediate = next(((b, b.min_size) for b in shader.bindings if b.space is Space.IMMEDIATE), None)
         self._most: Grid = device.info.limits["maxComputeWorkGroupCount"]
+        self._label = ""
+        self._original: Kernel | None = None  # Of a kernel from `named`, which shares its pipelines.
 
     def __repr__(self) -> str:
         return f"<Kernel {self.shader.entry_point} on {self.device.info.name}>"
@@ -60,6 +64,12 @@ class Kernel:
     def launch(self, threads: int | Sequence[int], /, **arguments: Any) -> None:
         """Runs at least so many threads: whole workgroups, so the shader must ignore the surplus."""
         self._dispatch(grid_for_threads(threads, self.workgroup_size), arguments)
+
+    def named(self, label: str) -> Kernel:
+        """The same kernel, whose dispatches go by `label` in a batch's timings."""
+        twin = copy.copy(self)
+        twin._label, twin._original = str(label), self._original or self
+        return twin
 
     def statistics(self) -> dict[str, int | float]:
         """The driver's figures for this kernel, such as registers and spills; empty where it gives none."""
@@ -82,7 +92,9 @@ class Kernel:
         if whole and not self.shader.prints and (regions := plain_regions(device, self._ports, arguments)):
             if x and y and z:
                 used = (arguments[port.name]._memory for port in self._ports)
-                device._run((Dispatch(self._pipeline, regions, immediates, grid),), used)
+                device._run(
+                    (RunPipeline(self._pipeline, regions, immediates, grid, False, self._label),), used
+                )
             return
         call = Call(device, self._ports, arguments)
         if x and y and z:
@@ -93,26 +105,18 @@ class Kernel:
         kernel = self._split if parts else self
         pipeline = kernel._pipeline
         regions = tuple(map(call.bind().__getitem__, self._ports))
+        work = call.before
         printed: tuple[Region, ...] = ()
         if prints := kernel.shader.prints:
             lines = device.empty(prints.nbytes, np.uint8)
             printed = (lines._region,)
-            call.used.append(lines._memory)
-            call.before.append(Clear(lines._region))
-        if parts:
-            work = [
-                Dispatch(
-                    pipeline,
-                    (*regions, self._describe(call, first, grid), *printed),
-                    immediates,
-                    size,
-                    any(first),
-                )
-                for first, size in parts
-            ]
-        else:
-            work = [Dispatch(pipeline, regions + printed, immediates, grid)]
-        device._run([*call.before, *work, *call.after], call.used)
+            work.used.append(lines._memory)
+            work.commands.append(Clear(lines._region))
+        for first, size in parts or [((0, 0, 0), grid)]:
+            part = (work.add_uniform(device, struct.pack("<8I", *first, 0, *grid, 0)),) if parts else ()
+            bound = (*regions, *part, *printed)
+            work.commands.append(RunPipeline(pipeline, bound, immediates, size, any(first), self._label))
+        device._run(work.commands + call.after.commands, work.used + call.after.used)
         call.read_back()
         if prints:
             device._after_run(lambda: prints.report(lines.numpy()))
@@ -124,6 +128,8 @@ class Kernel:
 
     @cached_property
     def _pipeline(self) -> Pipeline:
+        if self._original:
+            return self._original._pipeline
         disk = self.device._disk
         key = self.device.info.key, self.shader.spirv, self._subgroup_size
         stored = disk.get(key) if disk else None
@@ -150,7 +156,9 @@ class Kernel:
 
     @cached_property
     def _split(self) -> Kernel:
-        """The twin of this kernel that runs one part of a grid, told which by one more uniform."""
+        """This kernel compiled to run one part of a grid. One more uniform tells it which part."""
+        if self._original:
+            return self._original._split
         assert self._recipe is not None
         taken = {binding.binding for binding in self._all_bindings if binding.group == 0}
         free = (number for number in itertools.count() if number not in taken)
@@ -161,8 +169,3 @@ class Kernel:
         recipe, disk = Recipe(source, options._replace(passes=passes)), self.device._disk
         shader = recipe.find(disk) or recipe.compile(disk)
         return Kernel(self.device, shader, None, self._subgroup_size, [part])
-
-    def _describe(self, call: Call, first: Grid, whole: Grid) -> Region:
-        words = np.array([*first, 0, *whole, 0], np.uint32)
-        call.used.append(self.device._context.in_host_memory(words.nbytes, copier(words, words.dtype)))
-        return call.used[-1].slot, 0, words.nbytes

@@ -6,11 +6,13 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from shaderir.core.bounded_cache import BoundedCache
+
 if TYPE_CHECKING:
     from shaderir.device.array import DeviceArray
     from shaderir.device.batch import Batch
     from shaderir.device.device import Device
-    from shaderir.vk_runtime.commands import Region
+    from shaderir.vk_runtime.regions import Region
 
 _KEPT_BATCHES = 16
 
@@ -18,12 +20,12 @@ _KEPT_BATCHES = 16
 class Routine:
     """The pool hands out the memory that was freed last, so in a loop fresh arrays soon repeat their places.
 
-    Unlike a batch, a routine does not keep its arrays alive, which would stop that from happening.
+    Unlike a batch, a routine does not keep its arrays alive, as their memory could then not be used again.
     """
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._batches: dict[tuple[Region, ...], Batch] = {}
+        self._batches: BoundedCache[tuple[Region, ...], Batch] = BoundedCache(_KEPT_BATCHES)
         self._lock = threading.Lock()
 
     def run(self, arrays: Sequence[DeviceArray], work: Callable[[], None]) -> None:
@@ -33,15 +35,14 @@ class Routine:
             return
         places = tuple(array._region for array in arrays)
         with self._lock:
-            batch = self._batches.pop(places, None)
-            if batch is None:
-                with self._device.batch(run=False) as batch:
-                    work()
-                given = {array._memory for array in arrays}
-                batch._used = [memory for memory in batch._used if memory not in given]
-                if len(self._batches) == _KEPT_BATCHES:
-                    del self._batches[next(iter(self._batches))]
-            self._batches[places] = batch
-            for slot, _, _ in places:  # A slot forgets this each time it returns to the pool.
+            batch = self._batches.get(places) or self._batches.put(places, self._record(arrays, work))
+            for slot, _, _ in places:  # The pool clears this mark each time that a slot returns to it.
                 slot.replayed = True
             batch.run()
+
+    def _record(self, arrays: Sequence[DeviceArray], work: Callable[[], None]) -> Batch:
+        with self._device.batch(run=False) as batch:
+            work()
+        given = {array._memory for array in arrays}
+        batch._used = [memory for memory in batch._used if memory not in given]
+        return batch

@@ -10,12 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shaderir.core.errors import ArgumentError, did_you_mean
+from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import runtime_array, size_of, stride_of, struct_layout
 from shaderir.core.types import U8, Array, Atomic, Matrix, Scalar, Struct, Type, Vector, parts_of
 from shaderir.host.strides import Shape, c_strides
 
 BYTE = np.dtype(np.uint8)
+
+
+class NeedsConversionError(ArgumentError):
+    """An array holds another type of number than its binding. The message ends with how to convert it."""
 
 
 class Leaf(NamedTuple):
@@ -37,7 +41,7 @@ class Placement(NamedTuple):
 
 
 def binding_dtype(type_: Type, count: int = 1) -> np.dtype[Any]:
-    """Of one element for an array, else of the whole, with `count` elements in a runtime-sized member."""
+    """The dtype of an array's element, or else of the whole. A runtime-sized member has `count` items."""
     try:
         return _dtype(type_.element if isinstance(type_, Array) else type_, count)
     except (ValueError, OverflowError) as error:
@@ -69,7 +73,7 @@ def host_shape(type_: Type, count: int = 1) -> Shape:
 
 
 def _axes(type_: Type) -> list[tuple[int | None, int]]:
-    """The size and stride of each axis above the type's scalars or structs. No size: any."""
+    """The size and stride of each axis above the type's scalars or structs. A runtime size is None."""
     axes: list[tuple[int | None, int]] = []
     while isinstance(type_, Array):
         axes.append((type_.count if isinstance(type_.count, int) else None, stride_of(type_)))
@@ -85,12 +89,17 @@ def size_for(type_: Type, count: int) -> int:
     return tail[0] + count * stride_of(tail[1]) if tail else size_of(type_)
 
 
+def is_raw_bytes(type_: Type, dtype: np.dtype[Any], shape: Shape) -> bool:
+    """Whether an array given for a whole binding is taken as bytes in WGSL's layout, and not as values."""
+    return dtype == BYTE and not _holds_u8_values(type_, shape)
+
+
 @lru_cache(maxsize=4096)
 def place(name: str, type_: Type, dtype: np.dtype[Any], shape: Shape, whole: bool = True) -> Placement:
     """Raises ArgumentError where the array does not fit. `whole` is false for a member of a binding."""
     if dtype.hasobject:
         raise ArgumentError(f"'{name}' is {type_}, but the array holds Python objects")
-    if whole and dtype == BYTE and not _holds_u8_values(type_, shape):
+    if whole and is_raw_bytes(type_, dtype, shape):
         return _flat(name, type_, dtype, shape, size_of(type_))
     if dtype.names is None and (scalar := _flat_scalar(type_, shape)):
         _check_dtype(name, type_, scalar, dtype)
@@ -134,12 +143,12 @@ def _in_place(leaf: Leaf, outer: Shape) -> bool:
 
 
 class _Walk:
-    """Goes down a type and a dtype together."""
+    """Goes down a type and a dtype together, and collects a leaf for each field that holds scalars."""
 
     def __init__(self) -> None:
         self.leaves: list[Leaf] = []
-        self.native = True
-        self.tail_count = 1
+        self.native = True  # Whether every field is in the machine's byte order.
+        self.tail_count = 1  # The length of the runtime-sized member, if there is one.
 
     def visit(self, name: str, type_: Type, at: Leaf) -> None:
         inner, axes, shape = innermost(type_), _axes(type_), at.shape[len(at.strides) :]
@@ -150,9 +159,7 @@ class _Walk:
                 f"'{name}' holds the struct {inner}, but the array is plain {at.dtype}; give a structured "
                 f"array with the fields {', '.join(inner.indices)} (the binding's .dtype), or uint8 bytes"
             )
-        if len(shape) != len(axes) or any(
-            n != (size or n or 1) for n, (size, _) in zip(shape, axes, strict=True)
-        ):
+        if len(shape) != len(axes) or not all(map(_fits_axis, shape, axes)):
             raise _wrong_shape(name, type_, shape)
         if axes and axes[0][0] is None:
             self.tail_count = shape[0]
@@ -164,10 +171,11 @@ class _Walk:
         fields: Mapping[str, Any] = at.dtype.fields or {}
         for member, offset in zip(inner.members, struct_layout(inner).offsets, strict=True):
             if member.name not in fields:
-                spare = did_you_mean(member.name, fields.keys() - inner.indices).replace(
-                    "did you mean", "it has"
-                )
-                raise ArgumentError(f"the array for '{name}' has no field '{member.name}'{spare.rstrip('?')}")
+                from difflib import get_close_matches
+
+                near = get_close_matches(member.name, fields.keys() - inner.indices, n=1)
+                hint = f"; it has '{near[0]}'" if near else ""
+                raise ArgumentError(f"the array for '{name}' has no field '{member.name}'{hint}")
             field, host_offset = fields[member.name][:2]
             more: Shape = ()
             while field.subdtype:
@@ -182,6 +190,11 @@ class _Walk:
                 at.host_strides + c_strides(more, field.itemsize),
             )
             self.visit(f"{name}.{member.name}", member.type, below)
+
+
+def _fits_axis(length: int, axis: tuple[int | None, int]) -> bool:
+    size, _ = axis
+    return length > 0 if size is None else length == size
 
 
 def _flat_scalar(type_: Type, shape: Shape) -> Scalar | None:
@@ -232,12 +245,14 @@ def _check_whole_elements(name: str, type_: Type, scalar: Scalar, shape: Shape) 
 def _check_dtype(name: str, type_: Type, scalar: Scalar, dtype: np.dtype[Any]) -> None:
     wanted = scalar.dtype
     if (dtype.kind, dtype.itemsize) != (wanted.kind, wanted.itemsize):
-        fix = f"; convert it with .astype(np.{wanted})" if dtype.kind in "biuf" else ""
-        raise ArgumentError(f"'{name}' is {type_} and needs {wanted}, but the array is {dtype}{fix}")
+        message = f"'{name}' is {type_} and needs {wanted}, but the array is {dtype}"
+        if dtype.kind in "biuf":
+            raise NeedsConversionError(f"{message}; convert it with .astype(np.{wanted})")
+        raise ArgumentError(message)
 
 
 def _wrong_shape(name: str, type_: Type, shape: Shape) -> ArgumentError:
     sizes = [str(size or "n") for size, _ in _axes(type_)]
     wanted = f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
-    order = " (rows, then columns)" * any(isinstance(part, Matrix) for part in parts_of(type_))
+    order = " (rows, then columns)" if any(isinstance(part, Matrix) for part in parts_of(type_)) else ""
     return ArgumentError(f"'{name}' is {type_} and needs the shape {wanted}{order}, but got {shape}")

@@ -66,11 +66,13 @@ class HostValue:
             value = pack_scalars(binding.type, value) or value
         self.nbytes = self._add(binding.name, binding.type, value, 0, True)
         _, placement, array = self.parts[0]
-        # The one array that is the buffer itself, once it is in C order.
+        # If one array's bytes in C order are the whole buffer, this is that array.
         self.plain = array if placement.direct and placement.nbytes == self.nbytes else None
 
     def _add(self, name: str, type_: Type, value: object, offset: int, whole: bool = False) -> int:
-        """Returns the number of bytes that the value stands for."""
+        """Adds the parts of a value at `offset`, and returns the number of bytes that it stands for."""
+        if value is None:
+            raise ArgumentError(f"'{name}' is {type_} and needs a value, but got null (None)")
         array = np.asarray(value) if isinstance(value, np.ndarray) else _as_array(name, value)
         if array is None:
             if not isinstance(scalar := innermost(type_), Scalar):
@@ -93,7 +95,8 @@ class HostValue:
 
     def _add_parts(self, name: str, type_: Type, value: object, offset: int) -> int:
         if isinstance(type_, Array):
-            if not isinstance(value, list | tuple) or len(value) != (type_.count or len(value) or 1):
+            items = len(value) if isinstance(value, list | tuple) else 0
+            if not isinstance(value, list | tuple) or not items or type_.count not in (None, items):
                 count = f"{type_.count} " if type_.count else "one or more "
                 raise ArgumentError(
                     f"'{name}' is {type_} and needs a structured array or a list of {count}items"
@@ -130,7 +133,7 @@ class HostValue:
                 _field(array, leaf)[...] = _view(data, offset, leaf)
 
     def overlaps(self, other: "HostValue") -> bool:
-        return any(share_memory(a[2], b[2]) for a in self.parts for b in other.parts)
+        return any(share_memory(a, b) for _, _, a in self.parts for _, _, b in other.parts)
 
 
 def pack_scalars(type_: Type, value: Any) -> bytes | None:
@@ -139,9 +142,8 @@ def pack_scalars(type_: Type, value: Any) -> bytes | None:
         return None
     packer, names = found
     try:
-        values = (
-            [value[name] for name in names] if type(value) is dict and len(value) == len(names) else [value]
-        )
+        has_the_members = type(value) is dict and len(value) == len(names)
+        values = [value[name] for name in names] if has_the_members else [value]
         return packer.pack(*values) if _NUMBERS.issuperset(map(type, values)) else None
     except (KeyError, OverflowError, struct.error):
         return None
@@ -155,7 +157,10 @@ def _scalar_format(type_: Type) -> tuple[struct.Struct, list[str]] | None:
         return None
     layout = struct_layout(type_)
     spans = zip(type_.members, layout.offsets, (*layout.offsets[1:], layout.size), strict=True)
-    parts = (f"{_FORMATS[m.type]}{end - start - size_of(m.type)}x" for m, start, end in spans)
+    parts = []
+    for member, start, end in spans:
+        padding = end - start - size_of(member.type)
+        parts.append(f"{_FORMATS[member.type]}{padding}x")
     return struct.Struct("<" + "".join(parts)), list(type_.indices)
 
 
@@ -216,25 +221,48 @@ def _from_numbers(name: str, type_: Type, scalar: Scalar, value: object) -> NDAr
         given = exact_array(value)
     except ValueError:
         raise ArgumentError(f"'{name}' is {type_}, but its rows are not all of one length") from None
-    if given.dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in given.flat):
-        if scalar.is_float and all(abs(item) <= sys.float_info.max for item in given.flat):
-            return _from_numbers(name, type_, scalar, given.astype(float))
-        fits = False  # Integers too large for NumPy's own.
-    elif given.dtype.kind not in "biuf":
+    if given.dtype.kind == "O":
+        given = _from_objects(name, type_, scalar, given)
+    if given.dtype.kind not in "biuf":
         raise ArgumentError(
             f"'{name}' is {type_} and needs numbers or a NumPy array, not {type(value).__name__}"
         )
-    elif scalar.is_integer and given.dtype.kind == "f" and given.size:
-        raise ArgumentError(f"'{name}' is {type_} and needs whole numbers, but got a float")
-    else:
-        with np.errstate(over="ignore"):
-            array = given.astype(scalar.dtype)
-        same = array == given if scalar.is_integer else np.isinf(array) == np.isinf(given)
-        fits = bool(same.all() if same.ndim else same)
-    if not fits:
-        shown = "a value" if given.ndim else str(value)[:40]
-        raise ArgumentError(f"'{name}' is {type_}, but {shown} is out of the range of {scalar}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        array = given.astype(scalar.dtype)
+    if scalar.is_integer and given.dtype.kind == "f":
+        _check_whole(name, type_, given)
+    fits = array == given if scalar.is_integer else np.isinf(array) == np.isinf(given)
+    if not fits.all():
+        raise _out_of_range(name, type_, scalar, given)
     return array
+
+
+def _from_objects(name: str, type_: Type, scalar: Scalar, given: NDArray[Any]) -> NDArray[Any]:
+    """NumPy gives the dtype `object` where a list holds None, or integers too large for its own types."""
+    for index, item in np.ndenumerate(given):
+        if item is None:
+            place = "".join(f"[{number}]" for number in index)
+            raise ArgumentError(f"'{name}' is {type_} and needs numbers, but {name}{place} is null (None)")
+    if not all(isinstance(item, numbers.Real) for item in given.flat):
+        return given
+    if scalar.is_float and all(abs(item) <= sys.float_info.max for item in given.flat):
+        return given.astype(float)
+    raise _out_of_range(name, type_, scalar, given)
+
+
+def _check_whole(name: str, type_: Type, floats: NDArray[Any]) -> None:
+    """A float such as 3.0 may stand for an integer, as JSON does not tell the two apart."""
+    if (odd := floats[floats != np.floor(floats)]).size:
+        raise ArgumentError(f"'{name}' is {type_} and needs whole numbers, but got {odd[0]}")
+    if (large := floats[np.abs(floats) >= np.float64(2**53)]).size:
+        raise ArgumentError(
+            f"'{name}' is {type_}, but {large[0]} is too large a float to stand for an integer"
+        )
+
+
+def _out_of_range(name: str, type_: Type, scalar: Scalar, given: NDArray[Any]) -> ArgumentError:
+    shown = "a value" if given.ndim else str(given)[:40]
+    return ArgumentError(f"'{name}' is {type_}, but {shown} is out of the range of {scalar}")
 
 
 def _member_values(name: str, type_: Struct, value: object) -> Sequence[object]:

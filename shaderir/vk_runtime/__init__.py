@@ -1,4 +1,4 @@
 """Runs SPIR-V on Vulkan: devices, memory, pipelines and submissions. It knows nothing of the compiler.
 
-`errors`, `info`, `requirements` and `commands` are plain Python. Importing any other module loads Vulkan.
+`errors`, `info`, `requirements`, `regions` and `commands` are plain Python. The other modules load Vulkan.
 """

@@ -38,6 +38,7 @@ _ADDITIONS = (
     _Addition("VK_KHR_maintenance3", (1, 1), None, "Maintenance3Properties"),
     _Addition("VK_KHR_8bit_storage", (1, 2), "8BitStorageFeatures"),
     _Addition("VK_KHR_driver_properties", (1, 2), None, "DriverProperties"),
+    _Addition("VK_KHR_shader_atomic_int64", (1, 2), "ShaderAtomicInt64Features"),
     _Addition("VK_KHR_shader_float16_int8", (1, 2), "ShaderFloat16Int8Features"),
     _Addition("VK_KHR_shader_subgroup_extended_types", (1, 2), "ShaderSubgroupExtendedTypesFeatures"),
     _Addition("VK_KHR_timeline_semaphore", (1, 2), "TimelineSemaphoreFeatures"),
@@ -48,6 +49,7 @@ _ADDITIONS = (
     _Addition(
         "VK_EXT_subgroup_size_control", (1, 3), "SubgroupSizeControlFeatures", "SubgroupSizeControlProperties"
     ),
+    _Addition("VK_EXT_shader_atomic_float", None, "ShaderAtomicFloatFeaturesEXT"),
     _Addition("VK_KHR_cooperative_matrix", None, "CooperativeMatrixFeaturesKHR"),
     _Addition("VK_KHR_pipeline_executable_properties", None, "PipelineExecutablePropertiesFeaturesKHR"),
     _Addition("VK_KHR_portability_subset"),  # A portability driver demands that it be enabled.
@@ -57,7 +59,7 @@ _ADDITIONS = (
 )
 # Robust access is left off throughout: the compiler clamps indices, and drivers are slower with it.
 _UNWANTED_FEATURES = ("cooperativeMatrixRobustBufferAccess", "storageInputOutput16")
-_CORE_FEATURES = ("shaderInt16", "shaderInt64")
+_CORE_FEATURES = ("shaderFloat64", "shaderInt16", "shaderInt64")
 _SUBGROUP_OPERATIONS = (
     *("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad"),
 )  # In the order of VkSubgroupFeatureFlagBits.
@@ -107,7 +109,7 @@ _COMPONENTS = {
     vk.VK_COMPONENT_TYPE_SINT32_KHR: "i32",
     vk.VK_COMPONENT_TYPE_UINT32_KHR: "u32",
 }
-# lavapipe 22.3 ends loops at this count and 26.2 does not. Those between are taken to, to be safe.
+# lavapipe 22.3 ends loops at this count and 26.2 does not. To be safe, we assume that those between do.
 _LOOP_LIMIT, _LOOPS_RUN_WHOLE_SINCE = 65535, (26, 2)
 
 
@@ -157,7 +159,7 @@ def packed_version(version: tuple[int, int]) -> int:
 
 
 def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | None:
-    """Nothing, where the device is too old or cannot compute."""
+    """Describes the device, or gives None where it is too old or cannot compute."""
     basics = ffi.new("VkPhysicalDeviceProperties*")
     vk.vkGetPhysicalDeviceProperties(physical, basics)
     version = min(NEWEST_API, (basics.apiVersion >> 22 & 0x7F, basics.apiVersion >> 12 & 0x3FF))
@@ -182,7 +184,7 @@ def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | No
         least, most = properties["minSubgroupSize"], properties["maxSubgroupSize"]
         sizes = tuple(1 << power for power in range(least.bit_length() - 1, most.bit_length()))
         limits["maxComputeWorkgroupSubgroups"] = properties["maxComputeWorkgroupSubgroups"]
-    local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT  # A driver that only compiles has none.
+    local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT  # A driver that only compiles has no such memory.
     kind = _KINDS.get(basics.deviceType, "other")
     info = DeviceInfo(
         index=index,
@@ -242,9 +244,8 @@ def _features(physical: Handle, additions: list[_Addition], properties: dict[str
     first, *others = structs = [_new(name) for name in names]
     vk.vkGetPhysicalDeviceFeatures2(physical, chain(structs))
     found = {name: getattr(first.features, name) for name in _CORE_FEATURES} | _members(*others)
-    if not found.get(
-        "vulkanMemoryModelDeviceScope"
-    ):  # Enabling the model alone would outlaw storage atomics.
+    # Enabling the memory model without its device scope would outlaw atomics on storage buffers.
+    if not found.get("vulkanMemoryModelDeviceScope"):
         found = {name: present for name, present in found.items() if not name.startswith("vulkanMemoryModel")}
     if properties["supportedStages"] & vk.VK_SHADER_STAGE_COMPUTE_BIT:
         for bit, name in enumerate(_SUBGROUP_OPERATIONS):

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from shaderir.vk_runtime.regions import Region, overlap
+
 if TYPE_CHECKING:
-    from shaderir.vk_runtime.memory import Slot
     from shaderir.vk_runtime.pipeline import Pipeline
 
-Region: TypeAlias = "tuple[Slot, int, int]"  # A slot, an offset into it, and a size, in bytes.
-_MOST_UNORDERED = 64  # Regions between two barriers, so that finding hazards stays linear.
+_MOST_UNORDERED = 64  # Regions between two barriers. The limit keeps the search for hazards linear.
 
 
-class Dispatch(NamedTuple):
+class RunPipeline(NamedTuple):
     pipeline: Pipeline
-    regions: tuple[Region, ...]  # In the order of the pipeline's buffers.
+    regions: tuple[Region, ...]  # In the order of the pipeline's bindings.
     immediates: bytes
     grid: tuple[int, int, int]
-    continued: bool = False  # A later part of a grid that was split.
+    continued: bool = False  # A later part of a grid that was split. It is counted and timed with the first.
+    label: str = ""  # Its name in timings, if that is not the entry point's.
 
     @property
     def writable(self) -> tuple[bool, ...]:
@@ -50,31 +51,27 @@ class Clear(NamedTuple):
         return (True,)
 
 
-Command: TypeAlias = Dispatch | Copy | Clear
+Command: TypeAlias = RunPipeline | Copy | Clear
+Access: TypeAlias = tuple[Region, bool]  # A region, and whether it is written.
 
 
-def accesses(command: Command) -> list[tuple[Region, bool]]:
-    """Each region, and whether it is written."""
+def accesses(command: Command) -> list[Access]:
     return list(zip(command.regions, command.writable, strict=True))
-
-
-def overlap(first: Region, second: Region) -> bool:
-    start, other = first[0].address + first[1], second[0].address + second[1]
-    return max(start, other) < min(start + first[2], other + second[2])
 
 
 def barriers_before(commands: Sequence[Command]) -> Iterator[bool]:
     """Whether each command must wait for those before it. The first waits for earlier submissions."""
-    unordered: list[tuple[Region, bool]] | None = None
-    for command in commands:
+    unordered: list[Access] = []  # What the commands since the last barrier touch.
+    for index, command in enumerate(commands):
         own = accesses(command)
-        if (
-            unordered is None
-            or len(unordered) > _MOST_UNORDERED
-            or any((writes or wrote) and overlap(a, b) for a, writes in own for b, wrote in unordered)
-        ):
-            unordered = own
-            yield True
-        else:
-            unordered += own
-            yield False
+        waits = index == 0 or len(unordered) > _MOST_UNORDERED or _conflict(own, unordered)
+        if waits:
+            unordered = []
+        unordered += own
+        yield waits
+
+
+def _conflict(later: list[Access], earlier: list[Access]) -> bool:
+    return any(
+        (writes or wrote) and overlap(region, other) for region, writes in later for other, wrote in earlier
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.vk_runtime.api import check, ffi, holding, struct, vk
-from shaderir.vk_runtime.commands import Command, Copy, Region
+from shaderir.vk_runtime.commands import Command, Copy
 from shaderir.vk_runtime.errors import OutOfMemoryError
 from shaderir.vk_runtime.info import DeviceInfo, choose_device
 from shaderir.vk_runtime.instance import Instance
@@ -29,9 +29,10 @@ from shaderir.vk_runtime.memory import (
 )
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.recording import Recorder, Recording
+from shaderir.vk_runtime.regions import Region
 
 Fill = Callable[[NDArray[np.uint8]], None]
-_SMALLEST_BORROWED = 512 << 10  # Less is copied sooner than it is imported.
+_SMALLEST_BORROWED = 512 << 10  # Copying fewer bytes than this is quicker than importing them.
 
 
 def describe_devices() -> list[DeviceInfo]:
@@ -90,10 +91,10 @@ class Context:
         queue.throttle()
 
     def record(self, commands: tuple[Command, ...], timed: bool) -> Recording:
-        """For `replay`. The caller keeps the allocations that the commands use."""
+        """Records for `replay`. The caller must keep the allocations that the commands use."""
         with contextlib.suppress(OutOfMemoryError):
             return self._record(commands, timed)
-        self.queue.drain()
+        self.queue.drain()  # This frees the descriptor sets of batches that were dropped.
         return self._record(commands, timed)
 
     def _record(self, commands: tuple[Command, ...], timed: bool) -> Recording:
@@ -171,7 +172,7 @@ class Context:
         return np.frombuffer(ffi.buffer(holding(ffi.from_buffer(data), allocation), size), np.uint8)
 
     def _synchronize(self, function: Callable[..., int], staged: Allocation) -> None:
-        """Only memory that is not coherent needs this, but all allows it: so there is one path to test."""
+        """Flushes or invalidates. Coherent memory needs neither, but gets them so that tests cover this."""
         slot = staged.slot
         whole = struct("VkMappedMemoryRange", memory=slot.chunk.memory, offset=slot.offset, size=slot.size)
         with self.queue.lock:

@@ -7,9 +7,9 @@ from typing import TypeAlias
 from shaderir.core.types import Space
 from shaderir.host.bindings import Binding
 from shaderir.vk_runtime.api import Handle, array, check, ffi, struct, structure_type, vk
-from shaderir.vk_runtime.commands import Region
 from shaderir.vk_runtime.errors import OutOfMemoryError
 from shaderir.vk_runtime.queue import Queue
+from shaderir.vk_runtime.regions import Region
 
 TYPES = {
     Space.STORAGE: vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,

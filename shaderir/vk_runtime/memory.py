@@ -24,6 +24,7 @@ ALIGNMENT = 256  # Vulkan lets no device ask for more, for a binding's offset or
 _SMALLEST_CHUNK, _LARGEST_SHARED_CHUNK = 256 << 10, 64 << 20
 _MOST_IDLE_BYTES = 256 << 20  # Past this, unused chunks go back to the driver.
 _MOST_BUSY_BYTES = 64 << 20  # Past this, an upload waits for a slot in place of taking a new one.
+_MOST_HEADROOM = 64 << 20
 
 LOCAL: int = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
 VISIBLE: int = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT
@@ -36,6 +37,7 @@ _USAGE = (
     | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
 )
 _HOST_POINTER = vk.VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
+# Memory that the host cannot see gets made-up addresses, far apart, so that regions can still be compared.
 _unmapped_addresses = itertools.count(1 << 64, 1 << 64)
 
 
@@ -57,6 +59,49 @@ def size_class(size: int) -> int:
     return round_up(size or 1, max(ALIGNMENT, 1 << size.bit_length() >> 4))
 
 
+def allocate_memory(
+    queue: Queue, needs: Handle, types: Sequence[MemoryType], imported: Handle = NULL
+) -> Handle:
+    """Device memory that meets `needs`, a VkMemoryRequirements, from the first of the types that has room."""
+    if queue.adapter.info.is_cpu and not imported:
+        _check_address_space(needs.size)
+    made = ffi.new("VkDeviceMemory*")
+    result = vk.VK_ERROR_OUT_OF_DEVICE_MEMORY
+    for kind in types:
+        if needs.memoryTypeBits >> kind.number & 1 and needs.size <= kind.heap_size:
+            info = struct(
+                "VkMemoryAllocateInfo", pNext=imported, allocationSize=needs.size, memoryTypeIndex=kind.number
+            )
+            result = vk.vkAllocateMemory(queue.device, info, NULL, made)
+            if result == vk.VK_SUCCESS:
+                break
+    check(result, f"allocate {needs.size:,} bytes")
+    return queue.own(made[0], vk.vkFreeMemory)
+
+
+def _check_address_space(size: int) -> None:
+    """lavapipe reports success when it cannot map the memory, and crashes on first use. So we try first.
+
+    Some room must remain besides, as the driver does not check its own small allocations either.
+    """
+    try:
+        mmap.mmap(-1, size + min(4 * size, _MOST_HEADROOM)).close()
+    except OSError:
+        check(vk.VK_ERROR_MEMORY_MAP_FAILED, f"allocate {size:,} bytes")
+
+
+def _map(queue: Queue, memory: Handle, size: int) -> Handle:
+    found = ffi.new("void**")
+    result = vk.vkMapMemory(queue.device, memory, 0, size, 0, found)
+    if result == vk.VK_SUCCESS and int(ffi.cast("intptr_t", found[0])) in (
+        0,
+        -1,
+    ):  # What a failed mmap gives.
+        result = vk.VK_ERROR_MEMORY_MAP_FAILED
+    check(result, f"map {size:,} bytes")
+    return found[0]
+
+
 class Chunk:
     """One allocation of the driver's, with one buffer over all of it."""
 
@@ -65,7 +110,7 @@ class Chunk:
     ) -> None:
         """With `pointer`, the memory is the host's own."""
         self.size = size
-        self.used = 0  # Slots.
+        self.used = 0  # How many of its slots are in use.
         self.host: NDArray[np.uint8] | None = None
         self.address = next(_unmapped_addresses)
         external = imported = NULL
@@ -77,38 +122,21 @@ class Chunk:
         self.buffer = queue.create("Buffer", pNext=external, size=size, usage=_USAGE)
         self.handles = [self.buffer]
         try:
-            self.memory = self._allocate(queue, types, imported)
+            needs = ffi.new("VkMemoryRequirements*")
+            vk.vkGetBufferMemoryRequirements(queue.device, self.buffer, needs)
+            if pointer and needs.size > size:
+                raise OutOfMemoryError("the driver wants more memory than the host's array has")
+            self.memory = allocate_memory(queue, needs, types, imported)
             self.handles.append(self.memory)
             check(vk.vkBindBufferMemory(queue.device, self.buffer, self.memory, 0), "bind memory")
             if mapped:
-                found = ffi.new("void**")
-                check(vk.vkMapMemory(queue.device, self.memory, 0, size, 0, found), "map memory")
-                pointer = holding(found[0], queue.lease)
+                pointer = holding(_map(queue, self.memory, size), queue.lease)
         except DeviceError:
             queue.destroy(*self.handles)
             raise
         if pointer:
             self.host = np.frombuffer(ffi.buffer(pointer, size), np.uint8)
             self.address = self.host.ctypes.data
-
-    def _allocate(self, queue: Queue, types: Sequence[MemoryType], imported: Handle) -> Handle:
-        needs = ffi.new("VkMemoryRequirements*")
-        vk.vkGetBufferMemoryRequirements(queue.device, self.buffer, needs)
-        made = ffi.new("VkDeviceMemory*")
-        result = vk.VK_ERROR_OUT_OF_DEVICE_MEMORY
-        for kind in types:
-            allowed = needs.memoryTypeBits >> kind.number & 1 and needs.size <= kind.heap_size
-            if allowed and not (imported and needs.size > self.size):
-                info = struct(
-                    "VkMemoryAllocateInfo",
-                    pNext=imported,
-                    allocationSize=needs.size,
-                    memoryTypeIndex=kind.number,
-                )
-                if not (result := vk.vkAllocateMemory(queue.device, info, NULL, made)):
-                    break
-        check(result, f"allocate {self.size:,} bytes")
-        return queue.own(made[0], vk.vkFreeMemory)
 
 
 class Slot:
@@ -119,8 +147,9 @@ class Slot:
     def __init__(self, chunk: Chunk, offset: int, size: int) -> None:
         self.chunk, self.offset, self.size = chunk, offset, size
         self.address = chunk.address + offset  # Equal exactly where memory is shared.
-        self.last_use = 0
-        self.replayed = False  # A batch uses it, so any replay may be its last use.
+        self.last_use = 0  # The number of the last submission that used it.
+        # Whether a batch uses it. Replays do not stamp each slot, so any replay may then be its last use.
+        self.replayed = False
 
     def ready_at(self, queue: Queue) -> int:
         return max(self.last_use, queue.last_replay) if self.replayed else self.last_use
@@ -146,7 +175,7 @@ class Allocation:
 
 
 class Pool:
-    """A returned slot serves the device again at once, as work runs in order. The host must wait."""
+    """The device may reuse a returned slot at once, as its work runs in order. The host must wait."""
 
     def __init__(self, queue: Queue, types: Sequence[MemoryType], mapped: bool) -> None:
         self._queue, self._types, self._mapped = queue, types, mapped
@@ -251,6 +280,7 @@ class Borrowed(Allocation):
 
 
 def _give_back(queue: Queue, chunk: Chunk, kept: NDArray[Any]) -> None:
+    """`kept` is an argument only so that the array lives until the driver has let go of its memory."""
     queue.destroy(*chunk.handles)
 
 
@@ -266,7 +296,7 @@ def can_import(adapter: Adapter) -> bool:
 
 
 def borrow(queue: Queue, array: NDArray[Any]) -> Borrowed | None:
-    """Nothing, where the driver cannot use this memory. The caller holds the lock."""
+    """Imports the array's memory, or gives None where the driver cannot. The caller holds the lock."""
     limits = queue.adapter.info.limits
     page = limits["minImportedHostPointerAlignment"]
     address = array.ctypes.data

@@ -32,7 +32,10 @@ _STATISTIC_MEMBERS = ("b32", "i64", "u64", "f64")  # In the order of VkPipelineE
 
 
 class Pipeline:
-    """Building takes no lock, as it may take long. `compiled` is then the driver's code, if it gives any."""
+    """Building may take long, so it holds no lock.
+
+    Afterwards `compiled` is the driver's cache data, if it gives any. It makes a later build quick.
+    """
 
     def __init__(
         self,
@@ -51,8 +54,8 @@ class Pipeline:
         self.writable = tuple(binding.writable for binding in self._buffers)
         self._set_layouts: list[Handle] = []
         self.descriptors = Descriptors(queue, self._buffers, self._set_layouts)
-        _lease = queue.lease
-        queue.check_usable()
+        _lease = queue.lease  # Keeps the device alive if another thread closes it meanwhile.
+        queue.wait_for_driver()
         self._lay_out(sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE))
 
         code = ffi.from_buffer("uint32_t[]", shader.spirv)
@@ -81,7 +84,7 @@ class Pipeline:
 
     def __del__(self) -> None:
         self._queue.retire(self.descriptors.destroy)
-        self._queue.retire(partial(self._queue.destroy, *reversed(self._handles)))
+        self._queue.retire_blocking(partial(self._queue.destroy, *reversed(self._handles)))
 
     def _create(self, kind: str, **fields: object) -> Handle:
         self._handles.append(self._queue.create(kind, **fields))

@@ -7,7 +7,7 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from shaderir.vk_runtime.adapter import Adapter
 from shaderir.vk_runtime.api import NULL, Handle, check, create, device_function, ffi, struct, vk
@@ -30,13 +30,19 @@ class Queue:
         self.lock = threading.RLock()
         self.timeout = timeout
         self.submitted = self.completed = 0
-        self.last_replay = 0  # A replay stamps this, in place of each slot that it uses.
+        self.last_replay = 0  # The last submission that was a replay. See `Slot.replayed`.
         self.descriptor_sets = 0
         self.lease: Lease | None = Lease()
         self.fault: tuple[type[DeviceError], str] | None = None
         self._given_up = 0  # The last submission whose wait timed out or was interrupted.
-        self._owned: dict[int, tuple[Handle, Callable[..., None]]] = {}  # By id: handles need not differ.
+        # Each object and its destroy function, by the id of the handle: a driver may give equal handles.
+        self._owned: dict[int, tuple[Handle, Callable[..., None]]] = {}
         self._retired: deque[tuple[int, Callable[[], None]]] = deque()
+
+        # lavapipe holds a lock while it runs work, and takes it to make or destroy a pipeline, an image view
+        # or a sampler. Such a call would wait inside the driver, where no time-out or Ctrl-C can reach it.
+        self._blocks_while_running = adapter.info.driver_id == vk.VK_DRIVER_ID_MESA_LLVMPIPE
+        self._retired_until_idle: deque[Callable[[], None]] = deque()
 
         self._submit = device_function(device, "vkQueueSubmit")
         self._wait = device_function(device, "vkWaitSemaphores")
@@ -80,7 +86,8 @@ class Queue:
 
     def destroy(self, *handles: Handle) -> None:
         for handle in handles:
-            self._owned.pop(id(handle))[1](self.device, handle, NULL)
+            _, destroy = self._owned.pop(id(handle))
+            destroy(self.device, handle, NULL)
 
     @property
     def handle_count(self) -> int:
@@ -90,14 +97,27 @@ class Queue:
         """Runs `action` once all work so far is done. It takes no lock, so `__del__` may call it."""
         self._retired.append((self.submitted, action))
 
+    def wait_for_driver(self) -> None:
+        """Call this, without the lock, before making a pipeline, an image view or a sampler."""
+        self.wait(self.submitted if self._blocks_while_running else 0)
+
+    def retire_blocking(self, action: Callable[[], None]) -> None:
+        """As `retire`, for an action that destroys a pipeline, an image view or a sampler."""
+        self.retire(
+            partial(self._retired_until_idle.append, action) if self._blocks_while_running else action
+        )
+
     def collect(self) -> None:
         """Runs the retired actions that are due. The caller holds the lock."""
         retired = self._retired
         while retired and self.is_done(retired[0][0]):
-            retired.popleft()[1]()
+            _, action = retired.popleft()
+            action()
+        while self._retired_until_idle and self.completed >= self.submitted:
+            self._retired_until_idle.popleft()()
 
     def submit(self, commands: Handle) -> None:
-        """Its number is `submitted + 1`. The caller holds the lock, and calls `throttle` after letting go."""
+        """Submits as number `submitted + 1`. The caller holds the lock, and calls `throttle` after that."""
         self._commands[0], info = commands, self._submit_info
         # Python raises no KeyboardInterrupt between these two lines, so every number does get submitted.
         self._signal[0] = self.submitted = self.submitted + 1
@@ -125,7 +145,7 @@ class Queue:
         return serial <= self.completed
 
     def wait(self, serial: int, timeout: float | None = None) -> None:
-        _lease = self.lease
+        _lease = self.lease  # Keeps the device alive if another thread closes it meanwhile.
         self.check_usable()
         if (serial := min(serial, self.submitted)) <= self.completed:
             return
@@ -144,14 +164,23 @@ class Queue:
                 self._check(result, "wait for the device")
                 self.check_usable()
                 if timeout is not None and time.monotonic() - start >= timeout:
-                    raise DeviceTimeoutError(f"the device is still working after {timeout:g} s")
+                    raise self._timed_out(timeout)
         except BaseException:
             self._given_up = max(self._given_up, serial)
             raise
         with self.lock:
             self.is_done(serial)  # A wait may succeed on a lost device.
-            if self._retired and not self.fault:
+            if (self._retired or self._retired_until_idle) and not self.fault:
                 self.collect()
+
+    def _timed_out(self, timeout: float) -> DeviceTimeoutError:
+        message = f"the device is still working after {timeout:g} s"
+        with self.lock:
+            if not self.is_done(self._given_up):
+                message += (
+                    "; work that was given up earlier still runs, so open a new Device if it is endless"
+                )
+        return DeviceTimeoutError(message)
 
     def drain(self) -> None:
         """Frees all that was only waiting for work to end."""
@@ -168,7 +197,7 @@ class Queue:
             raise
 
     def close(self, afterwards: Callable[[], None]) -> None:
-        """Waits for the work in flight, unless a caller has already given up on some of it."""
+        """Waits for the work in flight, unless a caller gave up on it. `afterwards` runs last of all."""
         lease = self.lease
         if lease is None:
             return
@@ -201,4 +230,5 @@ class Queue:
         self.destroy(*(handle for handle, _ in reversed(self._owned.values())))
         vk.vkDestroyDevice(self.device, NULL)
         self._retired.clear()
+        self._retired_until_idle.clear()
         afterwards()

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections import OrderedDict
 from functools import cached_property, partial
 
+from shaderir.core.bounded_cache import BoundedCache
 from shaderir.vk_runtime.api import NULL, Handle, check, ffi, struct, vk
-from shaderir.vk_runtime.commands import Command, Copy, Dispatch, Region, barriers_before
+from shaderir.vk_runtime.commands import Command, Copy, RunPipeline, barriers_before
 from shaderir.vk_runtime.descriptors import Sets
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.pipeline import Pipeline
 from shaderir.vk_runtime.queue import Queue
+from shaderir.vk_runtime.regions import Region
 
 _KEPT_RECORDINGS = 128
 _LONGEST_KEPT = 16  # In commands. Longer work is replayed by keeping its batch.
@@ -49,7 +50,7 @@ class Recorder:
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self._kept: OrderedDict[tuple[Command, ...], Recording] = OrderedDict()
+        self._kept: BoundedCache[tuple[Command, ...], Recording] = BoundedCache(_KEPT_RECORDINGS)
         self._spare: list[Handle] = []
 
     @cached_property
@@ -60,14 +61,7 @@ class Recorder:
     def find(self, commands: tuple[Command, ...]) -> Recording:
         if len(commands) > _LONGEST_KEPT:
             return self.record(commands)
-        recording = self._kept.get(commands)
-        if recording is None:
-            recording = self._kept[commands] = self.record(commands)
-            if len(self._kept) > _KEPT_RECORDINGS:
-                self._kept.popitem(last=False)
-        else:
-            self._kept.move_to_end(commands)
-        return recording
+        return self._kept.get(commands) or self._kept.put(commands, self.record(commands))
 
     def record(self, commands: tuple[Command, ...], timed: bool = False) -> Recording:
         """`timed` runs the dispatches one at a time, with a timestamp before and after each."""
@@ -75,7 +69,7 @@ class Recorder:
         recording = Recording(self, buffer, commands)
         try:
             check(vk.vkBeginCommandBuffer(buffer, _BEGIN), "record commands")
-            if timed and (count := 2 * sum(isinstance(command, Dispatch) for command in commands)):
+            if timed and (count := 2 * sum(isinstance(command, RunPipeline) for command in commands)):
                 recording.queries, recording.stamps = self._new_queries(count), count
                 vk.vkCmdResetQueryPool(buffer, recording.queries, 0, count)
             self._add(recording, commands)
@@ -92,7 +86,7 @@ class Recorder:
         for command, waits in zip(commands, barriers, strict=True):
             if waits or queries:
                 vk.vkCmdPipelineBarrier(buffer, _WORK, _WORK, 0, 1, _BETWEEN, 0, NULL, 0, NULL)
-            if isinstance(command, Dispatch):
+            if isinstance(command, RunPipeline):
                 pipeline, regions = key = command[:2]
                 if not (taken := recording.bound.get(key)):
                     taken = recording.bound[key] = pipeline.descriptors.take(regions) if regions else None

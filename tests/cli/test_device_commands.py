@@ -165,3 +165,18 @@ def test_devices(cli, device):
     (default,) = [one for one in json.loads(cli("devices --format json").stdout) if one["default"]]
     assert default["name"] == device.info.name
     assert str(device.info.limits["maxStorageBufferRange"]) in cli("devices").stdout
+
+
+def test_json_numbers_nulls_and_raw_bytes(cli):
+    Path("u.wgsl").write_text("""
+        @group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        @compute @workgroup_size(1) fn main() { x[0] += 1; }""")
+    line = "run u.wgsl --device interpreter --in"
+    assert cli(line, "x=[3.0, 1e3]").output == "x = [   4 1000]\n"
+    assert "needs whole numbers, but got 3.5" in cli(line, "x=[1, 3.5]", status=1).stderr
+    assert "out of the range of u32" in cli(line, "x=[-1.0]", status=1).stderr
+    assert "x[1] is null" in cli(line, "x=[3, null]", status=1).stderr
+    np.save("image.npy", np.uint8([1, 0, 0, 0]))
+    result = cli(line, "x=image.npy")
+    assert result.stdout == "x = [2 0 0 0]\n"
+    assert "warning: 'x' is array<u32>, so its uint8 array is bound as raw bytes" in result.stderr

@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 
 import numpy as np
@@ -6,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+import shaderir
 from shaderir import ArgumentError
 from shaderir.host import strides
+from tests.device.support import output_of
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0, 2), (1,), (5, 7)])
@@ -207,3 +210,64 @@ def test_comparisons_are_by_value(device):
     results = [x == x.copy(), x < 2, x <= 2, x > 0, x >= x[1], np.zeros(2) == x]
     assert np.array(results, int).tolist() == [[1, 1], [1, 0], [1, 1], [0, 1], [0, 1], [1, 0]]
     assert x in {x}
+
+
+def test_numpy_functions_take_device_arrays(device):
+    host = np.arange(6, dtype="f4").reshape(2, 3)
+    x = device.array(host)
+    for view in (np.transpose, lambda a: np.transpose(a, None), lambda a: np.moveaxis(a, 0, 1)):
+        assert view(x).overlaps(x)
+        np.testing.assert_array_equal(view(x).numpy(), host.T)
+    for function in (np.flip, np.ravel, np.shape, np.sum, np.vstack, lambda a: np.percentile(a, 30)):
+        np.testing.assert_array_equal(function(x), function(host), strict=True)
+    np.copyto(host, x + 1)
+    assert host[0, 0] == 1
+    for write in (np.copyto, np.fill_diagonal):
+        with pytest.raises(ArgumentError, match="cannot write into a device array"):
+            write(x, 0)
+
+
+@pytest.fixture(scope="module")
+def small_device():
+    """It binds only 1 KiB, and stores nothing narrower than a word."""
+    with shaderir.Device() as device:
+        features = {name for name in device.info.features if "BitAccess" not in name}
+        limits = {**device.info.limits, "maxStorageBufferRange": 1024}
+        device.info = dataclasses.replace(device.info, features=frozenset(features), limits=limits)
+        yield device
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    data=st.data(),
+    shape=arrays.array_shapes(max_dims=4, max_side=9) | st.just((3, 150)),
+    dtype=st.sampled_from(["u1", "u2", "u4", "u8", "V3", "V32"]),
+)
+def test_any_view_is_copied_into_any_other(device, small_device, data, shape, dtype):
+    def draw_view():
+        """An array of random bytes, and a function that takes a view of `shape` from it."""
+        order = data.draw(st.permutations(range(len(shape))))
+        cuts = [slice(data.draw(st.integers(0, 1)), None, data.draw(st.integers(1, 2))) for _ in shape]
+        whole = [cut.start + cut.step * size for cut, size in zip(cuts, shape, strict=True)]
+        values = random.bytes(np.prod(whole) * np.dtype(dtype).itemsize)
+        stored = np.frombuffer(values, dtype).reshape([whole[axis] for axis in order]).copy()
+        return stored, lambda array: array.transpose(np.argsort(order))[tuple(cuts)]
+
+    random = np.random.default_rng(0)
+    (source, of_source), (target, of_target) = draw_view(), draw_view()
+    copies = [opened.array(target) for opened in (device, small_device)]
+    of_target(target)[...] = of_source(source)
+    for copy in copies:
+        of_target(copy).write(of_source(copy.device.array(source)))
+        assert copy.numpy().tobytes() == target.tobytes()
+
+
+@pytest.mark.device
+def test_strided_copies_need_no_operators():
+    code = """
+        import sys
+        x = shaderir.Device().array(np.arange(4, dtype="f4").reshape(2, 2))
+        x[:, 0] = 7
+        print(x.T.copy().numpy().tolist(), "shaderir.ops" in sys.modules, (x + 1).numpy()[0, 0])
+        """
+    assert output_of(code) == "[[7.0, 7.0], [1.0, 3.0]] False 8.0"

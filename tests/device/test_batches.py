@@ -1,4 +1,6 @@
+import contextlib
 import gc
+import itertools
 import sys
 
 import numpy as np
@@ -148,3 +150,94 @@ def test_dropped_arrays_last_until_their_work_ends(either):
     for value, out in enumerate(outputs):
         kernel.dispatch(1, factor=value, a=either.array(np.float32([value])), out=out)
     assert [out.numpy()[0] for out in outputs] == [value**2 for value in range(20)]
+
+
+def test_a_named_kernel_is_timed_under_its_name(device):
+    x, kernel = device.zeros(1, "u4"), device.kernel(INCREMENT)
+    with device.batch(timed=True) as batch:
+        for each in (kernel.named("first"), kernel, kernel.named("a").named("last")):
+            each.dispatch(1, step=1, x=x)
+    assert [timing.name for timing in batch.timings()] == ["first", "increment", "last"]
+    assert kernel.named("other")._pipeline is kernel._pipeline
+
+
+@pytest.mark.parametrize("read", [float, lambda x: float(np.abs(x)), lambda x: 2.0 * (x > 1), np.asarray])
+@pytest.mark.parametrize("elsewhere", [False, True], ids=["same device", "another device"])
+def test_a_batch_never_runs_on_what_the_host_read_earlier(device, staged_device, read, elsewhere):
+    factor = (staged_device if elsewhere else device).array(np.float32(2))
+    a, out = device.array(np.float32([1])), device.empty(1)
+    with device.batch() as batch:
+        device.kernel(SCALE).dispatch(1, factor=read(factor), a=a, out=out)
+    a.write(5)
+    factor.write(2)
+    batch.run()
+    assert out.numpy()[0] == 10
+    factor.write(0)
+    with pytest.raises(ArgumentError, match=r"the host read <DeviceArray \(\) float32 .* have changed"):
+        batch.run()
+
+
+def test_a_batch_that_changes_what_it_read_runs_once(either):
+    x, kernel = either.array(np.uint32([1])), either.kernel(INCREMENT)
+    with either.batch(run=False) as doubling:
+        kernel.dispatch(1, step=int(x[0]), x=x)
+    with pytest.raises(ArgumentError, match="the host read"), either.batch():
+        doubling.run()
+        doubling.run()
+    with either.batch() as outer:
+        doubling.run()
+    for batch in (doubling, outer):
+        with pytest.raises(ArgumentError, match="the host read"):
+            batch.run()
+    with either.batch(run=False) as rewriting:
+        x.write(x.numpy() * 10)
+        kernel.dispatch(1, step=1, x=x)
+    rewriting.run()
+    assert x.numpy()[0] == 21
+    with pytest.raises(ArgumentError, match="the host read"):
+        rewriting.run()
+
+
+def test_a_read_that_no_work_follows_does_not_hold_a_batch_back(device):
+    a, out = device.array(np.float32([1])), device.empty(1)
+    with device.batch() as batch:
+        device.kernel(SCALE).dispatch(1, factor=2, a=a, out=out)
+        assert a.numpy()[0] == 1
+    a.write(4)
+    batch.run()
+    assert out.numpy()[0] == 8
+
+
+def test_ctrl_c_at_any_line_of_a_batch_leaves_no_batch_open(device):
+    x, kernel = device.zeros(1, "u4"), device.kernel(INCREMENT)
+
+    def interrupt(frame, event, _):
+        if frame.f_code.co_name not in ("__enter__", "__exit__") or "batch" not in frame.f_code.co_filename:
+            return None
+        if not next(countdown):
+            raise KeyboardInterrupt
+        return interrupt
+
+    caught, before = [], sys.gettrace()  # The exceptions are kept, as a notebook keeps its last.
+    for events in itertools.count():
+        countdown = itertools.count(events, -1)
+        try:
+            sys.settrace(interrupt)
+            with device.batch(), device.batch():
+                kernel.dispatch(1, step=1, x=x)
+            break
+        except KeyboardInterrupt as error:
+            caught.append(error)
+        finally:
+            sys.settrace(before)
+        assert not device.recording
+    assert len(caught) > 20
+
+
+def test_a_batch_can_be_opened_without_a_with_statement(device):
+    with contextlib.ExitStack() as stack:
+        batch = device.batch()
+        assert hasattr(batch, "__exit__")
+        stack.enter_context(batch)
+        assert device.recording
+    assert not device.recording

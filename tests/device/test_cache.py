@@ -148,3 +148,18 @@ def test_a_store_that_stays_locked_is_not_waited_for(tmp_path, monkeypatch):
     later = DiskCache(tmp_path)
     assert later.get("key") == b"data"
     later.close()
+
+
+@pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX permissions")
+@pytest.mark.parametrize("fault", ["open", "open to the group", "open above", "another user's"])
+def test_a_folder_that_others_can_write_is_not_read(tmp_path, monkeypatch, caplog, fault):
+    folder = tmp_path / "compiled"
+    with closing(DiskCache(folder)) as cache:
+        cache.put("key", b"data")
+        assert cache.get("key") == b"data"
+    if fault == "another user's":
+        monkeypatch.setattr(os, "getuid", lambda: folder.stat().st_uid + 1)
+    else:
+        (tmp_path if fault == "open above" else folder).chmod(0o770 if "group" in fault else 0o777)
+    assert DiskCache(folder).get("key") is None
+    assert f"not using the cache in {folder}" in caplog.text

@@ -251,3 +251,74 @@ def test_with_no_driver_only_the_device_fails():
     result = run_python(code, VK_DRIVER_FILES="none.json", VK_ICD_FILENAMES="none.json")
     assert result.stdout.strip() == "3"
     assert "NoDeviceError: no Vulkan driver was found. Install" in result.stderr
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/statm"), reason="reads the address space from /proc")
+@pytest.mark.parametrize("staging", ["0", "1"])
+def test_allocating_up_to_an_address_limit(device, staging):
+    if not device.info.is_cpu:
+        pytest.skip("a GPU's memory is not in the address space")
+    code = """
+        import resource
+        device = shaderir.Device()
+        kernel, kept = device.kernel(INCREMENT), []
+        kernel.dispatch(1, step=1, x=np.zeros(1, "u4"))
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (300 << 20),) * 2)
+        for size in (1 << 28, 1 << 22):
+            try:
+                while True:
+                    kept.append(device.empty(size, "u4"))
+                    kept[-1][-4:] = 1
+            except OutOfMemoryError:
+                print(bool(kept))
+        kernel.dispatch(1, step=2, x=kept[-1][-64:])
+        print(kept[-1][-1].numpy())
+        """
+    assert output_of(code, SHADERIR_STAGING=staging, SHADERIR_VALIDATION="0").split() == [
+        "False",
+        "True",
+        "3",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "trigger", "error"),
+    [
+        ("timeout=0.2", "", "DeviceTimeoutError"),
+        ("", "threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()", "KeyboardInterrupt"),
+    ],
+)
+def test_pipelines_are_built_and_dropped_beside_endless_work(device, options, trigger, error):
+    if not device.info.is_cpu:
+        pytest.skip("hours of work would freeze a GPU's display")
+    code = f"""
+        import signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        device = shaderir.Device({options})
+        slow, dropped = (device.kernel(shaderir.compile(source)) for source in (SLOW, INCREMENT))
+        x, mended = device.empty(1, "u4"), device.kernel(INCREMENT)
+        slow._pipeline, dropped._pipeline
+        del dropped  # It is destroyed by the next submission, if the driver allows that.
+        slow.dispatch((30000, 30000), x=x)
+        time.sleep(0.1)
+        try:
+            {trigger}
+            mended.dispatch(1, step=1, x=np.zeros(1, "u4"))
+        except {error}:
+            print("gave up")
+        """
+    assert output_of(code, SHADERIR_VALIDATION="0") == "gave up"
+
+
+def test_opening_a_device_frees_those_that_were_dropped():
+    gc.disable()
+    try:
+        queues = []
+        for _ in range(3):
+            device = shaderir.Device()
+            device.kernel(INCREMENT).dispatch(1, step=1, x=device.zeros(1, "u4"))
+            queues.append(device._queue)
+        assert [bool(queue.handle_count) for queue in queues] == [False, True, True]
+    finally:
+        gc.enable()

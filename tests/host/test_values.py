@@ -112,7 +112,7 @@ def test_a_dict_of_numbers_packs_as_a_tuple_of_them_does():
     )
     values = {"u": 2**32 - 1, "f": 0.1, "i": -(2**31), "h": 3}
     assert packed(spaced, values) == packed(spaced, (3, -(2**31), 0.1, 2**32 - 1))
-    for change in ({"u": -1}, {"i": 1.0}, {"h": 1e5}, {"f": np.zeros(())}, {"extra": 1}):
+    for change in ({"u": -1}, {"i": 1.5}, {"h": 1e5}, {"f": np.zeros(())}, {"extra": 1}):
         with pytest.raises(ArgumentError):
             packed(spaced, values | change)
 
@@ -177,7 +177,7 @@ def test_bytes_fit_anything():
         (I32, 10**30, "out of the range of i32"),
         (F16, 70000.0, "out of the range of f16"),
         (F32, "1", "needs numbers or a NumPy array, not str"),
-        (F32, None, "not NoneType"),
+        (F32, None, "got null"),
         (Matrix(F32, 2, 2), [[1, 2], [3]], "not all of one length"),
     ],
 )

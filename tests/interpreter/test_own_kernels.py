@@ -8,6 +8,7 @@ import pytest
 
 import shaderir
 from shaderir import ops
+from shaderir.device import strided_copy
 from shaderir.ops.matmuls import variants
 from shaderir.ops.matmuls.tuning import matmul_with
 from shaderir.ops.plans import Role
@@ -78,14 +79,12 @@ def test_other_operators(device, operator, reference, shapes, options):
     np.testing.assert_allclose(result, reference(*arrays, **options), rtol=1e-4, atol=1e-5)
 
 
-def test_repacking_halves_that_share_a_word():
+def test_copying_halves_that_share_a_word():
     source, destination = np.arange(70, dtype=np.uint16), np.zeros(70, np.uint16)
-    axes = [(7, 20, 2, 0), (10, 2, 14, 0), *[(1, 0, 0, 0)] * 30]
-    kernel = shaderir.Interpreter().kernel(
-        (ROOT / "shaderir/device/repack.wgsl").read_text(), overrides={"unit": 2}
-    )
-    kernel.launch(
-        70, walk=(70, 2, 0, 0, axes), source=source.view(np.uint8), destination=destination.view(np.uint8)
+    text = strided_copy._source(strided_copy._ITEM_TYPES[4], 2, 4)
+    walk = (21, 1, (0, 0), (10, (1, 7)), [(7, (10, 1))] * 32)
+    shaderir.Interpreter().kernel(text, "copy_parts_of_words").launch(
+        21, walk=walk, source_words=source.view(np.uint8), destination_words=destination.view(np.uint8)
     )
     np.testing.assert_array_equal(destination.reshape(10, 7), source.reshape(7, 10).T)
 
