@@ -12,6 +12,8 @@ from typing import Self
 ORDINARY_LEVELS = 40  # Nesting that any caller's stack is taken to have room for.
 FRAMES_PER_LEVEL = 6  # The most that any of our walks uses for a level of blocks or types.
 SPARE_FRAMES = 150  # For the calls that lead to a walk, and those at its leaves.
+# A user's code may recurse through C. An 8 MiB stack holds this many frames of the hungriest kind, `sorted`.
+MOST_FRAMES_FOR_USERS = 3000
 
 LARGE_TEXT = 200_000  # Characters.
 LARGE_MODULE = 20_000  # Instructions.
@@ -59,9 +61,10 @@ class Headroom:
     would scan the growing graph again and again and find nothing.
     """
 
-    def __init__(self, levels: int = 0, *, large: bool = False) -> None:
+    def __init__(self, levels: int = 0, *, large: bool = False, most_frames: int = sys.maxsize) -> None:
         self.levels = levels
         self._large = large
+        self._most_frames = most_frames
         self._frames_below = 0
 
     def __enter__(self) -> Self:
@@ -80,10 +83,15 @@ class Headroom:
             self.levels = levels
             self._reserve()
 
+    def for_users(self) -> Headroom:
+        """As much of this room as leaves runaway recursion a RecursionError, and not a crash."""
+        return Headroom(self.levels, large=self._large, most_frames=MOST_FRAMES_FOR_USERS)
+
     def _reserve(self) -> None:
         if self.levels > ORDINARY_LEVELS:
             self._frames_below = self._frames_below or _frames_in_use()
-            _RECURSION_LIMIT.borrow(self, self._frames_below + FRAMES_PER_LEVEL * self.levels + SPARE_FRAMES)
+            needed = self._frames_below + FRAMES_PER_LEVEL * self.levels + SPARE_FRAMES
+            _RECURSION_LIMIT.borrow(self, min(needed, self._most_frames))
 
 
 def _frames_in_use() -> int:

@@ -8,8 +8,8 @@ from typing import Any
 
 from shaderir.core.diagnostics import CompileError, note
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
-from shaderir.core.recursion import deep_recursion
 from shaderir.ir import IRError, Module, verify
+from shaderir.ir.nesting import headroom_for
 from shaderir.transforms.budget import shared_ceiling
 from shaderir.transforms.catalog import BUILT_IN
 from shaderir.transforms.registry import Pass, Step, describe_failure, find
@@ -23,7 +23,6 @@ class PassError(Error):
     """A pass failed, or left the module broken."""
 
 
-@deep_recursion()
 def run(
     module: Module,
     passes: Iterable[Step] | str,
@@ -38,13 +37,19 @@ def run(
     """
     if not isinstance(module, Module):
         raise ArgumentError(f"passes run on a module from shaderir.parse, not on {type(module).__name__}")
+    headroom = headroom_for(module)  # Our passes deepen a module only by the few levels that are spare.
     with shared_ceiling():
         for found, options in expand([passes] if isinstance(passes, str) else passes):
-            _apply(found, module, options)
-            if verify_each or verify_always or found.name not in BUILT_IN:
+            is_ours = found.name in BUILT_IN
+            with headroom if is_ours else headroom.for_users():
+                _apply(found, module, options)
+            if verify_each or verify_always or not is_ours:
                 _verify_after(found, module)
+            if not is_ours:
+                headroom = headroom_for(module)
             if after_each:
-                after_each(found.name, module)
+                with headroom.for_users():
+                    after_each(found.name, module)
 
 
 def _apply(found: Pass, module: Module, options: dict[str, Any]) -> None:
