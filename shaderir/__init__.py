@@ -1,4 +1,4 @@
-"""A WGSL compute compiler with a rewritable SSA IR, and a Vulkan runtime for NumPy arrays."""
+"""A WGSL compiler with a rewritable SSA IR, and a Vulkan runtime for NumPy arrays."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from shaderir.core.version import __version__
 
 if TYPE_CHECKING:
     from shaderir import graph, ir, ops, transforms
-    from shaderir.compiler import compile, parse, to_wgsl
+    from shaderir.compiler import compile, compile_module, parse, to_wgsl
     from shaderir.device import Device
     from shaderir.host.bindings import Binding
     from shaderir.host.prints import capture_prints
@@ -24,6 +24,7 @@ _HOMES = {
     "Shader": "host.shader",
     "capture_prints": "host.prints",
     "compile": "compiler",
+    "compile_module": "compiler",
     "parse": "compiler",
     "to_wgsl": "compiler",
 }
@@ -40,6 +41,7 @@ __all__ = [
     "__version__",
     "capture_prints",
     "compile",
+    "compile_module",
     "graph",
     "ir",
     "ops",

@@ -1,6 +1,7 @@
 """The way through: WGSL text to IR, and IR to a shader for Vulkan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from shaderir import transforms
@@ -13,6 +14,7 @@ from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
 from shaderir.ir.interface import interface_of
+from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
 
 Observer = Callable[[str, Module], None]
 
@@ -48,24 +50,32 @@ def to_wgsl(module: Module) -> str:
     return text
 
 
+def _own_module(source: str | Module, path: str) -> Module:
+    """A module that passes are free to change."""
+    if isinstance(source, Module):
+        verify(source)
+        return source.clone()
+    return parse(source, path)
+
+
 def specialize(
     source: str | Module,
     entry_point: str | None = None,
     overrides: Mapping[str, float] | None = None,
     *,
     path: str = "<source>",
+    to_run: bool = True,
     verify_each: bool = False,
     after_each: Observer | None = None,
 ) -> tuple[Module, Interface]:
-    """A new module with one entry point and no overrides, and that entry point's interface."""
-    if isinstance(source, Module):
-        verify(source)
-        module = source.clone()
-    else:
-        module = parse(source, path)
+    """A new module with one entry point and no overrides, and that entry point's interface.
+
+    `to_run` refuses all but compute entry points.
+    """
+    module = _own_module(source, path)
     declared = list(module.root)
     steps: list[Step] = [
-        ("single-entry-point", {"entry_point": entry_point}),
+        ("single-entry-point", {"entry_point": choose_entry_point(module, entry_point, to_run=to_run).name}),
         ("substitute-overrides", {"overrides": overrides}),
     ]
     transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
@@ -86,7 +96,7 @@ def compile(
     after_each: Observer | None = None,
     **switches: Any,
 ) -> Shader:
-    """Compiles one compute entry point of WGSL text, or of a module, which is left unchanged.
+    """Compiles one entry point, of any stage, of WGSL text, or of a module, which is left unchanged.
 
     `passes`, such as `["optimize"]`, run once overrides are substituted and indices clamped.
     `debug` adds names and source lines to the SPIR-V. `switches` are the other fields of `CompileOptions`.
@@ -101,29 +111,77 @@ def compile(
         debug=debug,
         **switches,
     )
-    return compile_with(source, options, verify_each=verify_each, after_each=after_each)
+    return compile_with(source, options, to_run=False, verify_each=verify_each, after_each=after_each)
+
+
+def compile_module(
+    source: str | Module,
+    entry_points: Iterable[str] | None = None,
+    overrides: Mapping[str, float] | None = None,
+    *,
+    path: str = "<source>",
+    passes: Sequence[Step] = (),
+    verify_each: bool = False,
+    after_each: Observer | None = None,
+    **switches: Any,
+) -> dict[str, Shader]:
+    """Compiles the named entry points, or all of them, into one SPIR-V module. The options are `compile`'s.
+
+    Each entry point's shader has its own bindings, and the `spirv` and `features` of the whole module.
+    """
+    options = compile_options(None, overrides, path, passes, **switches)
+    if isinstance(entry_points, str) or not isinstance(entry_points, Iterable | None):
+        raise ArgumentError(f"entry_points are a list of names, not {entry_points!r}")
+    module = _own_module(source, options.path)
+    declared = list(module.root)
+    if entry_points is None:
+        # Where there is none, asking for the only one raises the error that says so.
+        chosen = module.entry_points or [choose_entry_point(module, None)]
+    else:
+        chosen = [choose_entry_point(module, name) for name in entry_points]
+    if not chosen:
+        raise ArgumentError("entry_points is empty; leave it out to compile them all")
+    keep_entry_points(module, chosen)
+    substitution = [("substitute-overrides", {"overrides": options.overrides})]
+    transforms.run(module, substitution, verify_each=verify_each, after_each=after_each)
+    interfaces = [interface_of(module, declared, entry) for entry in chosen]
+    shader = _lower_and_emit(module, interfaces[0], options, verify_each, after_each)
+    return {interface.entry_point: replace(shader, **vars(interface)) for interface in interfaces}
 
 
 def compile_with(
     source: str | Module,
     options: CompileOptions,
     *,
+    to_run: bool = True,
     verify_each: bool = False,
     after_each: Observer | None = None,
 ) -> Shader:
-    from shaderir.spirv_emit import emit_shader
-
-    target = find_target(options.target)
     module, interface = specialize(
         source,
         options.entry_point,
         options.overrides,
         path=options.path,
+        to_run=to_run,
         verify_each=verify_each,
         after_each=after_each,
     )
+    return _lower_and_emit(module, interface, options, verify_each, after_each)
+
+
+def _lower_and_emit(
+    module: Module,
+    interface: Interface,
+    options: CompileOptions,
+    verify_each: bool,
+    after_each: Observer | None,
+) -> Shader:
+    from shaderir.spirv_emit import emit_shader
+
+    target = find_target(options.target)
     guards = ["bounds-checks"] if options.bounds_checks else []
+    legalize = ("legalize", {"native_demote": target.can_demote})
     transforms.run(
-        module, [*guards, *options.passes, "legalize"], verify_each=verify_each, after_each=after_each
+        module, [*guards, *options.passes, legalize], verify_each=verify_each, after_each=after_each
     )
     return emit_shader(module, interface, target, debug=options.debug)

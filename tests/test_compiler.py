@@ -43,7 +43,6 @@ def test_a_module_is_left_unchanged():
         (None, "choose one of first, second"),
         ("frist", "did you mean 'first'"),
         ("helper", "not an entry point"),
-        ("shade", "a fragment entry point"),
     ],
 )
 def test_choosing_an_entry_point(name, message):
@@ -62,7 +61,7 @@ def test_bad_arguments(arguments):
 @pytest.mark.parametrize("source", ["", "// Nothing.", "const a = 1;", "var<private> a: f32;"])
 def test_a_shader_without_functions_gets_a_located_error(source):
     for given in (source, shaderir.parse(source, "k.wgsl")):
-        with pytest.raises(shaderir.CompileError, match=r"k\.wgsl:1:1: error: there is no compute entry"):
+        with pytest.raises(shaderir.CompileError, match=r"k\.wgsl:1:1: error: there is no entry point"):
             shaderir.compile(given, path="k.wgsl")
 
 

@@ -10,6 +10,11 @@ class Target(NamedTuple):
     vulkan: tuple[int, int]
     spirv: tuple[int, int]
 
+    @property
+    def can_demote(self) -> bool:
+        """Whether every device of this version has OpDemoteToHelperInvocation."""
+        return self.vulkan >= (1, 3)
+
 
 TARGETS = {
     target.name: target

@@ -1,6 +1,6 @@
 """An entry point's bindings and workgroup size, for a runtime. These records pickle, and hold no IR."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,12 @@ class Interface:
     """An entry point as its caller sees it, with overrides substituted."""
 
     entry_point: str
-    workgroup_size: tuple[int, int, int]
+    workgroup_size: tuple[
+        int, int, int
+    ]  # (1, 1, 1) for a vertex or fragment shader, which has no workgroups.
     bindings: tuple[Binding, ...]
     unused_bindings: frozenset[str]  # Declared in the module, but not used by this entry point.
     workgroup_memory: int  # In bytes, counted as WebGPU does.
+    _: KW_ONLY
+    stage: str = "compute"
+    subgroup_size: int | None = None  # What `@subgroup_size` asks for. The pipeline must be made with it.

@@ -6,7 +6,9 @@ from typing import Any
 from shaderir.compiler import compile
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.core.layout import align_of, runtime_array, size_of, stride_of, struct_layout
-from shaderir.core.types import Array, Matrix, Struct, Type, parts_of
+from shaderir.core.stage_io import INTERPOLATED_SIDES, Datum, flattened
+from shaderir.core.types import Array, Matrix, Space, Struct, Type, parts_of
+from shaderir.host.shader import Shader
 from shaderir.ir import Constant, Function, Module, Override, Var
 from shaderir.ir.nesting import walks_module
 from shaderir.ir.usage import callees_first, root_values_used
@@ -48,14 +50,18 @@ def _entry_point(
 ) -> Record:
     used = root_values_used(module, callees_first([function]))
     overrides = [override for override in settable if override in used]
+    variables = [inst for inst in module.root if isinstance(inst, Var) and inst in used]
+    # Passes may have made variables of the inputs and outputs.
+    inputs = flattened(function.parameters) + [v.datum for v in variables if v.type.space is Space.INPUT]
+    outputs = flattened([function.result]) + [v.datum for v in variables if v.type.space is Space.OUTPUT]
     record: Record = {
         "name": function.name,
         "stage": function.stage,
+        "inputs": [_datum(datum, f"{function.stage} input") for datum in inputs],
+        "outputs": [_datum(datum, f"{function.stage} output") for datum in outputs],
         "bindings": [var.name for var in bindings if var in used],
         "overrides": [override.name for override in overrides],
     }
-    if function.stage != "compute":
-        return record
     unset = [
         _key(one) for one in overrides if one.default is None and not {_key(one), one.name} & given.keys()
     ]
@@ -66,16 +72,37 @@ def _entry_point(
         if not unset:
             raise
         shader = None
-    settled = shader if not unset else None
-    return record | {
-        "workgroup_size": list(settled.workgroup_size) if settled else _known_sizes(function),
-        "workgroup_memory": settled and settled.workgroup_memory,
-        "features": shader and sorted(shader.features),
+    if function.stage == "compute":
+        record |= _workgroup(function, None if unset else shader)
+    return record | {"features": shader and sorted(shader.features)}
+
+
+def _workgroup(function: Function, shader: Shader | None) -> Record:
+    """`shader` is None while an override has no value. The sizes that depend on one are then unknown."""
+    source = shader or function
+    return {
+        "workgroup_size": [size if isinstance(size, int) else None for size in source.workgroup_size],
+        "workgroup_memory": shader and shader.workgroup_memory,
+        "subgroup_size": source.subgroup_size if isinstance(source.subgroup_size, int) else None,
     }
 
 
-def _known_sizes(function: Function) -> list[int | None]:
-    return [size if isinstance(size, int) else None for size in function.workgroup_size]
+def _datum(datum: Datum, side: str) -> Record:
+    """An input or output, with only the keys that mean something for it."""
+    record: Record = {"name": datum.name, "type": str(datum.type)}
+    if datum.builtin:
+        record["builtin"] = datum.builtin
+    else:
+        record["location"] = datum.location
+        if side in INTERPOLATED_SIDES:
+            record["interpolation"], record["sampling"] = datum.interpolation
+    if datum.builtin == "position":
+        record["invariant"] = datum.invariant
+    if datum.depth_mode:
+        record["depth_mode"] = datum.depth_mode
+    if datum.blend_src is not None:
+        record["blend_src"] = datum.blend_src
+    return record
 
 
 def _key(override: Override) -> str:

@@ -115,6 +115,11 @@ _MATRIX_SCALAR: dict[str, _Names] = {
     "subgroupMatrixScalarAdd": _ADD,
     "subgroupMatrixScalarSubtract": ("FSub", "ISub", "ISub"),
 }
+_DERIVATIVES = {
+    name + precision: opcode + precision
+    for name, opcode in (("dpdx", "DPdx"), ("dpdy", "DPdy"), ("fwidth", "Fwidth"))
+    for precision in ("", "Coarse", "Fine")
+}
 _SIGNED_OPERANDS = [f"Matrix{part}SignedComponentsKHR" for part in ("A", "B", "C", "Result")]
 
 
@@ -171,6 +176,12 @@ def _array_length(code: Code, inst: Builtin) -> int:
         case Pointer(store=Struct(members=members)):
             return code.op("ArrayLength", U32, code.id(buffer), len(members) - 1)
     raise NotLowered("the length of an array behind a pointer parameter", "pointer-arguments")
+
+
+def _derivative(code: Code, inst: Builtin) -> int:
+    if inst.builtin.endswith(("Coarse", "Fine")):
+        code.writer.capabilities.add("DerivativeControl")  # Every Vulkan device has it.
+    return code.op(_DERIVATIVES[inst.builtin], inst.type, *code.all(inst.operands))
 
 
 def _barrier(code: Code, inst: Builtin) -> None:
@@ -249,6 +260,7 @@ _EMITTERS: dict[str, Callable[[Code, Builtin], int | None]] = {
     **dict.fromkeys(_CORE, _core),
     **dict.fromkeys(_ATOMICS, _atomic),
     **dict.fromkeys(_BARRIERS, _barrier),
+    **dict.fromkeys(_DERIVATIVES, _derivative),
     **dict.fromkeys(_SUBGROUP, _subgroup),
     **dict.fromkeys(_MATRIX_SCALAR, _matrix_scalar),
     "arrayLength": _array_length,

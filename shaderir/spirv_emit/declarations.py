@@ -31,6 +31,7 @@ STORAGE_CLASSES = {
     Space.STORAGE: "StorageBuffer",
     Space.IMMEDIATE: "PushConstant",
     Space.INPUT: "Input",
+    Space.OUTPUT: "Output",
 }
 _MATRIX_USES = {"left": "MatrixAKHR", "right": "MatrixBKHR", "result": "MatrixAccumulatorKHR"}
 

@@ -8,6 +8,7 @@ from shaderir.core.diagnostics import CompileError
 from shaderir.core.types import Scalar
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import literal_words
+from shaderir.spirv_emit.entry_points import emit_discard
 from shaderir.spirv_emit.operations import OPERATIONS
 from shaderir.spirv_emit.words import Section, check_limit
 
@@ -92,6 +93,9 @@ class _Flow:
                     raise CompileError.at(inst.span, error.message) from None
                 if id_ is not None:
                     self.define(inst, id_)
+            elif isinstance(inst, ir.Discard):
+                if emit_discard(code, inst):
+                    break  # OpKill stands for the return after the discard too.
             elif isinstance(inst, ir.Terminator):
                 self.terminator(inst, targets)
             elif not self.control(inst, targets):

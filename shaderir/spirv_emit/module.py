@@ -1,4 +1,4 @@
-"""A whole SPIR-V module: its variables, its functions and its entry point."""
+"""A whole SPIR-V module: its variables, its functions and its entry points."""
 
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
@@ -9,29 +9,18 @@ from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir.nesting import walks_module
 from shaderir.ir.print_buffer import print_buffer_of
-from shaderir.ir.usage import callees_first
+from shaderir.ir.usage import callees_first, root_values_used
+from shaderir.spirv_emit import entry_points
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES
 from shaderir.spirv_emit.functions import emit_function
 from shaderir.spirv_emit.widths import require_widths
-from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant, string
-
-_BUILTINS = {
-    "local_invocation_id": "LocalInvocationId",
-    "local_invocation_index": "LocalInvocationIndex",
-    "global_invocation_id": "GlobalInvocationId",
-    "workgroup_id": "WorkgroupId",
-    "num_workgroups": "NumWorkgroups",
-    "subgroup_invocation_id": "SubgroupLocalInvocationId",
-    "subgroup_size": "SubgroupSize",
-    "subgroup_id": "SubgroupId",
-    "num_subgroups": "NumSubgroups",
-}
+from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant
 
 
 @walks_module
 def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debug: bool = False) -> Shader:
-    """Encodes a module that has been through the `legalize` pipeline."""
+    """Encodes a module that has been through the `legalize` pipeline, with all of its entry points."""
     writer = Writer(target, debug)
     instructions = module.walk()
     types = {value.type for inst in instructions for value in (inst, *inst.operands)}
@@ -61,16 +50,15 @@ def _private_memory(instructions: list[ir.Instruction], types: set[Type]) -> int
 
 def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> None:
     writer = code.writer
-    if [function.stage for function in module.entry_points] != ["compute"]:
-        raise NotLowered("anything but one compute entry point", "single-entry-point")
-    (entry,) = module.entry_points
-    if entry.parameters:
-        raise NotLowered("an entry point's parameters", "builtin-inputs", entry.span)
+    entries = module.entry_points
+    if not entries:
+        raise ir.IRError("a SPIR-V module for Vulkan needs an entry point")
+    for entry in entries:
+        entry_points.check_signature(entry)
     variables = [inst for inst in module.root if isinstance(inst, ir.Var)]
-    sizes = [size for size in entry.workgroup_size if isinstance(size, int)]
-    if len(variables) < len(list(module.root)) or len(sizes) < 3:
+    if len(variables) < len(list(module.root)):
         raise NotLowered("overrides", "substitute-overrides")
-    check_limit(len(variables), "variables in a module", entry.span)
+    check_limit(len(variables), "variables in a module", entries[0].span)
     # In GLSL's memory model a barrier orders only coherent buffers. They cost caching, so only then.
     coherent = not code.vulkan_memory_model and any(
         isinstance(inst, ir.Builtin) and inst.builtin == "storageBarrier" for inst in instructions
@@ -79,20 +67,25 @@ def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> 
         _variable(code, var, coherent)
     for block in dict.fromkeys(var.type.store for var in variables if var.type.space.host_shared):
         writer.decorate(code.type(block), "Block")
-    for function in callees_first([entry]):
+    for function in callees_first(entries):
         emit_function(code, function)
     require_widths(writer, code.declarations.types, instructions)
-    check_limit(writer.bound, "ids in a module", entry.span)
+    check_limit(writer.bound, "ids in a module", entries[0].span)
 
     if code.vulkan_memory_model:
         writer.require("VulkanMemoryModel")
     model = enumerant("MemoryModel", "Vulkan" if code.vulkan_memory_model else "GLSL450")
     writer.preamble.add("MemoryModel", enumerant("AddressingModel", "Logical"), model)
-    # Before SPIR-V 1.4 an entry point lists its inputs; from then on, all its variables.
-    listed = [code.id(var) for var in variables if writer.target.spirv >= (1, 4) or var.builtin]
-    stage = enumerant("ExecutionModel", "GLCompute")
-    writer.preamble.add("EntryPoint", stage, code.ids[entry], *string(entry.name), *listed)
-    writer.preamble.add("ExecutionMode", code.ids[entry], enumerant("ExecutionMode", "LocalSize"), *sizes)
+    own = {entry: _used_by(entry, module) if len(entries) > 1 else variables for entry in entries}
+    for entry in entries:
+        entry_points.declare_entry_point(code, entry, own[entry])
+    for entry in entries:
+        entry_points.declare_execution_modes(code, entry, own[entry])
+
+
+def _used_by(entry: ir.Function, module: ir.Module) -> list[ir.Var]:
+    used = root_values_used(module, callees_first([entry]))
+    return [inst for inst in module.root if isinstance(inst, ir.Var) and inst in used]
 
 
 def _variable(code: Code, var: ir.Var, coherent: bool) -> None:
@@ -114,9 +107,5 @@ def _variable(code: Code, var: ir.Var, coherent: bool) -> None:
         writer.decorate(id_, "NonWritable")
     elif space is Space.STORAGE and coherent:
         writer.decorate(id_, "Coherent")
-    if var.builtin is not None:
-        if var.builtin not in _BUILTINS:
-            raise ir.IRError(f"SPIR-V has no input '{var.builtin}'", var.span)
-        writer.decorate(id_, "BuiltIn", enumerant("BuiltIn", _BUILTINS[var.builtin]))
-        if "subgroup" in var.builtin:
-            writer.require("GroupNonUniform")
+    if space.is_stage_io:
+        entry_points.decorate_stage_variable(code, var)

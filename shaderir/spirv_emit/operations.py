@@ -140,10 +140,6 @@ def _copy(code: Code, inst: ir.Instruction) -> None:
     raise NotLowered("let or mention", "remove-copies")
 
 
-def _discard(code: Code, inst: ir.Discard) -> None:
-    raise ir.IRError("a compute shader cannot discard")
-
-
 # Each returns its result's id, if it has a result.
 OPERATIONS: dict[type[ir.Instruction], Callable[[Code, Any], int | None]] = {
     ir.Binary: _operator,
@@ -161,5 +157,4 @@ OPERATIONS: dict[type[ir.Instruction], Callable[[Code, Any], int | None]] = {
     ir.Intrinsic: lambda code, inst: code.op(inst.opcode, inst.type, *code.all(inst.operands)),
     ir.Let: _copy,
     ir.Mention: _copy,
-    ir.Discard: _discard,
 }

@@ -35,6 +35,10 @@ _FEATURES = {
     "GroupNonUniformShuffle": "subgroupShuffle",
     "GroupNonUniformShuffleRelative": "subgroupShuffleRelative",
     "GroupNonUniformQuad": "subgroupQuad",
+    "ClipDistance": "shaderClipDistance",
+    "DemoteToHelperInvocation": "shaderDemoteToHelperInvocation",
+    "Geometry": "geometryShader",
+    "SampleRateShading": "sampleRateShading",
     "VulkanMemoryModel": "vulkanMemoryModel",
     "CooperativeMatrixKHR": "cooperativeMatrix",
 }

@@ -10,6 +10,12 @@ pipeline(
         "zero-workgroup-memory",
         "zero-large-variables",
         "builtin-inputs",  # After the passes that add entry point parameters.
+        "stage-inputs",
+        "stage-outputs",
+        "widen-locations",  # This and the next work on the variables that the last two have made.
+        "clamp-depth",
+        "point-size",
+        "demote-to-helper",  # After stage-outputs, so that nothing comes between a discard and its return.
         "builtin-polyfills",
         "conversions",
         "pointer-arguments",  # So that read-in-place can follow each pointer back to its variable.
@@ -26,5 +32,5 @@ pipeline(
         "explicit-layout",  # After block-structs, whose structs it lays out.
         "dynamic-indexing",  # After the passes that loop over array values.
     ],
-    "Lowers a module with one entry point and no overrides to what the SPIR-V emitter accepts.",
+    "Lowers a module with no overrides to what the SPIR-V emitter accepts.",
 )
