@@ -10,9 +10,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from shaderir import ir
+from shaderir.core.diagnostics import CompileError, Span
 
 GROWTH_BUDGET = 30_000  # Instructions that any module may gain, however small it is.
 _GROWTH_FACTOR = 4  # A large module may also grow to this multiple of its first size.
+# Lowering cannot simply stop when its budget is spent, so it has a more generous one, and then refuses.
+_LOWERING_BUDGET, _LOWERING_FACTOR = 20_000, 32
 
 _first_sizes: ContextVar[dict[ir.Module, int] | None] = ContextVar("first_sizes", default=None)
 
@@ -41,3 +44,17 @@ class Budget:
             return False
         self.left -= instructions
         return True
+
+
+class LoweringLimit:
+    """Refuses a shader for which a lowering pass would have to write far more code than the module has."""
+
+    def __init__(self, module: ir.Module, cause: str) -> None:
+        self.cause = cause
+        self.limit = _LOWERING_BUDGET + _LOWERING_FACTOR * len(module.walk())
+        self.written = 0
+
+    def count(self, function: ir.Function, span: Span | None) -> None:
+        self.written += len(function.walk())
+        if self.written > self.limit:
+            raise CompileError.at(span, f"{self.cause} need over {self.limit:,} instructions of copies")

@@ -92,3 +92,10 @@ def test_workgroup_structs_that_double_are_refused_before_they_are_written_out()
     source = program(each(100, "let p<i> = &w<i>.a;"), structs + each(100, "var<workgroup> w<i>: S12;"))
     with pytest.raises(shaderir.CompileError, match="more than 16,384 struct members to zero"):
         shaderir.compile(source)
+
+
+def test_helpers_for_many_large_uniforms_are_refused_before_they_are_all_written():
+    declarations = members(150, "mat2x2f") + "var<private> copy: S;"
+    declarations += each(150, "@group(1) @binding(<i>) var<uniform> b<i>: S;")
+    with pytest.raises(shaderir.CompileError, match="loads of whole uniforms need over"):
+        shaderir.compile(program(each(150, "copy = b<i>;"), declarations))

@@ -37,6 +37,7 @@ def can_speculate(inst: ir.Instruction) -> bool:
     """
     if not is_pure(inst) or isinstance(inst, ir.Intrinsic):
         return False
+    # Follows a pointer back to its variable, and checks every index on the way. A value has only its own.
     reached = inst.pointer if isinstance(inst, ir.Load) else inst
     while isinstance(reached, ir.Access) or (isinstance(reached, ir.Let) and reached is not inst):
         if isinstance(reached, ir.Access) and not _is_in_range(reached):

@@ -31,7 +31,9 @@ def following(inst: ir.Instruction) -> list[ir.Instruction]:
 def end_after(inst: ir.Instruction, terminator: ir.Terminator) -> None:
     """Puts a terminator in place of the rest of the block, unless that is a continuing block."""
     if isinstance(loop := inst.parent, ir.Loop) and inst.block is loop.continuing:
-        return  # It must keep its own, and the only other that could come here is `unreachable`.
+        # A continuing block must end in `next` or `break_if`. No jump can leave it, so the terminator
+        # that was asked for is `unreachable`, and the dead code that stays does no harm.
+        return
     for dead in following(inst):
         dead.erase()
     ir.Builder.after(inst).insert(terminator)
@@ -45,7 +47,7 @@ def retarget(jump: ir.Instruction, kind: type[ir.Terminator]) -> ir.Terminator:
 
 
 def splice(control: ir.Control, block: ir.Block, exit_kind: type[ir.Terminator]) -> None:
-    """Replaces a control instruction with one of its blocks, which has no `exit_kind` jump but its last."""
+    """Replaces a control instruction with one of its blocks. Only that block's terminator may leave it."""
     outer, end = control.block, block.last
     assert outer is not None and isinstance(end, ir.Terminator)
     for inst in block:
@@ -66,9 +68,8 @@ def drop_values(joins: Iterable[Join], is_dropped: Callable[[ir.Value], bool]) -
         if not dropped:
             continue
         for source, start in sources:
-            source.set_operands(
-                [v for index, v in enumerate(source.operands, -start) if index not in dropped]
-            )
+            kept = [value for index, value in enumerate(source.operands) if index - start not in dropped]
+            source.set_operands(kept)
         for index in sorted(dropped, reverse=True):
             del values[index]
 

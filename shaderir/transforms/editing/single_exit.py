@@ -25,7 +25,10 @@ class _Exit(ir.Terminator):
 
 
 def make_single_exit(block: ir.Block, jumps: Sequence[ir.Terminator]) -> bool:
-    """Merges all the block's jumps to one target into its terminator, unless that would nest too deep."""
+    """Makes the block's terminator the only one of these jumps, which all go to one place.
+
+    Returns False, and changes nothing, if that would nest too deep.
+    """
     if all(jump is block.last for jump in jumps):
         return True
     room = MAX_NESTING - len(jumps) - depth_of(block)
@@ -72,10 +75,15 @@ class _Merger:
         end_after(branch, kind(branch.results))
 
     def flag(self, control: ir.Control) -> _Exit:
-        """Makes the exits inside leave `control` with a flag and their values. Returns the one after it."""
+        """Moves the exits out of `control`, and returns the one new exit that follows it.
+
+        `control` gains results: a flag that says whether an exit was taken, and the exit's values.
+        """
         self.holders.remove(control)
         nested = [jump for block in control.blocks for jump in self.exits_in(block)]
-        ordinary, skipped, passed = exits_of(control), zeros(control.results), nested[0].values
+        ordinary = exits_of(control)
+        skipped = zeros(control.results)  # The old results are never read once an exit is taken.
+        passed = nested[0].values
         for end in ordinary:
             end.set_operands([*end.operands, ir.Constant.of(BOOL, False), *zeros(passed)])
         for jump in nested:

@@ -10,7 +10,8 @@ from shaderir.transforms.registry import transform
 def block_structs(module: ir.Module) -> None:
     """Wraps each buffer in a struct of its own, unless it is a struct that no other type contains."""
     buffers = [inst for inst in module.root if isinstance(inst, ir.Var) and inst.type.space.host_shared]
-    nested = {part for var in buffers for part in parts_of(var.type.store) - {var.type.store}}
+    stored_types = {var.type.store for var in buffers}
+    nested = {part for stored in stored_types for part in parts_of(stored) - {stored}}
     for var in buffers:
         inner = var.type.store
         if isinstance(inner, Struct) and (runtime_array(inner) or inner not in nested):

@@ -13,12 +13,14 @@ def dynamic_indexing(module: ir.Module) -> None:
 
     @cache
     def home(value: ir.Value, function: ir.Function) -> ir.Var:
+        """The variable that holds the value. A constant gets one for the whole module, where it can."""
         match value:
             case ir.Parameter(block=ir.Block() as block):
                 b = ir.Builder(block, block.first)
             case ir.Result(owner=inst) | (ir.Instruction() as inst) if inst.block is not module.root:
                 b = ir.Builder.after(inst)
             case _ if any(isinstance(part, SubgroupMatrix) for part in parts_of(value.type)):
+                # A private variable cannot hold a subgroup matrix.
                 b = ir.Builder(function.body, function.body.first)
             case _:
                 return table(value)
@@ -39,6 +41,6 @@ def dynamic_indexing(module: ir.Module) -> None:
                     continue
                 if not isinstance(current, Vector):
                     inst.replace_with(b.load(b.access(home(inst.base, function), *inst.indices)))
-                elif depth:  # A vector alone may be indexed at run time.
+                elif depth:  # SPIR-V can index a vector at run time, once it has been taken out.
                     inst.set_operands([b.access(inst.base, *inst.indices[:depth]), index])
                 break

@@ -5,13 +5,10 @@ from shaderir.core import limits
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.types import Pointer
 from shaderir.ir.usage import callees_first
+from shaderir.transforms.budget import LoweringLimit
 from shaderir.transforms.editing.blocks import remove_functions
 from shaderir.transforms.editing.calls import Places, specialize, take_apart
 from shaderir.transforms.registry import transform
-
-# Chains of calls can double the number of copies at each level. A shader cannot be compiled without its
-# copies, so this limit is more generous than the budget of the passes that can simply stop.
-_MOST_COPIED, _MOST_COPIED_PER_INSTRUCTION = 20_000, 32
 
 
 @transform("pointer-arguments")
@@ -22,7 +19,7 @@ def pointer_arguments(module: ir.Module) -> None:
         return
     copies: dict[tuple[ir.Function, Places], ir.Function] = {}
     pending = [function for function in module.functions if function not in general]
-    copied, most_copied = 0, _MOST_COPIED + _MOST_COPIED_PER_INSTRUCTION * len(module.walk())
+    limit = LoweringLimit(module, "pointer arguments")  # The copies can double at each level of calls.
     for caller in pending:
         for call in caller.walk():
             if not isinstance(call, ir.Call) or call.callee not in general:
@@ -31,10 +28,7 @@ def pointer_arguments(module: ir.Module) -> None:
             if key not in copies:
                 copies[key] = specialize(*key)
                 pending.append(copies[key])
-                copied += len(copies[key].walk())
-                if copied > most_copied:
-                    problem = f"pointer arguments need over {most_copied:,} instructions of copies"
-                    raise CompileError.at(call.span or pending[0].span, problem)
+                limit.count(copies[key], call.span or pending[0].span)
             call.callee = copies[key]
     module.functions += copies.values()
     remove_functions(module, general)

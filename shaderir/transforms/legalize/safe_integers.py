@@ -9,8 +9,11 @@ from shaderir.transforms.rewriter import rewrite
 
 
 @rewrite("safe-integers", on=ir.Binary)
-def safe_integers(inst: ir.Binary, b: ir.Builder) -> ir.Value | None:
-    """Gives integer division, remainder and shifts WGSL's results for every operand."""
+def safe_integers(inst: ir.Binary, b: ir.Builder, *, integer_guards: bool = True) -> ir.Value | None:
+    """Gives integer division, remainder and shifts WGSL's results for every operand.
+
+    Without `integer_guards`, a zero divisor, INT_MIN / -1 and an over-wide shift give what the driver gives.
+    """
     if inst.op not in (Op.DIV, Op.REM, Op.SHL, Op.SHR):
         return None
     scalar = scalar_of(inst.type)
@@ -18,10 +21,12 @@ def safe_integers(inst: ir.Binary, b: ir.Builder) -> ir.Value | None:
         return None
     if inst.op in (Op.SHL, Op.SHR):
         right = "ShiftRightArithmetic" if scalar.is_signed else "ShiftRightLogical"
-        count = _shift_count(b, inst.rhs, scalar.bits)
+        count = _shift_count(b, inst.rhs, scalar.bits) if integer_guards else inst.rhs
         return b.intrinsic("ShiftLeftLogical" if inst.op is Op.SHL else right, inst.lhs, count)
     lhs = b.splat(inst.lhs, inst.type)
-    rhs = _divisor(b, scalar, lhs, b.splat(inst.rhs, inst.type))
+    rhs = b.splat(inst.rhs, inst.type)
+    if integer_guards:
+        rhs = _divisor(b, scalar, lhs, rhs)
     if scalar.is_unsigned:
         return b.intrinsic("UDiv" if inst.op is Op.DIV else "UMod", lhs, rhs)
     quotient = b.intrinsic("SDiv", lhs, rhs)

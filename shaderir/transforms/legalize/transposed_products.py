@@ -1,3 +1,5 @@
+"""A way round a fault of one driver."""
+
 from shaderir import ir
 from shaderir.ir import Op
 from shaderir.transforms.rewriter import rewrite

@@ -10,6 +10,7 @@ from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import round_up, size_of, stride_of, struct_layout
 from shaderir.core.types import U32, Array, Matrix, Scalar, Space, Struct, Type, Vector, element_type
 from shaderir.ir import Op
+from shaderir.transforms.budget import LoweringLimit
 from shaderir.transforms.editing.lowering import add_helper, assemble, type_label, unsigned
 from shaderir.transforms.registry import transform
 
@@ -17,9 +18,11 @@ from shaderir.transforms.registry import transform
 @transform("uniform-layout")
 def uniform_layout(module: ir.Module) -> None:
     """Reads a uniform that breaks Vulkan's layout rules as an array of vec4<u32>, by byte offsets."""
-    for var in module.root:
-        if isinstance(var, ir.Var) and var.type.space is Space.UNIFORM and not _suits_vulkan(var.type.store):
-            _read_as_words(module, var)
+    uniforms = [inst for inst in module.root if isinstance(inst, ir.Var) and inst.type.space is Space.UNIFORM]
+    if unsuited := [var for var in uniforms if not _suits_vulkan(var.type.store)]:
+        limit = LoweringLimit(module, "loads of whole uniforms")  # Each uniform needs helpers of its own.
+        for var in unsuited:
+            _read_as_words(module, var, limit)
 
 
 @lru_cache(maxsize=4096)
@@ -28,7 +31,7 @@ def _suits_vulkan(type_: Type) -> bool:
         return stride_of(type_) % 16 == 0 and _suits_vulkan(element_type(type_))
     if not isinstance(type_, Struct):
         return True
-    free = 0
+    free = 0  # Vulkan lets nothing into the padding that rounds a composite up to 16 bytes.
     for member, offset in zip(type_.members, struct_layout(type_).offsets, strict=True):
         align = 16 if isinstance(member.type, Array | Matrix | Struct) else 1
         if offset % align or offset < free or not _suits_vulkan(member.type):
@@ -37,11 +40,12 @@ def _suits_vulkan(type_: Type) -> bool:
     return True
 
 
-def _read_as_words(module: ir.Module, var: ir.Var) -> None:
+def _read_as_words(module: ir.Module, var: ir.Var, limit: LoweringLimit) -> None:
     @cache
     def helper(type_: Type) -> ir.Function:
         function, b = add_helper(module, f"load_{type_label(type_)}", {"offset": U32}, type_)
         b.return_(read_parts(b, type_, function.parameters[0]))
+        limit.count(function, var.span)
         return function
 
     def read_parts(b: ir.Builder, type_: Type, offset: ir.Value) -> ir.Value:
@@ -89,9 +93,10 @@ def _step(b: ir.Builder, type_: Type, offset: ir.Value, index: ir.Value) -> tupl
         distance = b.binary(Op.MUL, unsigned(b, index), stride_of(type_))
         return element_type(type_), b.binary(Op.ADD, offset, distance)
     position = index.value
-    ahead = (
-        struct_layout(type_).offsets[position] if isinstance(type_, Struct) else position * stride_of(type_)
-    )
+    if isinstance(type_, Struct):
+        ahead = struct_layout(type_).offsets[position]
+    else:
+        ahead = position * stride_of(type_)
     if isinstance(offset, ir.Constant):
         offset = ir.Constant.of(U32, (offset.value + ahead) % 2**32)
     elif ahead:
@@ -100,6 +105,7 @@ def _step(b: ir.Builder, type_: Type, offset: ir.Value, index: ir.Value) -> tupl
 
 
 def _bits(b: ir.Builder, value: ir.Value, shift: int, mask: int | None = None) -> ir.Value:
+    """`(value >> shift) & mask`, worked out now if the value is a constant."""
     if isinstance(value, ir.Constant):
         return ir.Constant.of(U32, (value.value >> shift) & (-1 if mask is None else mask))
     shifted = b.binary(Op.SHR, value, shift)

@@ -1,3 +1,5 @@
+"""Value numbering: an instruction that repeats an earlier, visible one is replaced by it."""
+
 from collections import Counter
 from collections.abc import Hashable
 
@@ -27,7 +29,7 @@ def common_subexpressions(module: ir.Module) -> None:
 class _Numbering:
     def __init__(self) -> None:
         self.available: dict[Hashable, ir.Value] = {}  # A stack: leaving a block pops what it added.
-        self.writes: Counter[Space | None] = Counter()  # None counts what may change any space.
+        self.writes: Counter[Space | None] = Counter()  # How many writes were passed. None is for any space.
 
     def block(self, block: ir.Block) -> None:
         for inst in block:
@@ -49,7 +51,7 @@ class _Numbering:
             self.writes[None] += 1  # An earlier round may have written.
             self.block(control.body)
             if continues_of(control) != [control.body.last]:
-                self.forget(outer)
+                self.forget(outer)  # An early `continue` may skip some of the body's values.
             self.block(control.continuing)
             self.forget(outer)
             return
@@ -62,6 +64,7 @@ class _Numbering:
             self.available.popitem()
 
     def contents(self, pointer: ir.Value) -> Hashable:
+        """A key for what the pointer points to now. It changes with each write that could reach there."""
         return pointer, self.writes[None], self.writes[_space(pointer)]
 
     def reuse(self, inst: ir.Instruction, key: Hashable) -> None:
@@ -76,6 +79,7 @@ def _space(pointer: ir.Value) -> Space:
 
 
 def _operation(inst: ir.Instruction) -> Hashable:
+    """A key that is equal for two pure instructions that give the same value."""
     operands = inst.operands
     if isinstance(inst, ir.Binary) and inst.op in _SYMMETRIC:
         on_matrices = isinstance(operands[0].type, Matrix) or isinstance(operands[1].type, Matrix)

@@ -1,3 +1,5 @@
+"""Mark and sweep: what has an effect is live, and so is all that something live needs."""
+
 from collections import defaultdict
 
 from shaderir import ir
@@ -35,7 +37,7 @@ def dead_code(module: ir.Module) -> None:
 
 
 def _unseen_variable(inst: ir.Instruction) -> ir.Var | None:
-    """What a store writes to, where only the shader's own reads of it could tell."""
+    """The variable that a store writes, if the host cannot see it. Such a store matters only to loads."""
     variable = root_of(inst.pointer) if isinstance(inst, ir.Store) else None
     return variable if isinstance(variable, ir.Var) and variable.type.space in _UNSEEN_SPACES else None
 
@@ -45,8 +47,9 @@ class _Marker:
 
     def __init__(self, module: ir.Module, kept: list[ir.Function]) -> None:
         self.live: set[ir.Value | ir.Function] = set()
-        self.joins: dict[ir.Instruction, list[Join]] = {}  # Of the live control instructions.
-        # What is needed besides operands: a variable's stores, a function's effects, a result's sources.
+        self.joins: dict[ir.Instruction, list[Join]] = {}  # Of each control instruction that is live.
+        # What each thing keeps alive besides its operands. A variable needs its stores, a function its
+        # effects, and a result the values that are passed for it.
         self.needs: dict[ir.Value | ir.Function, list[ir.Value]] = defaultdict(list)
         self.pending: list[ir.Value | ir.Function] = [
             inst for inst in module.root if isinstance(inst, ir.Override) or is_set_by_host(inst)
@@ -83,8 +86,10 @@ class _Marker:
         if isinstance(inst, ir.BreakIf):
             pending.append(inst.condition)
         elif isinstance(inst, ir.Unreachable):
-            pending += [inst.previous] if inst.previous else []
+            if inst.previous:  # This is the `if`, `switch` or `loop` that never goes on.
+                pending.append(inst.previous)
         elif isinstance(inst, ir.Return) or not isinstance(inst, ir.Terminator | ir.Loop):
+            # Other jumps, and loops, only pass values on. Each of those is live only if its receiver is.
             pending += inst.operands
         if isinstance(inst, ir.Call):
             pending.append(inst.callee)

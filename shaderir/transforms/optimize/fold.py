@@ -1,3 +1,5 @@
+"""Constant folding and algebraic identities, as one small rule for each kind of instruction."""
+
 from collections.abc import Callable
 from math import copysign
 from typing import Any
@@ -14,6 +16,7 @@ from shaderir.transforms.rewriter import apply_rule
 
 _COMMUTATIVE = (Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR)  # On integers these are associative as well.
 _OPPOSITES = {Op.EQ: Op.NE, Op.NE: Op.EQ, Op.LT: Op.GE, Op.GE: Op.LT, Op.GT: Op.LE, Op.LE: Op.GT}
+# What `x op x` gives for any integer x.
 _WITH_ITSELF = {Op.SUB: 0, Op.XOR: 0, Op.NE: 0, Op.LT: 0, Op.GT: 0, Op.EQ: 1, Op.LE: 1, Op.GE: 1}
 
 
@@ -48,8 +51,10 @@ def _binary(inst: ir.Binary, b: Builder) -> Value | None:
         return None
     if not scalar.is_float:
         return _integer_with_constant(inst, rhs, b)
-    neutral_zero = rhs.value == 0 and op is (Op.ADD if copysign(1, rhs.value) < 0 else Op.SUB)
-    return lhs if neutral_zero or (rhs.value == 1 and op in (Op.MUL, Op.DIV)) else None
+    if rhs.value == 0:  # Only `x + -0.0` and `x - 0.0` keep the sign of a zero `x`.
+        neutral_op = Op.ADD if copysign(1, rhs.value) < 0 else Op.SUB
+        return lhs if op is neutral_op else None
+    return lhs if rhs.value == 1 and op in (Op.MUL, Op.DIV) else None
 
 
 def _integer_with_constant(inst: ir.Binary, constant: Constant, b: Builder) -> Value | None:
@@ -68,9 +73,10 @@ def _integer_with_constant(inst: ir.Binary, constant: Constant, b: Builder) -> V
                 return b.binary(Op.SHR, lhs, number.bit_length() - 1)
             return b.binary(Op.AND, lhs, number - 1)
     match lhs:
-        case ir.Binary(inner, x, Constant() as first) if inner is op in _COMMUTATIVE:
-            combined = operate(op, constant.type, first, constant) if first.type is constant.type else None
-            return combined and b.binary(op, x, combined)
+        case ir.Binary(inner_op, x, Constant() as first) if inner_op is op and op in _COMMUTATIVE:
+            # `(x + 1) + 2` is `x + 3`.
+            if first.type is constant.type and (combined := operate(op, constant.type, first, constant)):
+                return b.binary(op, x, combined)
     return None
 
 
@@ -116,9 +122,10 @@ def _component(vector: Value, position: int) -> tuple[Value, int | None]:
         return vector, position
     sources: list[tuple[Value, int | None]] = []
     for part in vector.operands:
-        sources += (
-            [(part, i) for i in range(part.type.size)] if isinstance(part.type, Vector) else [(part, None)]
-        )
+        if isinstance(part.type, Vector):
+            sources += [(part, index) for index in range(part.type.size)]
+        else:
+            sources.append((part, None))
     return sources[position % len(sources)]  # One scalar fills every component.
 
 
@@ -180,11 +187,12 @@ def _cast(inst: ir.Bitcast | ir.Convert, b: Builder) -> Value | None:
     if isinstance(inst, ir.Bitcast) and isinstance(inner, ir.Bitcast):
         return inner.operand
     outer, middle = numbers_of(inst), numbers_of(inner)
-    if not (outer.is_integer and middle.is_integer):
-        return None
-    # A conversion by way of a narrower integer drops bits, and only a conversion undoes a wider one.
-    both_convert = isinstance(inst, ir.Convert) and isinstance(inner, ir.Convert)
-    return inner.operand if middle.bits == outer.bits or (both_convert and middle.bits > outer.bits) else None
+    if isinstance(inst, ir.Convert) and isinstance(inner, ir.Convert):
+        # As in `f16(f32(h))`, a type of the same kind that is at least as wide holds every value.
+        same_kind = (outer.is_integer and middle.is_integer) or (outer.is_float and middle.is_float)
+        return inner.operand if same_kind and middle.bits >= outer.bits else None
+    # Between integers of one width, a conversion is a bitcast.
+    return inner.operand if outer.is_integer and middle.is_integer and middle.bits == outer.bits else None
 
 
 _RULES: dict[type[ir.Instruction], Callable[[Any, Builder], Value | None]] = {

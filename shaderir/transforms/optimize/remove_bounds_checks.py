@@ -1,3 +1,5 @@
+"""Most indices are in range by construction, and their clamps only cost time."""
+
 from shaderir import ir
 from shaderir.core.types import BOOL, Scalar
 from shaderir.transforms.analysis.ranges import Ranges, is_integer, ordering

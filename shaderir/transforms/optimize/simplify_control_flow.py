@@ -1,3 +1,5 @@
+"""Tidies the branches and loops that folding, inlining and unrolling have made needless."""
+
 from shaderir import ir
 from shaderir.core.types import BOOL, VOID, Scalar, Vector
 from shaderir.transforms.analysis.control import (
@@ -66,7 +68,7 @@ def simplify_control(control: ir.Control) -> ir.Instruction | None:
         simplify_block(block)
     _forward_fixed_values(control)
 
-    if not exits_of(control):
+    if not exits_of(control):  # Nothing after the instruction can run.
         if isinstance(control, ir.Loop) and not runs_once and _keep_an_exit(control):
             return control.next
         end_after(control, ir.Unreachable())
@@ -98,12 +100,14 @@ def _drop_dead_cases(switch: ir.Switch) -> None:
     blocks = {value: block for case, block in zip(switch.cases, switch.blocks, strict=True) for value in case}
     taken = blocks.get(switch.selector.value, blocks[None])
     for block in switch.blocks:
-        for inst in block if block is not taken else ():
-            inst.erase()
+        if block is not taken:
+            for inst in block:
+                inst.erase()
     switch.cases, switch.blocks = ((None,),), [taken]
 
 
 def _forward_fixed_values(control: ir.Control) -> None:
+    """Removes each result and parameter to which all jumps pass one value, and uses that value instead."""
     joins = joins_of(control)
     fixed: set[ir.Value] = set()
     for join in reversed(joins):
@@ -123,7 +127,10 @@ def _is_visible(value: ir.Value, join: Join, control: ir.Control) -> bool:
 
 
 def _keep_an_exit(loop: ir.Loop) -> bool:
-    """WGSL refuses a loop with no way out, but takes one behind `if false`. Says whether it made one."""
+    """Gives an endless loop an exit behind `if false`, as WGSL refuses a loop that has none.
+
+    Returns False, and adds nothing, if the loop can still be left by `return`.
+    """
     if any(isinstance(inst, ir.Return) for inst in loop.body.walk()):
         return False
     b, function = ir.Builder(loop.body, loop.body.first, loop.span), loop.function
@@ -137,6 +144,7 @@ def _keep_an_exit(loop: ir.Loop) -> bool:
 
 
 def _choose_without_branching(branch: ir.If) -> None:
+    """Replaces an `if` whose arms only yield with one `select` for each result."""
     then, otherwise = branch.then.first, branch.otherwise.first
     if not (isinstance(then, ir.Yield) and isinstance(otherwise, ir.Yield)):
         return
