@@ -19,6 +19,7 @@ from shaderir.core.types import (
     Scalar,
     Space,
     Struct,
+    Texture,
     Type,
     Vector,
     scalar_of,
@@ -292,6 +293,8 @@ def stages_barred_from(variable: Pointer) -> tuple[tuple[str, ...], str]:
             return ("vertex", "fragment"), "workgroup variable"
         case Pointer(Space.STORAGE, _, AccessMode.READ_WRITE):
             return ("vertex",), "read_write buffer"
+        case Pointer(store=Texture(writable=True)):
+            return ("vertex",), "writable texture"
     return (), "variable"
 
 

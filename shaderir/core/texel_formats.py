@@ -35,6 +35,13 @@ class TexelFormat:
         return self.spirv is not None
 
     @property
+    def is_tier1(self) -> bool:
+        """Whether a storage texture of it needs the language feature texture_formats_tier1."""
+        if self.is_packed or len(self.order) < 4:
+            return self.bits[0] < 32
+        return self.bits[0] == 16 and self.encoding in (Encoding.UNORM, Encoding.SNORM)
+
+    @property
     def is_depth(self) -> bool:
         return self.name.startswith("depth")
 

@@ -15,10 +15,8 @@ RUNTIME_ARRAY: Final = 8
 OVERRIDE_ARRAY: Final = 16
 POINTER: Final = 32
 SUBGROUP_MATRIX: Final = 64
-TEXTURE: Final = 128
-SAMPLER: Final = 256
+HANDLE: Final = 128
 
-HANDLE: Final = TEXTURE | SAMPLER
 NOT_CONSTRUCTIBLE: Final = ATOMIC | RUNTIME_ARRAY | OVERRIDE_ARRAY | POINTER | HANDLE
 NOT_IN_ARRAYS: Final = POINTER | HANDLE | RUNTIME_ARRAY | OVERRIDE_ARRAY
 
@@ -47,8 +45,7 @@ COMPONENTS: Final[dict[type[Type], tuple[types.Scalar, ...]]] = {
 
 _NOUNS = {
     POINTER: "a pointer",
-    TEXTURE: "a texture",
-    SAMPLER: "a sampler",
+    HANDLE: "an opaque handle",
     RUNTIME_ARRAY: "a runtime-sized array",
     OVERRIDE_ARRAY: "an array sized by an override",
     ATOMIC: "an atomic",
@@ -109,10 +106,8 @@ def _own(type_: Type) -> int:
             return ATOMIC
         case Pointer():
             return POINTER
-        case types.Texture():
-            return TEXTURE
-        case types.Sampler():
-            return SAMPLER
+        case types.Texture() | types.Sampler():
+            return HANDLE
         case SubgroupMatrix():
             return SUBGROUP_MATRIX
     return BOOL if type_ is types.BOOL else 0

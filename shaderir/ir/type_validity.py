@@ -60,8 +60,10 @@ def _fault(type_: Type, known: traits.Traits) -> str | None:
         case Pointer():
             return _pointer_fault(type_, known)
         case Array(element, count):
+            if is_handle(element):
+                return "an array cannot hold textures or samplers"
             if isinstance(element, Void) or known[element] & traits.NOT_IN_ARRAYS:
-                return "an array's elements are data of a fixed size"
+                return "an array's elements have a fixed size"
             if isinstance(count, int) and not 0 < size_of(type_) <= limits.TYPE_SIZE:
                 return "an array has at least one element, and is smaller than 4 GiB"
         case Struct():
@@ -121,6 +123,8 @@ def _struct_fault(struct: Struct, known: traits.Traits) -> str | None:
 
 
 def _member_fault(member: Member, is_last: bool, known: traits.Traits) -> str | None:
+    if is_handle(member.type):
+        return "cannot be a texture or a sampler"
     unwanted = traits.not_in_member(member.type) if is_last else traits.NOT_IN_ARRAYS
     if isinstance(member.type, Void) or known[member.type] & unwanted:
         return "needs a fixed size: only the last may be a runtime-sized array"

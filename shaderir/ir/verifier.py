@@ -19,6 +19,7 @@ from shaderir.core.types import (
     Type,
     Vector,
     is_constructible,
+    is_handle,
 )
 from shaderir.ir import declaration_rules, stage_rules, type_rules
 from shaderir.ir import instructions as ir
@@ -111,7 +112,7 @@ class _Verifier:
                         raise IRError(message, inst.span)
                     if inst.type.space.is_stage_io:
                         inputs_and_outputs[inst] = None
-                    elif not inst.type.space.host_shared:
+                    elif not inst.type.space.is_bound:
                         continue
                     elif (other := slots.setdefault((inst.group, inst.binding), inst)) is not inst:
                         shared = "are both immediate" if inst.group is None else "share a group and a binding"
@@ -171,8 +172,7 @@ class _Verifier:
         for parameter in block.parameters:
             if parameter.block is not block:
                 raise IRError(f"{_named(parameter)} does not know its block")
-            passes_pointers = isinstance(block.owner, Function) and isinstance(parameter.type, Pointer)
-            if not (passes_pointers or is_constructible(parameter.type)):
+            if not _can_be_passed(parameter.type, to_function=isinstance(block.owner, Function)):
                 raise IRError(f"a parameter here cannot be {parameter.type}")
             self.define(parameter)
         before_continue, previous = len(self.visible), None
@@ -239,7 +239,7 @@ class _Verifier:
             if not (place.function if space is Space.FUNCTION else at_top):
                 raise IRError(f"a {space} variable cannot be declared here")
             declaration_rules.check_variable(inst)
-            if space.host_shared:
+            if space.is_bound:
                 self.unique(f"the binding '{inst.name}'")
         elif isinstance(inst, ir.Call):
             if inst.callee not in self.functions or inst.callee.stage:
@@ -264,11 +264,11 @@ class _Verifier:
         assert entry is not None
         if place.function is None and not entry.const:
             raise IRError(f"'{inst.builtin}' cannot be part of an override-expression")
-        for index in entry.const_arguments:
-            if not isinstance(inst.operands[index], Constant):
-                raise IRError(f"argument {index + 1} of '{inst.builtin}' must be a constant")
-        if entry.const_arguments:
+        if entry.const_arguments or entry.const_names:
             overload = builtins.resolve(inst.builtin, tuple(_types(inst.operands)))
+            for index in entry.constant_positions(overload):
+                if not isinstance(inst.operands[index], Constant):
+                    raise IRError(f"argument {index + 1} of '{inst.builtin}' must be a constant")
             known = [value.data if isinstance(value, Constant) else None for value in inst.operands]
             try:
                 builtins.check_constant_arguments(inst.builtin, overload, known)
@@ -323,6 +323,13 @@ class _Verifier:
             case _:
                 raise IRError(f"'{type(inst).__name__.lower()}' has nowhere to go from here")
         type_rules.expect(f"this '{type(inst).__name__.lower()}'", inst.operands, expected)
+
+
+def _can_be_passed(type_: Type, to_function: bool) -> bool:
+    """A loop passes only plain values to its blocks. A texture is passed by value, never by its pointer."""
+    if isinstance(type_, Pointer):
+        return to_function and type_.space is not Space.HANDLE
+    return is_constructible(type_) or (to_function and is_handle(type_))
 
 
 def _types(values: Sequence[Value]) -> list[Type]:

@@ -32,6 +32,8 @@ def _require_writable(ctx: Context, target: tree.Expression, span: Span) -> Poin
         what, notes = expressions.declaration_of(ctx, target)
         hint = "; write through a pointer with '*'" * isinstance(target.type, Pointer)
         raise ctx.error(span, f"cannot assign to {what}{hint}", *notes)
+    if pointer.space is Space.HANDLE:
+        raise ctx.error(span, f"cannot assign to '{quote(span.text)}', which the host binds")
     if pointer.access is not AccessMode.READ_WRITE:
         hint = "; declare it var<storage, read_write>" * (pointer.space is Space.STORAGE)
         what = f"'{quote(span.text)}', which is in read-only {pointer.space} memory"

@@ -34,7 +34,7 @@ def loaded(ctx: Context, found: tree.Expression) -> tree.Expression:
     if found.reference is None:
         return found
     type_, span = found.type, found.span
-    if ctx.traits[type_] & traits.NOT_CONSTRUCTIBLE:
+    if ctx.traits[type_] & traits.NOT_CONSTRUCTIBLE & ~traits.HANDLE:
         obstacle = ctx.traits.obstacle(type_, traits.NOT_CONSTRUCTIBLE)
         hint = "use atomicLoad, or pass its address" if isinstance(type_, Atomic) else "take its address"
         raise ctx.error(span, f"'{quote(span.text)}' {obstacle}, so it has no value; {hint} with '&'")

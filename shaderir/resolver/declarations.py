@@ -3,7 +3,7 @@
 from shaderir.core import limits, traits
 from shaderir.core.diagnostics import Span, note
 from shaderir.core.layout import align_of, size_of
-from shaderir.core.types import BOOL, AccessMode, Array, Member, Scalar, Space, Struct, Type
+from shaderir.core.types import BOOL, AccessMode, Array, Member, Scalar, Space, Struct, Type, is_handle
 from shaderir.parser import ast
 from shaderir.resolver import attributes, expressions, tree
 from shaderir.resolver.context import Context, Failure, recovery
@@ -96,14 +96,14 @@ def override(ctx: Context, node: ast.Override) -> tree.Override:
 def variable(ctx: Context, node: ast.Var) -> tree.Variable:
     is_local = ctx.function is not None
     type_, value = _typed_value(ctx, node, tree.RUNTIME if is_local else tree.OVERRIDE)
-    space, access = _space_and_access(ctx, node, is_local)
+    space, access = _space_and_access(ctx, node, type_, is_local)
     if node.init is not None and space not in (Space.FUNCTION, Space.PRIVATE):
         raise ctx.error(node.init.span, f"a variable in the {space} address space cannot have an initializer")
     made = tree.Variable(
         node.name.span, node.name.text, memory_view(ctx, space, type_, access, _type_span(node)), value
     )
     ctx.written[made] = node.type
-    is_resource = space in (Space.UNIFORM, Space.STORAGE)
+    is_resource = space in (Space.UNIFORM, Space.STORAGE, Space.HANDLE)
     if is_resource or node.attributes:
         with recovery:
             found = attributes.collect(
@@ -111,18 +111,19 @@ def variable(ctx: Context, node: ast.Var) -> tree.Variable:
             )
             made.group, made.binding = [attributes.integer(ctx, found, name) for name in ("group", "binding")]
             if missing := [f"@{name}" for name in ("group", "binding") if name not in found]:
-                raise ctx.error(
-                    made.span, f"the {space} variable '{made.name}' needs {' and '.join(missing)}"
-                )
+                kind = type_ if space is Space.HANDLE else space
+                raise ctx.error(made.span, f"the {kind} variable '{made.name}' needs {' and '.join(missing)}")
     if not is_local:
         ctx.program.globals.append(made)
     return made
 
 
-def _space_and_access(ctx: Context, node: ast.Var, is_local: bool) -> tuple[Space, AccessMode]:
+def _space_and_access(ctx: Context, node: ast.Var, type_: Type, is_local: bool) -> tuple[Space, AccessMode]:
     if not node.template:
         if is_local:
             return Space.FUNCTION, AccessMode.READ_WRITE
+        if is_handle(type_):
+            return Space.HANDLE, AccessMode.READ
         raise ctx.error(
             node.name.span, "a variable at module scope needs an address space, as in var<private>"
         )

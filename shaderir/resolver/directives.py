@@ -27,15 +27,16 @@ LANGUAGE_FEATURES = (
     "linear_indexing",
     "packed_4x8_integer_dot_product",
     "pointer_composite_access",
+    "readonly_and_readwrite_storage_textures",
     "subgroup_id",
     "subgroup_uniformity",
     "swizzle_assignment",
+    "texture_and_sampler_let",
+    "texture_formats_tier1",
     "uniform_buffer_standard_layout",
     "unrestricted_pointer_parameters",
 )
-_OTHERS_IN_THE_SPEC = (
-    "buffer_view readonly_and_readwrite_storage_textures texture_and_sampler_let texture_formats_tier1"
-)
+_OTHERS_IN_THE_SPEC = ("buffer_view",)
 _SEVERITIES = ("error", "warning", "info", "off")
 _RULES = (PORTABILITY, "derivative_uniformity", "subgroup_uniformity", "subgroup_matrix_uniformity")
 
@@ -62,7 +63,7 @@ def _check_known(ctx: Context, name: ast.Name, kind: str, known: Iterable[str]) 
     if text in EXTENSIONS or text in LANGUAGE_FEATURES:
         directive = "enable" if text in EXTENSIONS else "requires"
         raise ctx.fatal(name.span, f"'{text}' goes in another directive: write '{directive} {text};'")
-    is_real = text in _OTHERS_IN_THE_SPEC.split() or text.startswith(("chromium_", "wgpu_"))
+    is_real = text in _OTHERS_IN_THE_SPEC or text.startswith(("chromium_", "wgpu_"))
     hint = "" if is_real else suggestion(text, known)
     raise ctx.fatal(name.span, f"the {kind} '{text}' is not supported{hint}")
 

@@ -163,6 +163,8 @@ def _address_of(ctx: Context, node: ast.AddressOf) -> Resolving:
     if operand.reference is None:
         what, notes = declaration_of(ctx, operand)
         raise ctx.error(node.span, f"cannot take the address of {what}", *notes)
+    if operand.reference.space is Space.HANDLE:
+        raise ctx.error(node.span, "cannot take the address of a texture or sampler; pass it by value")
     if isinstance(operand, tree.Index | tree.Member) and isinstance(operand.base.type, Vector):
         raise ctx.error(node.span, "cannot take the address of a vector's component")
     return tree.AddressOf(operand.reference, node.span, operand)

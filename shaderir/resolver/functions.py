@@ -13,6 +13,8 @@ from shaderir.resolver.statements import Body
 from shaderir.resolver.type_specifiers import pipeline_size, refuse_traits, resolve_type
 from shaderir.resolver.wording import spell
 
+_NOT_IN_PARAMETERS = traits.NOT_CONSTRUCTIBLE & ~(traits.POINTER | traits.HANDLE)
+
 
 class Definition:
     """Every signature is resolved before any body, so bodies may call functions in any order."""
@@ -38,9 +40,7 @@ class Definition:
         for field in node.params:
             with recovery:
                 type_ = resolve_type(ctx, field.type)
-                refuse_traits(
-                    ctx, type_, traits.NOT_CONSTRUCTIBLE & ~traits.POINTER, field.type.span, "a parameter"
-                )
+                refuse_traits(ctx, type_, _NOT_IN_PARAMETERS, field.type.span, "a parameter")
                 parameter = self.parameters[field] = tree.Parameter(field.name.span, field.name.text, type_)
                 ctx.written[parameter] = field.type
                 parameter.attributes = _io(ctx, field.attributes, place, type_, field.type)

@@ -1,5 +1,6 @@
 """Operators and builtin functions: choosing the overload, and evaluating it where it is constant."""
 
+import re
 from math import prod
 
 import numpy as np
@@ -14,6 +15,7 @@ from shaderir.core.types import (
     F16,
     U32,
     Scalar,
+    Texture,
     Type,
     Vector,
     scalar_of,
@@ -56,8 +58,9 @@ def builtin_call(
     if entry.enable:
         ctx.require(entry.enable, span, f"'{name}'")
     overload, arguments = choose(ctx, span, name, arguments, template)
-    for position in entry.const_arguments:
-        require_stage(ctx, arguments[position], tree.CONST, f"argument {position + 1} of '{name}'")
+    for position in entry.constant_positions(overload):
+        what = f"the {overload.names[position]}" if overload.names else f"argument {position + 1}"
+        require_stage(ctx, arguments[position], tree.CONST, f"{what} of '{name}'")
     stage = max([argument.stage for argument in arguments]) if entry.const else tree.RUNTIME
     if stage == tree.CONST:
         return _evaluate(ctx, span, name, overload, arguments)
@@ -101,9 +104,14 @@ def _no_overload(
     ]
     mixed = isinstance(name, Op) and len(scalars) > 1 and builtins.common_type(scalars) is None
     hint = "; numbers of different types need a conversion" if mixed else ""
-    return no_match(
-        ctx, span, f"no overload of {shown} takes {spell_types_of(ctx, arguments)}{hint}", error.candidates
-    )
+    message = f"no overload of {shown} takes {spell_types_of(ctx, arguments)}{hint}"
+    return no_match(ctx, span, message, _nearest(error.candidates, arguments))
+
+
+def _nearest(candidates: tuple[str, ...], arguments: list[tree.Expression]) -> tuple[str, ...]:
+    """A texture function has dozens of overloads, so only those for this kind of texture are shown."""
+    names = {argument.type.name for argument in arguments if isinstance(argument.type, Texture)}
+    return tuple(text for text in candidates if names.intersection(re.findall(r"\w+", text))) or candidates
 
 
 def no_match(ctx: Context, span: Span, message: str, candidates: tuple[str, ...]) -> Failure:

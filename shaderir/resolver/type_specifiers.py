@@ -1,12 +1,15 @@
 """Types as the source spells them, and which types each address space can hold."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from shaderir.core import limits, traits
 from shaderir.core.diagnostics import Span
 from shaderir.core.layout import size_of
+from shaderir.core.texel_formats import STORAGE_FORMATS
 from shaderir.core.types import (
     BOOL,
+    TEXTURES,
     AccessMode,
     Array,
     Atomic,
@@ -16,6 +19,7 @@ from shaderir.core.types import (
     Space,
     Struct,
     SubgroupMatrix,
+    Texture,
     Type,
     Vector,
     scalar_of,
@@ -24,7 +28,7 @@ from shaderir.parser import ast
 from shaderir.resolver import names, tree
 from shaderir.resolver.context import Context, alternatives, counted
 from shaderir.resolver.conversions import const_integer, require_integer, require_stage
-from shaderir.resolver.predeclared import ACCESS_MODE, ADDRESS_SPACE, TYPES, Generator
+from shaderir.resolver.predeclared import ACCESS_MODE, ADDRESS_SPACE, TEXEL_FORMAT, TYPES, Generator
 from shaderir.resolver.scalars import check_available
 from shaderir.resolver.wording import spell
 
@@ -44,7 +48,7 @@ def _named_type(ctx: Context, node: ast.Expr) -> Type:
         if node.template:
             raise names.untemplated(ctx, node)
         if TYPES.get(node.name) is symbol:
-            if not isinstance(symbol, Scalar):
+            if isinstance(symbol, Vector | Matrix):
                 ctx.shortened[symbol] = True
             check_available(ctx, scalar_of(symbol) or symbol, node.span, f"the type {node.name}")
         return symbol
@@ -112,6 +116,17 @@ def _pointer(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
     return memory_view(ctx, space, resolve_type(ctx, node.template[1]), access, node.template[1].span)
 
 
+def _sampled_texture(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    element = _component(ctx, node, "a texture's sampled type", Texture)
+    return replace(TEXTURES[generator.name], element=element)
+
+
+def _storage_texture(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
+    format_ = STORAGE_FORMATS[names.enumerant(ctx, node.template[0], TEXEL_FORMAT)]
+    access = AccessMode(names.enumerant(ctx, node.template[1], ACCESS_MODE))
+    return replace(TEXTURES[generator.name], element=format_.element, format=format_.name, access=access)
+
+
 _GENERATORS: dict[str, tuple[tuple[int, ...], Callable[[Context, Generator, ast.Ident], Type]]] = {
     "vector": ((1,), _vector),
     "matrix": ((1,), _matrix),
@@ -119,6 +134,8 @@ _GENERATORS: dict[str, tuple[tuple[int, ...], Callable[[Context, Generator, ast.
     "subgroup matrix": ((3,), _subgroup_matrix),
     "array": ((1, 2), _array),
     "pointer": ((2, 3), _pointer),
+    "sampled texture": ((1,), _sampled_texture),
+    "storage texture": ((2,), _storage_texture),
 }
 
 
@@ -168,6 +185,9 @@ def memory_view(ctx: Context, space: Space, store: Type, access: AccessMode, spa
     """The type of a pointer to a variable, if such a variable can exist."""
     if space.host_shared and scalar_of(store) is BOOL:
         raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}; use u32 for bool")
+    if space is not Space.HANDLE and ctx.traits[store] & traits.HANDLE:
+        hint = "a texture or sampler is declared at module scope with a plain 'var', and is passed by value"
+        raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}; {hint}")
     if obstacle := ctx.traits.obstacle(store, traits.UNSTORABLE[space]):
         raise ctx.error(span, f"the {space} address space cannot hold {spell(ctx, store)}, which {obstacle}")
     if access is AccessMode.READ and ctx.traits[store] & traits.ATOMIC:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 from shaderir.core import builtins, limits
 from shaderir.core.builtins import Uniformity
 from shaderir.core.diagnostics import Diagnostic, Span, note
-from shaderir.core.types import AccessMode, Pointer, Space, SubgroupMatrix
+from shaderir.core.types import AccessMode, Pointer, Space, SubgroupMatrix, Texture
 from shaderir.core.unwinding import unwind
 from shaderir.resolver import tree
 from shaderir.resolver.uniformity_graph import (
@@ -64,6 +64,10 @@ class _View(NamedTuple):
 def _is_tracked(declaration: tree.Declaration) -> bool:
     """Whether it is, or points to, a function-scope variable, whose value the analysis follows."""
     return _pointer_to(declaration).space is Space.FUNCTION
+
+
+def _is_written(texture: tree.Expression) -> bool:
+    return isinstance(texture.type, Texture) and texture.type.writable
 
 
 def _pointer_to(root: tree.Declaration) -> Pointer:
@@ -301,7 +305,7 @@ class _Walk:
             arguments = yield from self.collective(node, node.name, kind, entry.uniform_arguments)
             if kind is not Uniformity.UNIFORM_LOAD:
                 edges += arguments
-        if kind in VARYING_RESULTS:
+        if kind in VARYING_RESULTS or (kind is Uniformity.TEXEL_LOAD and _is_written(node.arguments[0])):
             scope = WORKGROUP if node.name in SAME_IN_SUBGROUP else SUBGROUP
             edges.append(Varying(scope, (f"the result of '{{}}' {DIFFERS[scope]}", node.name, node.span)))
 

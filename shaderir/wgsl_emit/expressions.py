@@ -11,7 +11,7 @@ from shaderir.ir import instructions as ir
 from shaderir.ir.intrinsics import CONVERT, INTRINSICS
 from shaderir.ir.values import Constant, Instruction, Module, Value
 from shaderir.wgsl_emit import syntax
-from shaderir.wgsl_emit.spelling import Speller
+from shaderir.wgsl_emit.spelling import LOWERED, Speller
 from shaderir.wgsl_emit.syntax import Expr
 
 _NEVER_REFUSED = {Op.AND, Op.OR, Op.XOR, Op.NOT, Op.COMPLEMENT, Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE}
@@ -81,7 +81,11 @@ class ExpressionWriter(ABC):
         entry = builtins.lookup(name)
         if entry is None:
             return syntax.call(self.speller.type(inst.type), arguments)
+        if name.startswith("__"):
+            raise syntax.inexpressible(f"the SPIR-V instruction '{name}'{LOWERED}", inst.span)
         self.speller.enables.add(entry.enable)
+        if name == "textureBarrier":
+            self.speller.requires.add("readonly_and_readwrite_storage_textures")
         if name.startswith(("dot4", "pack4x", "unpack4x")) and not name.endswith("norm"):
             self.speller.requires.add("packed_4x8_integer_dot_product")
         template = ", ".join(
@@ -113,7 +117,9 @@ def _template(inst: Instruction) -> tuple[Type | str, ...]:
 def _refusable(inst: Instruction, name: Op | str, arguments: list[Expr]) -> list[int]:
     """The operands that WGSL must not know before the shader runs."""
     entry = builtins.lookup(name)
-    fixed = entry.const_arguments if entry else ()
+    fixed = []
+    if entry and (entry.const_arguments or entry.const_names):
+        fixed = entry.constant_positions(builtins.resolve(name, tuple(value.type for value in inst.operands)))
     early = [index for index, argument in enumerate(arguments) if not (argument.runtime or index in fixed)]
     if not early or name in _NEVER_REFUSED or name in _NEVER_REFUSED_BUILTINS:
         return []

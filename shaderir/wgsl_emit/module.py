@@ -44,7 +44,7 @@ class _ModuleWriter(ExpressionWriter):
         overrides = [inst for inst in module.root if isinstance(inst, ir.Override) and not inst.derived]
         self.module = module
         self.by_name: list[Function | Instruction] = [*module.entry_points, *overrides]
-        self.bindings = [i for i in module.root if isinstance(i, ir.Var) and i.type.space.host_shared]
+        self.bindings = [i for i in module.root if isinstance(i, ir.Var) and i.type.space.is_bound]
         super().__init__(Speller(Names(reserved), [str(i.name) for i in (*self.by_name, *self.bindings)]))
         self.spelt: dict[Value | Function, Expr] = {}
         self.declarations: list[str] = []
@@ -148,7 +148,8 @@ class _ModuleWriter(ExpressionWriter):
             self.speller.requires.add("uniform_buffer_standard_layout")
         slot = self.speller.attributes(_slot(inst))
         first = None if inst.initializer is None else self.operand(inst.initializer)
-        self.declare(f"{slot}var<{', '.join(self.speller.memory(inst.type))}>", inst, stored, first)
+        memory = "" if inst.type.space is Space.HANDLE else f"<{', '.join(self.speller.memory(inst.type))}>"
+        self.declare(f"{slot}var{memory}", inst, stored, first)
 
     def declare(self, head: str, inst: Instruction, type_: Type, first: Expr | None) -> None:
         rest = f" = {first.text}" if first else ""

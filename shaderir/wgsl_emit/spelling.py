@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shaderir.core import constants
 from shaderir.core.stage_io import BUILTIN_VALUES
+from shaderir.core.texel_formats import STORAGE_FORMATS
 from shaderir.core.types import (
     EXTENSION_OF,
     F16,
@@ -16,6 +17,7 @@ from shaderir.core.types import (
     I32,
     I64,
     U32,
+    AccessMode,
     Array,
     Atomic,
     Attribute,
@@ -25,6 +27,8 @@ from shaderir.core.types import (
     Space,
     Struct,
     SubgroupMatrix,
+    Texture,
+    TextureKind,
     Type,
     Vector,
     scalar_of,
@@ -89,7 +93,20 @@ class Speller:
                 return f"{self.word('ptr')}<{', '.join([space, self.type(store), *access])}>"
             case Struct():
                 return self.declare(type_)
+            case Texture(TextureKind.SAMPLED, element=element):
+                return f"{self.word(type_.name)}<{self.type(element)}>"
+            case Texture(TextureKind.STORAGE):
+                return self.storage_texture(type_)
         return self.word(str(type_))
+
+    def storage_texture(self, texture: Texture) -> str:
+        if texture.format is None:
+            raise inexpressible(f"a storage texture with no format ({texture})")
+        if STORAGE_FORMATS[texture.format].is_tier1:
+            self.requires.add("texture_formats_tier1")
+        if texture.access is not AccessMode.WRITE:
+            self.requires.add("readonly_and_readwrite_storage_textures")
+        return f"{self.word(texture.name)}<{self.word(texture.format)}, {self.word(texture.access)}>"
 
     def count(self, count: int | str) -> Expr:
         return self.counts[count] if isinstance(count, str) else Expr(whole_number(count))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from shaderir.core import builtins
-from shaderir.core.types import I32, U32, VOID, Pointer, Struct
+from shaderir.core.types import I32, U32, VOID, Pointer, Space, Struct, is_handle
 from shaderir.ir import instructions as ir
 from shaderir.ir.values import Block, Constant, Function, Instruction, Value
 from shaderir.wgsl_emit import syntax
@@ -44,6 +44,8 @@ class ValueWriter(ExpressionWriter):
         self.sequels: dict[Block | None, Block] = {}  # Continuing blocks that their body only runs on into.
 
     def operand(self, value: Value) -> Expr:
+        if isinstance(value.type, Pointer) and value.type.space is Space.HANDLE:
+            return self.reference(value)  # It has no address, so it is mentioned by its value.
         if isinstance(value.type, Pointer):
             if points_to_component(value):
                 span = value.span if isinstance(value, Instruction) else None
@@ -107,6 +109,8 @@ class ValueWriter(ExpressionWriter):
     def define(self, value: Value, expr: Expr, block: Block | None, *, must_use: bool = True) -> None:
         """Gives a value its form: a statement of its own, a `let`, or a place in its user's text."""
         self.make_way(expr.effect)
+        if is_handle(value.type) and (value.name or value.uses):
+            self.speller.requires.add("texture_and_sampler_let")
         users = consumers(value, 2)
         if value.name is None and not users:
             self.state(f"_ = {expr.text}" if must_use else expr.text, Effect.NONE)
@@ -136,6 +140,8 @@ class ValueWriter(ExpressionWriter):
             case ir.Mention(operand):
                 expr = self.operand(operand)
                 self.state(f"_ = {expr.text}", expr.effect)
+            case ir.Load(pointer) if is_handle(inst.type) and inst.uses:
+                self.spelt[inst] = self.reference(pointer)  # It never changes, so it needs no `let`.
             case ir.Load(pointer) if inst.name is None and self.effects.passes_calls(inst):
                 self.spelt[inst] = self.reference(pointer)._replace(effect=Effect.READ)
                 self.waiting[inst] = 1

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,14 @@ from shaderir.core import constants
 from shaderir.core.diagnostics import Source, Span
 from shaderir.core.errors import did_you_mean
 from shaderir.core.headroom import Headroom
+from shaderir.core.texel_formats import STORAGE_FORMATS
 from shaderir.core.traits import Traits
 from shaderir.core.types import (
     BOOL,
+    SAMPLERS,
     SCALARS,
     SUFFIXED,
+    TEXTURES,
     AccessMode,
     Array,
     Atomic,
@@ -26,6 +30,8 @@ from shaderir.core.types import (
     Space,
     Struct,
     SubgroupMatrix,
+    Texture,
+    TextureKind,
     Type,
     Vector,
     element_count,
@@ -44,7 +50,22 @@ _MATRICES = {f"mat{columns}x{rows}": (columns, rows) for columns in (2, 3, 4) fo
 _ROLES = {f"subgroup_matrix_{role}": role for role in ("left", "right", "result")}
 _SPACES = {space.value: space for space in Space}
 _ACCESS_MODES = {mode.value: mode for mode in AccessMode}
-_TYPE_WORDS = {*SCALARS, *_VECTORS, *_MATRICES, *_ROLES, "array", "atomic", "ptr", "laid_out"}
+_PLAIN_HANDLES: dict[str, Type] = {
+    **SAMPLERS,
+    **{name: texture for name, texture in TEXTURES.items() if str(texture) == name},
+}
+_TYPE_WORDS = {
+    *TEXTURES,
+    *SAMPLERS,
+    *SCALARS,
+    *_VECTORS,
+    *_MATRICES,
+    *_ROLES,
+    "array",
+    "atomic",
+    "ptr",
+    "laid_out",
+}
 _NUMBER = re.compile(r"-?[0-9]{1,20}l?[iu]|-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?(l?f|h)")
 _BITS = re.compile(r"0x[0-9a-fA-F]{1,16}")
 
@@ -75,6 +96,8 @@ class TypeReader(Cursor):
     def type(self, depth: int = 0) -> Type:
         if self.token in SCALARS:
             return SCALARS[self.take()]
+        if self.token in _PLAIN_HANDLES:
+            return _PLAIN_HANDLES[self.take()]
         if self.token.startswith("$"):
             struct: Struct = self.choice("a struct that is declared above", self.structs)
             return struct
@@ -106,6 +129,8 @@ class TypeReader(Cursor):
             stored = self.type(depth)
             mode = self.choice("an access mode", _ACCESS_MODES) if self.accept(",") else space.default_access
             return Pointer(space, stored, mode)
+        if word in TEXTURES:
+            return self.texture(TEXTURES[word])
         element: Scalar = self.choice("a scalar type", SCALARS)
         if word in _VECTORS:
             return Vector(element, _VECTORS[word])
@@ -117,6 +142,18 @@ class TypeReader(Cursor):
         columns = self.integer(1, U32_MAX)
         self.expect(",")
         return SubgroupMatrix(_ROLES[word], element, columns, self.integer(1, U32_MAX))
+
+    def texture(self, plain: Texture) -> Texture:
+        """A storage texture has a format or, where it takes that of the bound texture, only a scalar type."""
+        if plain.kind is TextureKind.STORAGE and self.token not in ("f32", "i32", "u32"):
+            format_ = self.choice("a texel format", STORAGE_FORMATS)
+            made = replace(plain, element=format_.element, format=format_.name)
+        else:
+            made = replace(plain, element=self.choice("a scalar type", SCALARS))
+        if plain.kind is not TextureKind.STORAGE:
+            return made
+        self.expect(",")
+        return replace(made, access=self.choice("an access mode", _ACCESS_MODES))
 
     def count(self) -> int | str:
         """A positive number, or the override that gives it."""

@@ -53,7 +53,7 @@ def keeps_interface(
 
 def is_set_by_host(inst: ir.Instruction) -> bool:
     if isinstance(inst, ir.Var):
-        return inst.type.space.host_shared
+        return inst.type.space.is_bound
     return isinstance(inst, ir.Override) and not inst.derived
 
 

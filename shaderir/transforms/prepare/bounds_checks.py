@@ -15,22 +15,29 @@ from shaderir.core.types import (
 )
 from shaderir.ir import Op
 from shaderir.transforms.editing.lowering import unsigned
+from shaderir.transforms.prepare import texture_bounds
 from shaderir.transforms.registry import transform
 
 
 @transform("bounds-checks")
 def bounds_checks(module: ir.Module) -> None:
-    """Clamps each index to its range, and skips subgroup-matrix loads and stores that would leave theirs."""
+    """Clamps each index, and the address of each texel that is loaded, to its range.
+
+    Texture stores, and subgroup-matrix loads and stores, that would leave their range are skipped.
+    """
     overrides = {inst.name: inst for inst in module.root if isinstance(inst, ir.Override)}
     for function in module.functions:
         for inst in function.walk():
             if isinstance(inst, ir.Access):
                 _clamp(inst, overrides)
-            elif isinstance(inst, ir.Builtin) and inst.builtin in (
-                "subgroupMatrixLoad",
-                "subgroupMatrixStore",
-            ):
+            elif not isinstance(inst, ir.Builtin):
+                continue
+            elif inst.builtin in ("subgroupMatrixLoad", "subgroupMatrixStore"):
                 _guard(inst, overrides)
+            elif inst.builtin in ("textureLoad", "textureDimensions"):
+                texture_bounds.clamp_address(inst)
+            elif inst.builtin == "textureStore":
+                texture_bounds.guard_store(inst)
 
 
 _Overrides = dict[str | None, ir.Override]
