@@ -42,6 +42,8 @@ class Kernel:
         subgroup_size: int | None,
         added: Sequence[Binding] = (),
     ) -> None:
+        shader.check_runnable(subgroup_size)
+        subgroup_size = shader.subgroup_size or subgroup_size
         self.device, self.shader = device, shader
         self.bindings, self.workgroup_size = shader.bindings, shader.workgroup_size
         self._recipe, self._subgroup_size = recipe, subgroup_size

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import size_of
 from shaderir.core.types import AccessMode, Space, Texture, Type
 from shaderir.host.placement import binding_dtype
@@ -53,3 +54,13 @@ class Interface:
     _: KW_ONLY
     stage: str = "compute"
     subgroup_size: int | None = None  # What `@subgroup_size` asks for. The pipeline must be made with it.
+
+    def check_runnable(self, subgroup_size: int | None) -> None:
+        """Raises unless the entry point can be dispatched, with the subgroup size that a caller asks for."""
+        if self.stage != "compute":
+            raise ArgumentError(f"'{self.entry_point}' is a {self.stage} shader; only compute shaders run")
+        if len({self.subgroup_size, subgroup_size} - {None}) > 1:
+            raise ArgumentError(
+                f"'{self.entry_point}' has @subgroup_size({self.subgroup_size}), "
+                f"so it cannot run with subgroup_size={subgroup_size}"
+            )

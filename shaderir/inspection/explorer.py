@@ -36,9 +36,10 @@ def explore(module: Module, text: str, path: str, **options: Any) -> str:
     shader = compile(module, debug=True, after_each=record, **options)
     data = {"source": Source(text).lines, "stages": stages, "spirv": _spirv_rows(shader.spirv)}
     size = "×".join(map(str, shader.workgroup_size))
+    kind = f"workgroup {size}" if shader.stage == "compute" else shader.stage
     parts = {
         "title": html.escape(path),
-        "summary": html.escape(f"{shader.entry_point} · workgroup {size} · {shader.target}"),
+        "summary": html.escape(f"{shader.entry_point} · {kind} · {shader.target}"),
         "data": json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
         "style": _resource("explorer.css"),
         "script": _resource("explorer.js"),

@@ -16,7 +16,7 @@ from shaderir.host.placement import size_for
 from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
 from shaderir.interpreter.control import Join
 from shaderir.interpreter.faults import Kind, Triple
-from shaderir.interpreter.machine import Lanes, Machine, Options, Run
+from shaderir.interpreter.machine import Lanes, Machine, Options, Run, checked_subgroup_size
 from shaderir.interpreter.memory import assemble
 from shaderir.interpreter.progress import may_wait_for_workgroups
 from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
@@ -42,10 +42,12 @@ class Executable:
     def __init__(self, module: ir.Module, workgroup_size: Triple, options: Options) -> None:
         transforms.run(module, ["lower-print"])
         self.prints = print_buffer_of(module)
-        self.options = options
         self._workgroup_size = workgroup_size
         self.batch = _workgroups_per_batch(module, math.prod(workgroup_size))
         (self._entry,) = module.entry_points
+        if self._entry.subgroup_size is not None:
+            options = options._replace(subgroup_size=checked_subgroup_size(self._entry.subgroup_size))
+        self.options = options
         self.has_atomics = any(
             isinstance(inst, ir.Builtin) and inst.builtin.startswith("atomic") for inst in module.walk()
         )

@@ -101,6 +101,7 @@ class Interpreter:
         module, interface = compiler.specialize(
             source, chosen.entry_point, chosen.overrides, path=chosen.path
         )
+        interface.check_runnable(subgroup_size)
         if chosen.passes and chosen.bounds_checks and "bounds" not in options.checks:
             transforms.run(module, ["bounds-checks"])
         transforms.run(module, chosen.passes)

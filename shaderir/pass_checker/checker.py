@@ -57,6 +57,9 @@ class PassChecker:
         names = [entry_point] if entry_point else _compute_entry_points(module)
         if not names:
             raise ArgumentError("there is no compute entry point to run, so the passes cannot be checked")
+        for entry in module.entry_points:
+            if entry.stage != "compute" and not entry_point:
+                self._notes.append(f"'{entry.name}' is a {entry.stage} shader, so it was not run")
         self._outcomes = {name: self._first_outcomes(module, name) for name in names}
 
     def _first_outcomes(self, module: ir.Module, name: str) -> dict[Trial, Outcome]:

@@ -2,10 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import shaderir
 from shaderir.core.target import TARGETS
+from shaderir.interpreter import PassChecker
 from shaderir.spirv_emit.tools import disassemble
 from tests.stages.scenes import SCENES
 
@@ -89,6 +91,12 @@ def test_only_compute_entry_points_run(device, source, name):
     for runner in (device, shaderir.Interpreter()):
         with pytest.raises(shaderir.CompileError, match=r":\d+:\d+: error: 'fs' is a fragment entry point"):
             runner.kernel(source, name)
+    with pytest.raises(shaderir.ArgumentError, match="only compute shaders run"):
+        device.kernel(shaderir.compile(source, name))
+
+
+def test_the_pass_checker_says_what_it_could_not_run():
+    assert "'vs' is a vertex shader, so it was not run" in PassChecker(shaderir.parse(EVERY_STAGE)).summary()
 
 
 def test_discard_needs_no_feature_before_vulkan_1_3():
@@ -159,6 +167,20 @@ override lanes = 8u;
 @compute @workgroup_size(64) @subgroup_size(lanes * 1) fn main(@builtin(subgroup_size) size: u32) {
     out[0] = size;
 }"""
+
+
+def test_a_kernel_runs_with_the_subgroup_size_that_it_declares(device):
+    for runner, lanes in [(device, device.info.subgroup_sizes[0]), (shaderir.Interpreter(checks=False), 32)]:
+        out = np.zeros(1, np.uint32)
+        runner.kernel(SIZED, overrides={"lanes": lanes}).dispatch(1, out=out)
+        assert out[0] == lanes
+        with pytest.raises(shaderir.ArgumentError, match="cannot run with subgroup_size=16"):
+            runner.kernel(SIZED, overrides={"lanes": 4}, subgroup_size=16)
+
+
+def test_a_device_refuses_a_subgroup_size_that_it_lacks(device):
+    with pytest.raises(shaderir.device.UnsupportedError, match="subgroups of 1,"):
+        device.kernel(SIZED, overrides={"lanes": 1})
 
 
 def test_a_subgroup_size_survives_round_trips():
