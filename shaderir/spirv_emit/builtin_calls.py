@@ -20,7 +20,9 @@ from shaderir.core.types import (
 from shaderir.ir import Builtin
 from shaderir.ir.instructions import root_of
 from shaderir.ir.intrinsics import NOT_FOR_F64, ONLY_32_BITS
+from shaderir.ir.texture_calls import texture_of
 from shaderir.spirv_emit.code import Code
+from shaderir.spirv_emit.images import emit_image_instruction
 from shaderir.spirv_emit.widths import SUBGROUP_EXTENDED_TYPES, require_atomic
 from shaderir.spirv_emit.words import NotLowered, enumerant
 
@@ -124,6 +126,8 @@ _SIGNED_OPERANDS = [f"Matrix{part}SignedComponentsKHR" for part in ("A", "B", "C
 
 
 def emit_builtin(code: Code, inst: Builtin) -> int | None:
+    if texture_of(inst):
+        return emit_image_instruction(code, inst)
     if inst.builtin not in _EMITTERS:
         raise _needs_polyfill(inst)
     return _EMITTERS[inst.builtin](code, inst)

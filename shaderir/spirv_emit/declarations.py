@@ -13,14 +13,17 @@ from shaderir.core.types import (
     Atomic,
     Matrix,
     Pointer,
+    Sampler,
     Scalar,
     Space,
     Struct,
     SubgroupMatrix,
+    Texture,
     Type,
     Vector,
 )
 from shaderir.ir import Constant
+from shaderir.spirv_emit.image_types import image_capabilities, image_operands
 from shaderir.spirv_emit.words import NotLowered, Writer, enumerant, string
 
 STORAGE_CLASSES = {
@@ -30,6 +33,7 @@ STORAGE_CLASSES = {
     Space.UNIFORM: "Uniform",
     Space.STORAGE: "StorageBuffer",
     Space.IMMEDIATE: "PushConstant",
+    Space.HANDLE: "UniformConstant",
     Space.INPUT: "Input",
     Space.OUTPUT: "Output",
 }
@@ -59,6 +63,10 @@ class Declarations:
 
     def function_type(self, result: Type, parameters: list[Type]) -> int:
         return self._shared("TypeFunction", *[self.type(type_) for type_ in (result, *parameters)])
+
+    def sampled_image(self, texture: Texture) -> int:
+        """The type of such a texture once it is joined with a sampler."""
+        return self._shared("TypeSampledImage", self.type(texture))
 
     def _fresh(self, opcode: str, *operands: int) -> int:
         id_ = self.writer.new_id()
@@ -93,6 +101,12 @@ class Declarations:
                 return self._array(type_)
             case Struct():
                 return self._struct(type_)
+            case Texture(element=element):
+                for capability in image_capabilities(type_):
+                    self.writer.require(capability)
+                return self._shared("TypeImage", self.type(element), *image_operands(type_))
+            case Sampler():
+                return self._shared("TypeSampler")
             case SubgroupMatrix(role, element, columns, rows):
                 self.writer.require("CooperativeMatrixKHR")
                 use = enumerant("CooperativeMatrixUse", _MATRIX_USES[role])

@@ -4,7 +4,7 @@ from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import size_of
 from shaderir.core.target import Target
-from shaderir.core.types import AccessMode, Array, Space, Struct, SubgroupMatrix, Type, parts_of
+from shaderir.core.types import AccessMode, Array, Space, Struct, SubgroupMatrix, Texture, Type, parts_of
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir.nesting import walks_module
@@ -14,6 +14,7 @@ from shaderir.spirv_emit import entry_points
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES
 from shaderir.spirv_emit.functions import emit_function
+from shaderir.spirv_emit.images import decorate_texture
 from shaderir.spirv_emit.widths import require_widths
 from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant
 
@@ -59,12 +60,11 @@ def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> 
     if len(variables) < len(list(module.root)):
         raise NotLowered("overrides", "substitute-overrides")
     check_limit(len(variables), "variables in a module", entries[0].span)
-    # In GLSL's memory model a barrier orders only coherent buffers. They cost caching, so only then.
-    coherent = not code.vulkan_memory_model and any(
-        isinstance(inst, ir.Builtin) and inst.builtin == "storageBarrier" for inst in instructions
-    )
+    # In GLSL's memory model a barrier orders only coherent memory. That costs caching, so only then.
+    called = {inst.builtin for inst in instructions if isinstance(inst, ir.Builtin)}
     for var in variables:
-        _variable(code, var, coherent)
+        barrier = "textureBarrier" if var.type.space is Space.HANDLE else "storageBarrier"
+        _variable(code, var, coherent=barrier in called and not code.vulkan_memory_model)
     for block in dict.fromkeys(var.type.store for var in variables if var.type.space.host_shared):
         writer.decorate(code.type(block), "Block")
     for function in callees_first(entries):
@@ -107,5 +107,7 @@ def _variable(code: Code, var: ir.Var, coherent: bool) -> None:
         writer.decorate(id_, "NonWritable")
     elif space is Space.STORAGE and coherent:
         writer.decorate(id_, "Coherent")
+    if isinstance(stored, Texture):
+        decorate_texture(code, id_, stored, coherent)
     if space.is_stage_io:
         entry_points.decorate_stage_variable(code, var)

@@ -20,7 +20,7 @@ _LIMITS = {
 }
 
 # What a device must offer for each capability, in the words of `Shader.features`.
-_FEATURES = {
+_FEATURES: dict[str, str | None] = {
     **{name: f"shader{name}" for name in ("Int8", "Int16", "Int64", "Float16", "Float64")},
     "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
     "UniformAndStorageBuffer8BitAccess": "uniformAndStorageBuffer8BitAccess",
@@ -39,6 +39,11 @@ _FEATURES = {
     "DemoteToHelperInvocation": "shaderDemoteToHelperInvocation",
     "Geometry": "geometryShader",
     "SampleRateShading": "sampleRateShading",
+    **dict.fromkeys(("Sampled1D", "Image1D", "ImageQuery"), None),  # Every device has these.
+    "SampledCubeArray": "imageCubeArray",
+    "StorageImageExtendedFormats": "shaderStorageImageExtendedFormats",
+    "StorageImageReadWithoutFormat": "shaderStorageImageReadWithoutFormat",
+    "StorageImageWriteWithoutFormat": "shaderStorageImageWriteWithoutFormat",
     "VulkanMemoryModel": "vulkanMemoryModel",
     "CooperativeMatrixKHR": "cooperativeMatrix",
 }
@@ -86,7 +91,8 @@ class Writer:
 
     def require(self, capability: str) -> None:
         self.capabilities.add(capability)
-        self.features.add(_FEATURES[capability])
+        if feature := _FEATURES[capability]:
+            self.features.add(feature)
 
     def name(self, id_: int, name: str | None) -> None:
         if self.debug and name:

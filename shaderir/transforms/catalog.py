@@ -33,6 +33,7 @@ BUILT_IN = {
     "clamp-depth": "legalize.clamp_depth",
     "point-size": "legalize.point_size",
     "demote-to-helper": "legalize.demote_to_helper",
+    "image-instructions": "legalize.image_instructions",
     "builtin-polyfills": "legalize.builtin_polyfills",
     "conversions": "legalize.conversions",
     "read-in-place": "legalize.read_in_place",

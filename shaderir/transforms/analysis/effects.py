@@ -5,6 +5,7 @@ from shaderir.core import builtins
 from shaderir.core.builtins import Effect
 from shaderir.core.types import AccessMode, Pointer, element_count, element_type
 from shaderir.ir.instructions import constant_index
+from shaderir.ir.texture_calls import texture_of
 
 _ARITHMETIC = frozenset(
     [ir.Access, ir.Binary, ir.Bitcast, ir.Construct, ir.Convert, ir.Intrinsic, ir.Let, ir.Swizzle, ir.Unary]
@@ -19,6 +20,8 @@ def is_pure(inst: ir.Instruction) -> bool:
         pointer = inst.pointer.type
         return isinstance(pointer, Pointer) and pointer.access is AccessMode.READ
     if isinstance(inst, ir.Builtin) and (entry := builtins.lookup(inst.builtin)):
+        if entry.effect is Effect.READS and (texture := texture_of(inst)):
+            return not texture.writable
         return entry.effect is Effect.PURE and not entry.convergent
     return False
 
@@ -37,6 +40,8 @@ def can_speculate(inst: ir.Instruction) -> bool:
     """
     if not is_pure(inst) or isinstance(inst, ir.Intrinsic):
         return False
+    if texture_of(inst):
+        return len(inst.operands) == 1  # A level or a texel may be out of range, and sampling is costly.
     # Follows a pointer back to its variable, and checks every index on the way. A value has only its own.
     reached = inst.pointer if isinstance(inst, ir.Load) else inst
     while isinstance(reached, ir.Access) or (isinstance(reached, ir.Let) and reached is not inst):

@@ -16,6 +16,7 @@ pipeline(
         "clamp-depth",
         "point-size",
         "demote-to-helper",  # After stage-outputs, so that nothing comes between a discard and its return.
+        "image-instructions",  # Before the next two, as it clamps and converts.
         "builtin-polyfills",
         "conversions",
         "pointer-arguments",  # So that read-in-place can follow each pointer back to its variable.
