@@ -34,6 +34,8 @@ BUILT_IN = {
     "point-size": "legalize.point_size",
     "demote-to-helper": "legalize.demote_to_helper",
     "image-instructions": "legalize.image_instructions",
+    "bit-widths": "legalize.bit_widths",
+    "double-math": "legalize.double_math",
     "builtin-polyfills": "legalize.builtin_polyfills",
     "conversions": "legalize.conversions",
     "read-in-place": "legalize.read_in_place",

@@ -17,6 +17,8 @@ pipeline(
         "point-size",
         "demote-to-helper",  # After stage-outputs, so that nothing comes between a discard and its return.
         "image-instructions",  # Before the next two, as it clamps and converts.
+        "bit-widths",  # This and the next use builtins that need polyfills.
+        "double-math",
         "builtin-polyfills",
         "conversions",
         "pointer-arguments",  # So that read-in-place can follow each pointer back to its variable.

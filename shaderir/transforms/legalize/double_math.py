@@ -91,8 +91,8 @@ def _logarithm(x: Term, of_two: float, of_e: float) -> Term:
     low = fraction < math.sqrt(0.5)
     fraction, exponent = fraction.unless(low, fraction * 2), exponent.unless(low, exponent - 1)
     result = exponent * of_two + _log_near_one(fraction - 1) * of_e
-    result = result.unless(x.equals(0), -math.inf).unless(x.equals(math.inf), math.inf)
-    return result.unless(x < 0, math.nan)
+    result = x.unless(x < math.inf, result)  # Infinity and NaN give themselves.
+    return result.unless(x.equals(0), -math.inf).unless(x < 0, math.nan)
 
 
 def _log(x: Term) -> Term:
