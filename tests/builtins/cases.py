@@ -6,22 +6,39 @@ The kinds "int" and "float" are the abstract ones.
 
 import math
 import operator
+import struct
 from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from tests.builtins import float_reference as floats
 from tests.builtins import integer_reference as integers
 from tests.builtins.integer_reference import OnlyAtRunTime
+from tests.builtins.reals import FORMATS
 
-FLOATS, INTEGERS = ("f32", "f16", "float"), ("i32", "u32", "int")
-CONCRETE = ("bool", "i32", "u32", "f32", "f16")
+FLOATS, INTEGERS = tuple(FORMATS), tuple(integers.RANGES)
+STANDARD = ("bool", "i32", "u32", "f32", "f16")
+EXTRA = ("i8", "u8", "i16", "u16", "i64", "u64", "f64")  # Those that the WGSL specification lacks.
+CONCRETE = (*STANDARD, *EXTRA)
 KINDS = (*CONCRETE, "int", "float")
+DTYPES = {kind: np.dtype(f"{kind[0]}{int(kind[1:]) // 8}") for kind in CONCRETE if kind != "bool"}
+ENABLE = "enable f16, shaderir_narrow_integers;"
 VECTORS = [(2,), (3,), (4,)]
 SHAPES = [(), *VECTORS]
 MATRICES = list(product((2, 3, 4), repeat=2))
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+
+
+def shapes_of(*kinds):
+    """A vector's size is independent of its components' width, so the extra kinds get only one."""
+    return SHAPES if set(kinds).isdisjoint(EXTRA) else [(), (3,)]
+
+
+def matrices_of(kind):
+    return [(2, 2), (2, 3), (3, 3), (4, 4)] if kind in EXTRA else MATRICES
 
 
 class Case(NamedTuple):
@@ -76,7 +93,7 @@ def plain(function):
 
 
 def operators(kind):
-    for shape in SHAPES:
+    for shape in shapes_of(kind):
         t, scalar = (kind, *shape), (kind,)
         for symbol, name in COMPARISONS.items():
             if kind != "bool" or name in ("eq", "ne"):
@@ -92,7 +109,7 @@ def operators(kind):
             )
             for left, right in dict.fromkeys([(t, t), (t, scalar), (scalar, t)]):
                 yield binary(symbol, left, right, t, each(function))
-        if kind != "u32":
+        if kind[0] != "u":
             yield Case(
                 "-",
                 "(-{})",
@@ -111,7 +128,7 @@ def operators(kind):
 def matrices(kind):
     if kind not in FLOATS:
         return
-    for columns, rows in MATRICES:
+    for columns, rows in matrices_of(kind):
         m, scalar = (kind, columns, rows), (kind,)
         for symbol, left, right in ("+", m, m), ("-", m, m), ("*", m, scalar), ("*", scalar, m):
             yield binary(symbol, left, right, m, each(floats.ARITHMETIC[symbol]))
@@ -125,14 +142,17 @@ def matrices(kind):
 
 
 def conversions(kind):
-    for target, shape in product(CONCRETE, SHAPES + MATRICES):
-        if len(shape) < 2 or {kind, target} <= set(FLOATS):
+    for target in CONCRETE:
+        both_floats = {kind, target} <= set(FLOATS)
+        for shape in shapes_of(kind, target) + matrices_of(kind if kind in EXTRA else target) * both_floats:
             result = (target, *shape)
             yield call(
                 spelled(result), [(kind, *shape)], result, each(partial(integers.convert, kind, target))
             )
-    sizes = {"i32": 4, "u32": 4, "f32": 4, "f16": 2}
+    sizes = {name: struct.calcsize(code) for name, code in integers.CODES.items()}
     for target, shape, other in product(sizes, SHAPES, SHAPES):
+        if shape == other and shape not in shapes_of(kind, target):
+            continue
         if kind in sizes and sizes[kind] * math.prod(shape) == sizes[target] * math.prod(other):
             result = (target, *other)
             yield call(
@@ -149,7 +169,7 @@ def bitcast(kind, result, x):
 
 
 def functions(kind):
-    for shape in SHAPES:
+    for shape in shapes_of(kind):
         t = (kind, *shape)
         for condition in dict.fromkeys([("bool",), ("bool", *shape)]):
             yield call(
@@ -169,7 +189,7 @@ def integer_functions(kind, shape):
     t, count = (kind, *shape), ("u32",)
     for name, (arity, function) in integers.COMPONENTWISE.items():
         yield call(name, [t] * arity, t, each(partial(function, kind)))
-    if kind != "u32":
+    if kind[0] != "u":
         yield call("sign", [t], t, each(lambda a: (a > 0) - (a < 0)))
     if shape:
         yield call("dot", [t, t], (kind,), partial(integers.dot, kind))

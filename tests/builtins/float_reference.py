@@ -228,7 +228,7 @@ COMPONENTWISE = {
     "fma": (
         3,
         lambda x, y, z: (x * y + z).through(
-            float, absolute=(x.form.name == "float") * math.ulp(x.low * y.low)
+            float, absolute=(x.form.precision == 53) * math.ulp(x.low * y.low)
         ),
     ),
     "fract": (1, lambda x: x - x.through(math.floor)),

@@ -7,7 +7,11 @@ import struct
 from tests.builtins.float_reference import require, to_half
 from tests.builtins.reals import FORMATS, NoResult, Real, Unspecified
 
-RANGES = {"i32": (-(2**31), 2**31 - 1), "u32": (0, 2**32 - 1), "int": (-(2**63), 2**63 - 1)}
+WIDTHS = {f"{sign}{width}": width for width in (32, 64, 16, 8) for sign in "iu"} | {"int": 64}
+RANGES = {
+    kind: (0, 2**width - 1) if kind[0] == "u" else (-(2 ** (width - 1)), 2 ** (width - 1) - 1)
+    for kind, width in WIDTHS.items()
+}
 SINGLE = Real(FORMATS["f32"], 0)
 
 
@@ -51,12 +55,12 @@ def shift_left(kind, a, b):
     if kind == "int":
         require(b < 64, Unspecified)
         return wrap(kind, a << b)
-    return defined(wrap(kind, a << b % 32), b < 32 and wrap(kind, a << b) == a << b)
+    return defined(wrap(kind, a << b % WIDTHS[kind]), b < WIDTHS[kind] and wrap(kind, a << b) == a << b)
 
 
 def shift_right(kind, a, b):
     require(kind != "int" or b < 64, Unspecified)
-    return a >> b if kind == "int" else defined(a >> b % 32, b < 32)
+    return a >> b if kind == "int" else defined(a >> b % WIDTHS[kind], b < WIDTHS[kind])
 
 
 def negated(kind, a):
@@ -64,27 +68,33 @@ def negated(kind, a):
     return wrap(kind, -a)
 
 
-def bits(a):
+def bits(kind, a):
     """The most significant first."""
-    return format(a % 2**32, "032b")
+    return format(a % 2 ** WIDTHS[kind], f"0{WIDTHS[kind]}b")
+
+
+def on_bits(function):
+    return lambda kind, a: wrap(kind, function(bits(kind, a)))
 
 
 def first_leading_bit(kind, a):
-    found = bits(a).find("0" if a < 0 else "1")
-    return wrap(kind, 31 - found if found >= 0 else -1)
+    found = bits(kind, a).find("0" if a < 0 else "1")
+    return wrap(kind, WIDTHS[kind] - 1 - found if found >= 0 else -1)
 
 
 def extract_bits(kind, a, offset, count):
-    start = min(offset, 32)
-    width = min(count, 32 - start)
+    start = min(offset, WIDTHS[kind])
+    width = min(count, WIDTHS[kind] - start)
     field = (a >> start) % 2**width
-    return defined(signed(field, width) if kind == "i32" and width else field, offset + count <= 32)
+    return defined(
+        signed(field, width) if kind[0] == "i" and width else field, offset + count <= WIDTHS[kind]
+    )
 
 
 def insert_bits(kind, a, new, offset, count):
-    start = min(offset, 32)
-    mask = 2 ** min(count, 32 - start) - 1 << start
-    return defined(wrap(kind, a & ~mask | new << start & mask), offset + count <= 32)
+    start = min(offset, WIDTHS[kind])
+    mask = 2 ** min(count, WIDTHS[kind] - start) - 1 << start
+    return defined(wrap(kind, a & ~mask | new << start & mask), offset + count <= WIDTHS[kind])
 
 
 def dot(kind, a, b):
@@ -113,12 +123,12 @@ COMPONENTWISE = {
     "min": (2, wrapping(min)),
 }
 ON_BITS = {
-    "countLeadingZeros": wrapping(lambda a: 32 - len(bits(a).lstrip("0"))),
-    "countOneBits": wrapping(lambda a: bits(a).count("1")),
-    "countTrailingZeros": wrapping(lambda a: 32 - len(bits(a).rstrip("0"))),
+    "countLeadingZeros": on_bits(lambda text: len(text) - len(text.lstrip("0"))),
+    "countOneBits": on_bits(lambda text: text.count("1")),
+    "countTrailingZeros": on_bits(lambda text: len(text) - len(text.rstrip("0"))),
     "firstLeadingBit": first_leading_bit,
-    "firstTrailingBit": wrapping(lambda a: bits(a)[::-1].find("1")),
-    "reverseBits": wrapping(lambda a: int(bits(a)[::-1], 2)),
+    "firstTrailingBit": on_bits(lambda text: text[::-1].find("1")),
+    "reverseBits": on_bits(lambda text: int(text[::-1], 2)),
 }
 
 
@@ -134,12 +144,25 @@ def convert(source, target, x):
     low, high = RANGES[target]
     if source in FORMATS:
         # The nearest integer that both types can hold.
-        return min(max(math.trunc(value), low), int(FORMATS[source].rounded(high, math.floor)))
+        lost = max(high.bit_length() - FORMATS[source].precision, 0)
+        return min(max(math.trunc(value), low), high >> lost << lost)
     require(source != "int" or low <= value <= high)
     return wrap(target, int(value))
 
 
-CODES = {"i32": "i", "u32": "I", "f32": "f", "f16": "e"}
+CODES = {  # Those of the `struct` module.
+    "i8": "b",
+    "i16": "h",
+    "i32": "i",
+    "i64": "q",
+    "u8": "B",
+    "u16": "H",
+    "u32": "I",
+    "u64": "Q",
+    "f16": "e",
+    "f32": "f",
+    "f64": "d",
+}
 
 
 def bitcast(source, target, values):

@@ -36,7 +36,15 @@ class Format(NamedTuple):
         return half if self.name == "f16" else single
 
 
-FORMATS = {f.name: f for f in (Format("f16", 11, 15), Format("f32", 24, 127), Format("float", 53, 1023))}
+FORMATS = {
+    form.name: form
+    for form in (
+        Format("f16", 11, 15),
+        Format("f32", 24, 127),
+        Format("f64", 53, 1023),
+        Format("float", 53, 1023),
+    )
+}
 
 
 class Real:
@@ -94,7 +102,9 @@ class Real:
 
     def __mul__(self, other):
         other = self.lifted(other)
-        return self.around(*(a * b for a in (self.low, self.high) for b in (other.low, other.high)))
+        products = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
+        # Python has already rounded an f64 product to the nearest, but a device may fuse it into a sum.
+        return self.around(*products, ulps=self.form.name == "f64")
 
     def __truediv__(self, other):
         other = self.lifted(other)

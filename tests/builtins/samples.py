@@ -6,7 +6,7 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from tests.builtins.integer_reference import RANGES, OnlyAtRunTime, wrap
+from tests.builtins.integer_reference import RANGES, WIDTHS, OnlyAtRunTime, wrap
 from tests.builtins.reals import FORMATS, NoResult, Real, Unspecified
 
 
@@ -22,7 +22,7 @@ def edges(kind, small):
     if kind == "bool":
         return [False, True]
     if small and kind == "u32":
-        return [0, 1, 5, 16, 27, 31, 32, 33, 63, 2**32 - 1, 2, 64, 2**31]
+        return [0, 1, 5, 16, 27, 31, 32, 33, 63, 2**32 - 1, 2, 64, 2**31, 7, 8]
     if small:
         return [
             0,
@@ -59,9 +59,12 @@ def edges(kind, small):
             0x55555555,
             0x7F800000,
         ]
-        negative = [-1, -7, -2, -128, -129, -65504] if low else [2**31, 2**31 - 1, 0x80808080, 0xFF807F01]
-        wide = [2**31, 2**32 - 1, 2**32, -(2**31), -(2**31) - 1, 2**53 + 1] * (kind == "int")
-        return [0, 1, high, low or high - 1, *negative[:3], 2, 3, 7, *negative[3:], *patterns, *wide]
+        negative = (
+            [-1, -7, -2, -128, -129, -65504] if low else [high // 2 + 1, high // 2, 0x80808080, 0xFF807F01]
+        )
+        wide = [2**31, 2**32 - 1, 2**32, -(2**31), -(2**31) - 1, 2**53 + 1] * (WIDTHS[kind] == 64)
+        values = [0, 1, high, low or high - 1, *negative[:3], 2, 3, 7, *negative[3:], *patterns, *wide]
+        return [value for value in values if low <= value <= high]
     form = FORMATS[kind]
     step = 2.0 ** (1 - form.precision)
     values = [
@@ -79,7 +82,7 @@ def edges(kind, small):
         0.5 - step / 4,
     ]
     values += [1 / step - 0.5, 1 / step + 1, 0.1, 3.14, 10.0, 255.0, 65504.0, 65536.0, 1e-3, 2.0**-15, 80.0]
-    values += [2.0**31, 2.0**31 - 128, 2.0**32, 2.0**32 - 256, 1e10]
+    values += [2.0**31, 2.0**31 - 128, 2.0**32, 2.0**32 - 256, 1e10, 127.5, 2.0**63, 2.0**64]
     usable = [v for v in values if v == 0 or form.smallest <= v <= form.largest]
     return [sign * form.rounded(v) for v in usable for sign in (1.0, -1.0)]
 
@@ -88,10 +91,10 @@ def varied(rng, kind, small, tame):
     if kind == "bool" or (not tame and rng.random() < 0.3):
         return rng.choice(edges(kind, small))
     if small:
-        return rng.randrange(0 if kind == "u32" else -12, 17)
+        return rng.randrange(0 if kind == "u32" else -12, rng.choice([5, 17, 17, 40]))
     if kind in RANGES:
-        width = rng.choice([3, 8, 14] if tame else [4, 9, 16, 31, 32 if kind != "int" else 63])
-        return wrap(kind, rng.randrange(-(2**width) * (kind != "u32"), 2**width))
+        width = rng.choice([3, 8, 14] if tame else [4, 9, 16, 31, 63 if kind == "int" else WIDTHS[kind]])
+        return wrap(kind, rng.randrange(-(2**width) * (kind[0] != "u"), 2**width))
     low, high = tame or (-(scale := 2 ** rng.uniform(-4, 8)), scale)
     value = FORMATS[kind].rounded(rng.uniform(low, high))
     return value if abs(value) >= FORMATS[kind].smallest else 1.0

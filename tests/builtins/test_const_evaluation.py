@@ -3,11 +3,22 @@
 import pytest
 
 import shaderir
-from tests.builtins.cases import GROUPS, spelled
+from tests.builtins.cases import ENABLE, EXTRA, GROUPS, spelled
+from tests.builtins.integer_reference import RANGES
 from tests.builtins.reals import Real
 from tests.builtins.samples import flat, samples
 
-SUFFIXES = {"f32": "f", "f16": "h", "i32": "i", "u32": "u", "int": "", "float": ""}
+SUFFIXES = {
+    "f32": "f",
+    "f16": "h",
+    "i32": "i",
+    "u32": "u",
+    "i64": "li",
+    "u64": "lu",
+    "f64": "lf",
+    "int": "",
+    "float": "",
+}
 
 
 def literal(type_, value, bound="low"):
@@ -18,7 +29,9 @@ def literal(type_, value, bound="low"):
         return str(value).lower()
     if isinstance(value, Real):
         return f"{float(getattr(value, bound)).hex()}{SUFFIXES[kind]}"
-    if value == {"i32": -(2**31), "int": -(2**63)}.get(kind):
+    if kind not in SUFFIXES:
+        return f"{kind}({value})"
+    if value == RANGES[kind][0] < 0:
         return f"({value + 1}{SUFFIXES[kind]} - 1)"
     return f"{value}{SUFFIXES[kind]}"
 
@@ -47,6 +60,11 @@ def spread(items, count):
     return items[:: -(-len(items) // count) or 1]
 
 
+def share(case, count):
+    """The extra kinds use the same evaluator code as the others, and test_run_time gives it every sample."""
+    return count // 3 if any(kind in EXTRA for kind, *_ in (*case.parameters, case.result)) else count
+
+
 def is_scalar(case):
     return all(len(type_) == 1 for type_ in case.parameters)
 
@@ -57,20 +75,23 @@ def test_values(group):
         (case, sample)
         for case in GROUPS[group]
         for sample in spread(
-            [s for s in samples(case) if s.is_const], 40 if is_scalar(case) else 1 + (len(case.result) < 3)
+            [s for s in samples(case) if s.is_const],
+            share(case, 40) if is_scalar(case) else 1 + (len(case.result) < 3),
         )
     ]
     lines = [assertion(index, *pair) for index, pair in enumerate(chosen)]
-    shaderir.parse("\n".join(["enable f16;", *lines]))
+    shaderir.parse("\n".join([ENABLE, *lines]))
 
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_errors(group):
     accepted = []
     for case in GROUPS[group]:
-        for sample in spread([s for s in samples(case) if not s.is_const], 12 if is_scalar(case) else 1):
+        for sample in spread(
+            [s for s in samples(case) if not s.is_const], share(case, 12) if is_scalar(case) else 1
+        ):
             try:
-                shaderir.parse(f"enable f16; const c = {expression(case, sample)};")
+                shaderir.parse(f"{ENABLE} const c = {expression(case, sample)};")
             except shaderir.CompileError as error:
                 assert "no overload" not in str(error)
             else:

@@ -1,43 +1,57 @@
 """Nothing in the builtin table escapes the tests of this folder."""
 
 from itertools import product
-from pathlib import Path
 
 import pytest
 
 import shaderir
+from shaderir import ir
 from shaderir.core import builtins, types
 from shaderir.core.operators import Op
-from tests.builtins.cases import GROUPS, KINDS, MATRICES, SHAPES
+from shaderir.ir.usage import callees_first
+from tests.builtins import test_memory, test_run_time, test_subgroups
+from tests.builtins.cases import FLOATS, GROUPS, KINDS, matrices_of, shapes_of
 
 CASES = [case for cases in GROUPS.values() for case in cases]
 DERIVATIVES = [name + detail for name in ("dpdx", "dpdy", "fwidth") for detail in ("", "Coarse", "Fine")]
-SCALARS = dict(
-    zip(
-        KINDS,
-        [types.BOOL, types.I32, types.U32, types.F32, types.F16, types.ABSTRACT_INT, types.ABSTRACT_FLOAT],
-        strict=True,
-    )
-)
+SCALARS = types.SCALARS | {"int": types.ABSTRACT_INT, "float": types.ABSTRACT_FLOAT}
 
 
 def type_of(kind, *shape):
     return [lambda scalar: scalar, types.Vector, types.Matrix][len(shape)](SCALARS[kind], *shape)
 
 
-def test_every_name_is_covered():
-    files = ["shared_functions.py", "test_memory.py", "test_subgroups.py"]
-    text = "".join(Path(__file__).with_name(file).read_text() for file in files)
-    text += "storageBarrier( workgroupBarrier(" * ("{space}Barrier(" in text)
-    called = {name for name in builtins.names() if any(name + after in text for after in '(<"')}
+def called_by(source):
+    """The operators and builtins that the shader's entry points reach."""
+    functions = callees_first(shaderir.parse(source).entry_points)
+    instructions = [inst for function in functions for inst in function.walk()]
+    operators = {inst.op for inst in instructions if isinstance(inst, ir.Binary | ir.Unary)}
+    return operators | {inst.builtin for inst in instructions if isinstance(inst, ir.Builtin)}
+
+
+def test_every_name_is_called_by_a_shader_that_is_run():
+    sources = [source for tests in (test_run_time, test_memory, test_subgroups) for source in tests.sources()]
+    called = set().union(*map(called_by, sources))
     # print returns nothing; its output is checked with the debugger's other features.
-    assert set(builtins.names()) - {case.name for case in CASES} - called == {*DERIVATIVES, "print"}
+    assert {*builtins.names(), *Op} - called == {*DERIVATIVES, "print"}
+
+
+def test_a_name_that_is_only_written_down_does_not_count():
+    source = """
+        var<private> x: f32;
+        fn unused() { x = cos(x); }
+        @compute @workgroup_size(1) fn main() { x = sin(x) + exp(1.0); /* tan(x) */ }"""
+    assert called_by(source) == {"sin", Op.ADD}
+
+
+def test_the_cases_know_every_scalar():
+    assert set(KINDS) == set(SCALARS)
 
 
 def test_every_overload_on_one_type_is_covered():
     covered = {(case.name, tuple(type_of(*t) for t in case.parameters)) for case in CASES}
-    all_types = [type_of(kind, *shape) for kind, shape in product(KINDS, SHAPES)]
-    all_types += [type_of(kind, *shape) for kind, shape in product(["f32", "f16", "float"], MATRICES)]
+    all_types = [type_of(kind, *shape) for kind in KINDS for shape in shapes_of(kind)]
+    all_types += [type_of(kind, *shape) for kind in FLOATS for shape in matrices_of(kind)]
     names = [name for name in builtins.names() if builtins.lookup(name).const]
     missing = []
     for name, type_, count in product([*names, *Op], all_types, [1, 2, 3]):

@@ -6,20 +6,28 @@ A group of cases is one shader. Each invocation reads one sample's arguments and
 import numpy as np
 import pytest
 
-from tests.builtins.cases import GROUPS, spelled
+from tests.builtins.cases import DTYPES, ENABLE, EXTRA, GROUPS, spelled
 from tests.builtins.reals import Real
 from tests.builtins.samples import flat, samples
 
-STORED = {"bool": "u32", "u32": "u32", "i32": "i32", "f32": "f32", "f16": "f16"}
-DTYPES = {"u32": np.uint32, "i32": np.int32, "f32": np.float32, "f16": np.float16}
+STORED = {"bool": "u32"} | {kind: kind for kind in DTYPES}
 SLOTS, RESULT_SLOTS = 8, 4  # vec4s for each sample: two matrices in, one out.
 ASSIGNING = ["+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"]
-SHADERS = {}  # Cases that need f16 are set apart, for devices that lack it.
+
+
+def shader_name(group, case):
+    """Conversions to types that a device may lack are set apart from those that run everywhere."""
+    source, target = group.partition("-")[0], case.result[0]
+    if source in EXTRA or target in (source, "bool", "i32", "u32", "f32"):
+        return group
+    return "to-f16" if target == "f16" else f"{source}-to-extra"
+
+
+SHADERS = {}
 for group, cases in GROUPS.items():
     for case in cases:
         if not case.is_abstract:
-            to_half = case.result[0] == "f16" and not group.startswith("f16")
-            SHADERS.setdefault("to-f16" if to_half else group, []).append(case)
+            SHADERS.setdefault(shader_name(group, case), []).append(case)
 
 
 def columns(type_):
@@ -64,7 +72,7 @@ def shader(variants):
             loaded |= dict.fromkeys((STORED[type_[0]], slot + i) for i in range(columns(type_)[0]))
         stored |= dict.fromkeys((STORED[case.result[0]], i) for i in range(columns(case.result)[0]))
     kinds = list(dict.fromkeys(kind for kind, _ in [*loaded, *stored]))
-    lines = ["enable f16;"] * ("f16" in kinds) + ["@group(0) @binding(0) var<storage> which: array<u32>;"]
+    lines = [ENABLE, "@group(0) @binding(0) var<storage> which: array<u32>;"]
     for i, kind in enumerate(kinds):
         lines.append(f"@group(0) @binding({i + 1}) var<storage, read_write> {kind}s: array<vec4<{kind}>>;")
     lines.append("@compute @workgroup_size(8) fn main(@builtin(global_invocation_id) id: vec3u) {")
@@ -88,7 +96,9 @@ def wrong_results(runner, variants):
         for type_, slot, value in zip(case.parameters, slots(case), sample.arguments, strict=False):
             count, size = columns(type_)
             numbers = [getattr(x, "low", x) for x in flat(value)]
-            memory[STORED[type_[0]]][row, slot : slot + count, :size].flat = numbers
+            memory[STORED[type_[0]]][row, slot : slot + count, :size].flat = np.array(
+                numbers, DTYPES[STORED[type_[0]]]
+            )
 
     which = np.array([i for i, _, _ in rows], np.uint32)
     arrays = {f"{kind}s": array.reshape(-1, 4) for kind, array in memory.items()}
@@ -112,14 +122,19 @@ def wrong_results(runner, variants):
 @pytest.mark.parametrize("name", SHADERS)
 def test_values(runner, needs, name):
     cases = SHADERS[name]
-    if "f16" in name:
-        needs("shaderFloat16", "storageBuffer16BitAccess")
+    needs(kinds={kind for case in cases for kind, *_ in (*case.parameters, case.result)})
     assignable = [c for c in cases if c.name in ASSIGNING and c.parameters[:-1] == (c.result,)]
     variants = [(case, False) for case in cases] + [
         (c, True) for c in assignable if c.result[1:] in [(), (3,), (2, 3)]
     ]
     wrong = wrong_results(runner, variants)
     assert not wrong, "\n".join(wrong)
+
+
+def sources():
+    """A shader with one case of each operator and function that `test_values` runs, for test_coverage."""
+    by_name = {(case.name, len(case.parameters)): case for cases in SHADERS.values() for case in cases}
+    return [shader([(case, False) for case in by_name.values()])[0]]
 
 
 def test_a_wrong_value_would_be_noticed(runner):
