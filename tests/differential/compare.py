@@ -2,6 +2,7 @@
 
 python -m tests.differential.compare 0 5000      # the seeds from 0 to 4999
 python -m tests.differential.compare 17 --show   # the program of seed 17
+python -m tests.differential.compare 0 500 --extended
 """
 
 import re
@@ -19,7 +20,9 @@ from tests.differential.programs import generate
 def disagreements(program, device, dawn):
     """What went wrong, by the name of the way in which the program was run."""
     buffers = list(program.buffers.values())
-    dawn.submit(_with_explicit_zeros(program.source), buffers)
+    on_dawn = not program.extended  # Dawn lacks most of the extra scalars.
+    if on_dawn:
+        dawn.submit(_with_explicit_zeros(program.source), buffers)
 
     def run(runner, code, **options):
         arrays = {name: np.frombuffer(data, np.uint8).copy() for name, data in program.buffers.items()}
@@ -30,8 +33,9 @@ def disagreements(program, device, dawn):
         optimized = module.clone()
         shaderir.transforms.run(optimized, ["optimize"])
         printed = shaderir.to_wgsl(optimized)
-        dawn.submit(printed)
-        dawn.result()
+        if on_dawn:
+            dawn.submit(printed)
+            dawn.result()
         return run(interpreter, printed)
 
     interpreter = shaderir.Interpreter(checks=False)
@@ -39,13 +43,13 @@ def disagreements(program, device, dawn):
         "interpreter": lambda: run(interpreter, module),
         "device": lambda: run(device, module),
         "device, optimized": lambda: run(device, module, passes=["optimize"]),
-        "Dawn": dawn.result,
+        **({"Dawn": dawn.result} if on_dawn else {}),
         "optimized, printed as WGSL": round_trip,
     }
     try:
         module = shaderir.parse(program.source)
     except shaderir.Error as error:
-        ways = {"Dawn": dawn.result}
+        ways = {"Dawn": dawn.result} if on_dawn else {}
         faults = {"parse": str(error)}
     else:
         faults = {}
@@ -68,24 +72,26 @@ def _with_explicit_zeros(source):
 
 
 def _words(output, program):
-    words = np.frombuffer(output, np.uint32).copy()
-    floats = program.float_words
-    words[floats[words[floats] == 0x80000000]] = 0
-    return words
+    data = np.frombuffer(output, np.uint8).copy()
+    for offset, scalar in program.floats:
+        number = data[offset : offset + scalar.dtype.itemsize].view(scalar.dtype)
+        number[number == 0] = 0
+    return data.view(np.uint32)
 
 
 @click.command(help=__doc__)
 @click.argument("start", type=int)
 @click.argument("stop", type=int, required=False)
 @click.option("--show", is_flag=True, help="Print the programs instead of running them.")
-def main(start, stop, show):
+@click.option("--extended", is_flag=True, help="Add subgroups, f16 and the 8-, 16- and 64-bit scalars.")
+def main(start, stop, show, extended):
     seeds = range(start, start + 1 if stop is None else stop)
     if show:
-        return click.echo("\n".join(generate(seed).source for seed in seeds))
+        return click.echo("\n".join(generate(seed, extended).source for seed in seeds))
     failed = 0
     with shaderir.Device(cache=False) as device, closing(Dawn()) as dawn:
         for count, seed in enumerate(seeds, 1):
-            faults = disagreements(generate(seed), device, dawn)
+            faults = disagreements(generate(seed, extended), device, dawn)
             failed += bool(faults)
             for name, fault in faults.items():
                 click.echo(f"seed {seed}: {name}: {fault}")

@@ -1,6 +1,6 @@
 """Random well-typed WGSL expressions whose values every correct implementation agrees on.
 
-Floats are whole numbers of at most FLOAT_LIMIT, so no sum or product is ever rounded. Every expression
+Floats are whole numbers within FLOAT_LIMITS, so no sum or product is ever rounded. Every expression
 has a run-time part, so none is refused as a const-expression that overflows or divides by zero.
 """
 
@@ -8,13 +8,19 @@ from typing import NamedTuple
 
 from shaderir.core.types import (
     BOOL,
+    F16,
     F32,
+    F64,
     I32,
+    I64,
+    INTEGERS,
+    SUFFIXED,
     U32,
     Array,
     Matrix,
     Pointer,
     Scalar,
+    ScalarKind,
     Struct,
     Vector,
     element_count,
@@ -24,16 +30,30 @@ from shaderir.core.types import (
     with_scalar,
 )
 
-FLOAT_LIMIT = 32
+FLOAT_LIMITS = {F32: 32, F64: 32, F16: 16}
+
+
+def _integer_edges(scalar):
+    bits, half = scalar.bits, scalar.signed.max
+    shared = [7 if scalar.is_unsigned else -7, 8, bits - 1, bits, bits + 1, 2 ** (bits // 2), half]
+    if scalar.is_unsigned:
+        return [0, 1, 2, 3, 4, *shared, half + 1, scalar.max]
+    return [0, 1, -1, 2, 3, *shared, scalar.min, scalar.min + 1]
+
+
 EDGES = {
-    I32: [0, 1, -1, 2, 3, -7, 8, 31, 32, 33, 65536, 2**31 - 1, -(2**31), -(2**31) + 1],
-    U32: [0, 1, 2, 3, 4, 7, 8, 31, 32, 33, 65536, 2**31 - 1, 2**31, 2**32 - 1],
-    F32: [0, 0, 1, 1, -1, 2, -3, 5, 17, -FLOAT_LIMIT, FLOAT_LIMIT],
+    **{scalar: _integer_edges(scalar) for scalar in INTEGERS},
+    **{
+        scalar: [0, 0, 1, 1, -1, 2, -3, 5, min(17, most), -most, most]
+        for scalar, most in FLOAT_LIMITS.items()
+    },
 }
+SUFFIXES = {scalar: suffix for suffix, scalar in SUFFIXED.items()}
 CALL_BUDGET = 60  # Statements that one call may run, counting the rounds of the loops around it.
 
 # In a form, T is the result's type and K the same but perhaps a literal; S is its scalar; B, I, U and F are
-# its shape of bool, i32, u32 and f32; N is a literal from 1 to 31; u is a u32.
+# its shape of bool, i32, u32 and f32; N is a literal from 1 to 31; u is a u32. W is the unsigned type
+# of T's width, and X is T's shape of any number type that the program has.
 _INTEGER_FORMS = [
     *[f"({{T}} {op} {{K}})" for op in "++--**&|^"],
     *[f"({{K}} {op} {{T}})" for op in "+-*/%"],
@@ -41,22 +61,29 @@ _INTEGER_FORMS = [
     *[f"({{T}} {op} {{U}})" for op in ("<<", ">>")],
     *[f"({{T}} {op} {{shift}})" for op in ("<<", ">>")],
     *["({T} * {S})", "({S} - {T})", "(~{T})", "abs({T})", "min({T}, {K})", "max({K}, {T})"],
-    *["clamp({T}, {T}, {K})", "{type}({F})", "{type}({B})", "{type}({I})", "bitcast<{type}>({U})"],
+    *["clamp({T}, {T}, {K})", "{type}({F})", "{type}({B})", "{type}({I})", "bitcast<{type}>({W})"],
     *["countOneBits({T})", "countLeadingZeros({T})", "firstLeadingBit({T})", "firstTrailingBit({T})"],
-    *["reverseBits({T})", "extractBits({T}, {u} % 40, {u} % 40)", "insertBits({T}, {K}, {u} % 40, 5)"],
+    *["reverseBits({T})", "extractBits({T}, {place}, {place})", "insertBits({T}, {K}, {place}, 5)"],
 ]
 _FORMS = {
-    I32: [*_INTEGER_FORMS, "(-{T})", "sign({T})", "({T} + bias)"],
-    U32: _INTEGER_FORMS,
-    F32: [
+    ScalarKind.SIGNED: [*_INTEGER_FORMS, "(-{T})", "sign({T})", "({T} + {bias})"],
+    ScalarKind.UNSIGNED: _INTEGER_FORMS,
+    ScalarKind.FLOAT: [
         *[f"{{limit}}({{T}} {op} {{{right}}})" for op in "+-*" for right in "KS"],
         *["{limit}({T} * {K} + {T})", "{limit}(fma({T}, {K}, {T}))", "(-{T})", "abs({T})", "sign({T})"],
-        *["min({T}, {K})", "max({T}, {K})", "floor({T} * 0.5)", "{type}({I} % 33)", "{type}({B})"],
+        *["min({T}, {K})", "max({T}, {K})", "floor({T} * 0.5)", "{type}({I} % {beyond})", "{type}({B})"],
     ],
-    BOOL: [
+    ScalarKind.BOOL: [
         *[f"({{{side}}} {op} {{{side}}})" for op in ("<", "<=", ">", ">=", "==", "!=") for side in "IUF"],
         *["(!{T})", "({T} & {K})", "({T} | {K})", "({T} != {T})", "{type}({U} & {unsigned}(1))"],
     ],
+}
+# These join the types that an extended program adds to the others.
+_MIXING_FORMS = {
+    ScalarKind.SIGNED: ["{type}({X})"] * 8,
+    ScalarKind.UNSIGNED: ["{type}({X})"] * 8,
+    ScalarKind.FLOAT: ["{limit}({type}({small}))"] * 4,
+    ScalarKind.BOOL: [f"({{X}} {op} {{X}})" for op in ("<", "<=", ">", ">=", "==", "!=")] * 2,
 }
 
 
@@ -81,6 +108,7 @@ class Callee(NamedTuple):
 class Expressions:
     def __init__(self, random):
         self.random = random
+        self.extras = []  # The number types that the program has besides i32, u32 and f32.
         self.places = []
         self.callees = []
         self.limited = {}  # The float types that need a function to bring them back under the limit.
@@ -90,12 +118,18 @@ class Expressions:
     def chance(self, probability):
         return self.random.random() < probability
 
+    def integers(self):
+        return [I32, U32, *(scalar for scalar in self.extras if scalar.is_integer)]
+
     def literal(self, type_):
         if type_ is BOOL:
             return self.random.choice(["true", "false"])
         if isinstance(type_, Scalar):
             number = self.random.choice(EDGES[type_])
-            return f"{type_}({number})" if number == -(2**31) else f"{number}{type_.name[0]}"
+            has_literal = type_ in SUFFIXES and not (type_.is_signed and number == type_.min)
+            if has_literal:
+                return f"{number}{SUFFIXES[type_]}"
+            return f"i64({number + 1} - 1)" if number == I64.min else f"{type_}({number})"
         if self.chance(0.1 if isinstance(type_, Vector) else 0.4):
             return f"{type_}()"
         if isinstance(type_, Vector) and self.chance(0.5):
@@ -103,7 +137,7 @@ class Expressions:
         return f"{type_}({', '.join(self.literal(part) for part in elements(type_))})"
 
     def limit(self, type_):
-        return self.limited.setdefault(type_, f"limit_{str(type_).removesuffix('<f32>')}")
+        return self.limited.setdefault(type_, f"limit_{str(type_).replace('<', '_').rstrip('>')}")
 
     def operand(self, type_, depth):
         return self.literal(type_) if self.chance(0.35) else self.value(type_, depth)
@@ -121,7 +155,8 @@ class Expressions:
             return self.matrix(type_, depth - 1)
         if self.chance(0.3):
             return self.reshaping(type_, depth - 1)
-        forms = [*_FORMS[scalar_of(type_)], *["select({K}, {K}, {B})"] * 2]
+        kind = scalar_of(type_).kind
+        forms = [*_FORMS[kind], *["select({K}, {K}, {B})"] * 2, *(_MIXING_FORMS[kind] if self.extras else [])]
         return self.random.choice(forms).format_map(_Slots(self, type_, depth - 1))
 
     def construct(self, type_, depth):
@@ -146,12 +181,12 @@ class Expressions:
             if self.chance(0.6):
                 return f"{self.value(vector, depth)}[{self.index(size, depth, wild=True)}]"
             product = f"dot({self.value(vector, depth)}, {self.operand(vector, depth)})"
-            return f"{self.limit(F32)}({product})" if type_ is F32 else product
-        if scalar is F32 and self.chance(0.6):
+            return f"{self.limit(type_)}({product})" if type_.is_float else product
+        if scalar.is_float and self.chance(0.6):
             if self.chance(0.5):
-                sides = Matrix(F32, size, type_.size), vector
+                sides = Matrix(scalar, size, type_.size), vector
             else:
-                sides = vector, Matrix(F32, type_.size, size)
+                sides = vector, Matrix(scalar, type_.size, size)
             return f"{self.limit(type_)}({self.value(sides[0], depth)} * {self.operand(sides[1], depth)})"
         if self.chance(0.5):
             return f"{self.value(vector, depth)}.{''.join(self.random.choices('xyzw'[:size], k=type_.size))}"
@@ -162,18 +197,18 @@ class Expressions:
         return self.construct(type_, depth)
 
     def matrix(self, type_, depth):
-        inner = self.random.randint(2, 4)
+        scalar, inner = type_.element, self.random.randint(2, 4)
         op, left, right = self.random.choice(
             [
                 ("+", type_, type_),
                 ("-", type_, type_),
-                ("*", type_, F32),
-                ("*", F32, type_),
-                ("*", Matrix(F32, inner, type_.rows), Matrix(F32, type_.columns, inner)),
+                ("*", type_, scalar),
+                ("*", scalar, type_),
+                ("*", Matrix(scalar, inner, type_.rows), Matrix(scalar, type_.columns, inner)),
             ]
         )
         if self.chance(0.2):
-            return f"transpose({self.value(Matrix(F32, type_.rows, type_.columns), depth)})"
+            return f"transpose({self.value(Matrix(scalar, type_.rows, type_.columns), depth)})"
         return f"{self.limit(type_)}({self.value(left, depth)} {op} {self.operand(right, depth)})"
 
     def index(self, count, depth, wild):
@@ -185,7 +220,7 @@ class Expressions:
         if depth < 0 or self.chance(0.6):
             return str(self.random.randrange(count))
         if wild and self.chance(0.4):
-            return f"{self.value(self.random.choice([I32, U32]), depth - 1)} % {count + 1}"
+            return f"{self.value(self.random.choice(self.integers()), depth - 1)} % {count + 1}"
         return f"{self.value(U32, depth - 1)} % {count}"
 
     def place(self, type_, depth, accept=lambda place: True, components=True):
@@ -238,9 +273,11 @@ class _Slots:
 
     def __init__(self, expressions, type_, depth):
         self.expressions, self.type, self.depth = expressions, type_, depth
+        extras = expressions.extras
+        self.other = expressions.random.choice([*extras, *extras, I32, U32, F32]) if extras else None
 
     def __getitem__(self, slot):
-        make, type_ = self.expressions, self.type
+        make, type_, scalar = self.expressions, self.type, scalar_of(self.type)
         match slot:
             case "type":
                 return type_
@@ -250,11 +287,21 @@ class _Slots:
                 return make.limit(type_)
             case "N" | "shift":
                 of = type_ if slot == "N" else with_scalar(type_, U32)
-                return f"{of}({make.random.choice([1, 2, 3, 4, 7, 16, 31])})"
+                return f"{of}({make.random.choice([n for n in (1, 2, 3, 4, 7, 16, 31) if n < scalar.bits])})"
+            case "bias":
+                return "bias" if scalar is I32 else f"{scalar}(bias)"
+            case "beyond":
+                return FLOAT_LIMITS[scalar] + 1
+            case "place":  # Of a bit, or a little past the last.
+                return f"{make.value(U32, self.depth)} % {scalar.bits + 8}"
+            case "small":  # Every float type holds it exactly.
+                return self["X"] + " % 100" * self.other.is_integer
+            case "W":
+                return make.value(with_scalar(type_, scalar.unsigned), self.depth)
             case "K":
                 return make.operand(type_, self.depth)
-        shaped = {"B": BOOL, "I": I32, "U": U32, "F": F32}
-        plain = {"T": type_, "S": scalar_of(type_), "u": U32}
+        shaped = {"B": BOOL, "I": I32, "U": U32, "F": F32, "X": self.other}
+        plain = {"T": type_, "S": scalar, "u": U32}
         return make.value(plain.get(slot) or with_scalar(type_, shaped[slot]), self.depth)
 
 

@@ -14,7 +14,9 @@ from shaderir.core import layout
 from shaderir.core.types import (
     BOOL,
     F32,
+    FLOATS,
     I32,
+    INTEGERS,
     U32,
     AccessMode,
     Array,
@@ -31,7 +33,7 @@ from shaderir.core.types import (
 from tests.differential.expressions import (
     CALL_BUDGET,
     EDGES,
-    FLOAT_LIMIT,
+    FLOAT_LIMITS,
     Callee,
     Expressions,
     Place,
@@ -39,36 +41,53 @@ from tests.differential.expressions import (
 )
 
 LANES = 4
+EXTRA_SCALARS = [scalar for scalar in (*INTEGERS, *FLOATS) if scalar not in (I32, U32, F32)]
+# Calls on a value V that need all four invocations, which every device puts in one subgroup.
+_COLLECTIVES = [
+    *[
+        f"subgroup{name}(V)"
+        for name in ("Add", "InclusiveAdd", "ExclusiveAdd", "Min", "Max", "BroadcastFirst")
+    ],
+    *["subgroupBroadcast(V, 2)", "subgroupShuffle(V, (lane + 1) % 4)", "subgroupShuffleXor(V, 3)"],
+    *["quadSwapX(V)", "quadSwapDiagonal(V)", "quadBroadcast(V, 1)"],
+]
+_INTEGER_COLLECTIVES = [f"subgroup{name}(V)" for name in ("Mul", "ExclusiveMul", "And", "Or", "Xor")]
 
 
 class Program(NamedTuple):
     source: str
     buffers: dict  # Bytes by name, in the order of the bindings. Only "output" is written.
-    float_words: np.ndarray  # The words of the output that hold floats, whose zeros may have either sign.
+    floats: list  # The offset and type of each float in the output, whose zeros may have either sign.
+    extended: bool
 
 
-def generate(seed):
-    return _Generator(Random(seed)).program()
+def generate(seed, extended=False):
+    """An extended program also has subgroup operations and two of the EXTRA_SCALARS."""
+    return _Generator(Random(seed), extended).program()
 
 
 class _Generator(Expressions):
-    def __init__(self, random):
+    def __init__(self, random, extended):
         super().__init__(random)
+        self.extras = random.sample(EXTRA_SCALARS, 2) if extended else []
         self.lines, self.indent, self.names, self.structs = [], 0, 0, []
         self.jumps = ()  # Which of "break", "continue" and "return" may stand here.
         self.result = None
         self.statements_left = 0
         self.cooperates = self.chance(0.25)  # Through workgroup memory. Barriers are slow to compile.
         # Few types for each program, so that values and the places that can take them often meet.
-        vector = Vector(random.choice([I32, U32, F32, F32]), random.randint(2, 4))
-        matrix = Matrix(F32, random.randint(2, 4), random.randint(2, 4))
-        self.types = [I32, U32, F32, vector, matrix if self.chance(0.5) else I32]
+        vector = Vector(random.choice(self.extras or [I32, U32, F32, F32]), random.randint(2, 4))
+        real = next((scalar for scalar in self.extras if scalar.is_float), F32)
+        matrix = Matrix(real, random.randint(2, 4), random.randint(2, 4))
+        self.types = [*self.extras, *self.extras, I32, U32, F32, vector, matrix if self.chance(0.5) else I32]
         self.types.append(Array(random.choice(self.types), random.randint(2, 4)))
         self.types.append(self.struct("Record", random.sample(self.types, 2)))
         if layout.size_of(inner := random.choice(self.types[-2:])) <= 32:
             self.types.append(Array(inner, 2))
-        self.uniform = self.struct("Settings", [I32, matrix, Array(Vector(vector.element, 4), 2), F32])
-        self.row = self.struct("Row", [U32, I32, F32, *random.sample(self.types, 2)])
+        self.uniform = self.struct(
+            "Settings", [I32, matrix, Array(Vector(vector.element, 4), 2), F32, *self.extras]
+        )
+        self.row = self.struct("Row", [U32, I32, F32, *self.extras, *random.sample(self.types, 2)])
 
     def struct(self, name, types):
         self.structs.append(Struct(name, tuple(Member(f"m{i}", type_) for i, type_ in enumerate(types))))
@@ -114,6 +133,7 @@ class _Generator(Expressions):
             self.function(own)
         self.main(own)
         header = [
+            *["enable f16, subgroups, shaderir_narrow_integers;"] * bool(self.extras),
             *(
                 f"struct {s} {{ {', '.join(f'{m.name}: {m.type}' for m in s.members)} }}"
                 for s in self.structs
@@ -138,16 +158,16 @@ class _Generator(Expressions):
             "Output", (Member("total", U32), Member("traces", Array(U32, LANES)), Member("rows", rows))
         )
         types = {"settings": self.uniform, "input": rows, "output": output}
-        floats = [offset // 4 for offset, scalar in _scalars(output) if scalar is F32]
+        floats = [(offset, scalar) for offset, scalar in _scalars(output) if scalar.is_float]
         buffers = {name: self.contents(type_) for name, type_ in types.items()}
-        return Program("\n".join([*header, *self.lines, ""]), buffers, np.array(floats, int))
+        return Program("\n".join([*header, *self.lines, ""]), buffers, floats, bool(self.extras))
 
     def contents(self, type_):
-        words = np.full(layout.size_of(type_) // 4, 0xA5A5A5A5, np.uint32)
+        data = np.full(layout.size_of(type_), 0xA5, np.uint8)
         for offset, scalar in _scalars(type_):
             number = self.random.choice(EDGES[scalar]) if self.chance(0.6) else self.random.randrange(6)
-            words.view(scalar.dtype)[offset // 4] = number
-        return words.tobytes()
+            data[offset : offset + scalar.dtype.itemsize].view(scalar.dtype)[0] = number
+        return data.tobytes()
 
     def function(self, own):
         name, result = self.fresh("f"), self.random.choice([None, BOOL, I32, U32, self.any_type()])
@@ -185,6 +205,7 @@ class _Generator(Expressions):
                 self.declare_variable(type_)
             steps = [lambda callee=callee: self.call_statement(callee) for callee in self.callees]
             steps += [lambda: self.exchange(own[-1].type)] * self.cooperates + [self.statement] * 3
+            steps += [self.collective] * len(self.extras)
             self.statements_left = self.random.randint(4, 9)
             for step in self.random.sample(steps, len(steps)):
                 step()
@@ -203,6 +224,15 @@ class _Generator(Expressions):
         with self.block(head, rounds=2):
             self.statement()
             self.emit(f"workgroupBarrier(); {name} = tile[(lane + 1) % {LANES}]; workgroupBarrier();")
+
+    def collective(self):
+        """Only at the top level of main, where control flow is uniform."""
+        type_ = self.random.choice([t for t in self.types if isinstance(t, Scalar | Vector)])
+        is_float, name = scalar_of(type_).is_float, self.fresh("x")
+        call = self.random.choice(_COLLECTIVES if is_float else _COLLECTIVES + _INTEGER_COLLECTIVES)
+        call = call.replace("V", self.value(type_, 1))
+        self.emit(f"let {name} = {self.limit(type_)}({call});" if is_float else f"let {name} = {call};")
+        self.places.append(Place(name, type_))
 
     def statement(self):
         self.statements_left -= 1
@@ -248,8 +278,8 @@ class _Generator(Expressions):
                 self.body()
 
     def switch(self):
-        type_ = self.random.choice([I32, U32])
-        selectors = [*map(str, self.random.sample(range(-(type_ is I32), 4), 3)), "default"]
+        type_ = self.random.choice(self.integers())
+        selectors = [*map(str, self.random.sample(range(-type_.is_signed, 4), 3)), "default"]
         self.random.shuffle(selectors)
         cut = self.random.randint(1, 3)
         with self.block(f"switch {self.operand(type_, 1)} % 4 {{", jumps=(*self.jumps, "break")):
@@ -258,7 +288,7 @@ class _Generator(Expressions):
                     self.body()
 
     def loop(self):
-        i, type_, count = self.fresh("i"), self.random.choice([I32, U32]), self.random.randint(1, 4)
+        i, type_, count = self.fresh("i"), self.random.choice(self.integers()), self.random.randint(1, 4)
         stop = self.random.choice([count] * 4 + [f"{type_}(lane % {count + 1})", 0])
         zero, jumps = f"var {i} = {type_}(0);", tuple(dict.fromkeys((*self.jumps, "break", "continue")))
         counter = Place(i, type_, below=count)
@@ -307,13 +337,13 @@ class _Generator(Expressions):
         holder = self.random.choice([place for place in self.places if place.writable][-4:])
         type_ = self.random.choice(sorted(parts_of(holder.type), key=str))
         scalar, compound = scalar_of(type_), self.chance(0.5)
-        if scalar is F32 and compound and (place := self.place(type_, 1, holder.__eq__, components=False)):
+        if scalar in FLOATS and compound and (place := self.place(type_, 1, holder.__eq__, components=False)):
             op = self.random.choice("+-*")
-            right = self.operand(F32 if op == "*" and isinstance(type_, Matrix) else type_, 1)
+            right = self.operand(scalar if op == "*" and isinstance(type_, Matrix) else type_, 1)
             self.emit(f"{{ let p = &{place.text}; *p {op}= {right}; *p = {self.limit(type_)}(*p); }}")
             return
         target = self.place(type_, 2, holder.__eq__).text
-        op = self.random.choice("++-*/%&|^") if compound and scalar in (I32, U32) else ""
+        op = self.random.choice("++-*/%&|^") if compound and scalar in INTEGERS else ""
         self.emit(f"{target} {op}= {self.value(type_, 2) if op else self.operand(type_, 2)};")
 
     def call_statement(self, callee=None):
@@ -335,7 +365,12 @@ class _Generator(Expressions):
     def observe(self, place):
         paths = _paths(place.text, place.type)
         picked = self.random.sample(paths, min(len(paths), 2))
-        self.emit(f"note({' + 3 * '.join(f'u32(i32({path}))' for path in picked)});")
+        self.emit(f"note({' + 3 * '.join(_digest(*path) for path in picked)});")
+
+
+def _digest(text, scalar):
+    low = f"u32(i32({text}))"
+    return f"({low} ^ u32({text} >> 32))" if scalar.is_integer and scalar.bits == 64 else low
 
 
 def _is_writable(place):
@@ -344,7 +379,7 @@ def _is_writable(place):
 
 def _paths(text, type_):
     if isinstance(type_, Scalar):
-        return [text]
+        return [(text, type_)]
     steps = [f".m{i}" if isinstance(type_, Struct) else f"[{i}]" for i in range(len(elements(type_)))]
     return [
         path for step, part in zip(steps, elements(type_), strict=True) for path in _paths(text + step, part)
@@ -368,5 +403,6 @@ def _scalars(type_, start=0):
 def _limit_function(type_, name):
     piece = type_.column if isinstance(type_, Matrix) else type_
     pieces = [f"x[{i}]" for i in range(type_.columns)] if isinstance(type_, Matrix) else ["x"]
-    clamped = [f"clamp({text}, {piece}(-{FLOAT_LIMIT}), {piece}({FLOAT_LIMIT}))" for text in pieces]
+    most = FLOAT_LIMITS[scalar_of(type_)]
+    clamped = [f"clamp({text}, {piece}(-{most}), {piece}({most}))" for text in pieces]
     return f"fn {name}(x: {type_}) -> {type_} {{ return {type_}({', '.join(clamped)}); }}"

@@ -9,7 +9,9 @@ import shaderir
 from shaderir import ir
 from tests.differential.compare import disagreements
 from tests.differential.dawn import Dawn
-from tests.differential.programs import generate
+from tests.differential.programs import EXTRA_SCALARS, generate
+
+EXTENDED_SEEDS = range(10)
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +23,18 @@ def dawn(driver_for_dawn):
 @pytest.mark.parametrize("seed", [*range(24), 219])  # 219 has a loop whose variable must be zeroed again.
 def test_every_way_of_running_a_program_agrees(seed, device, dawn):
     assert disagreements(generate(seed), device, dawn) == {}
+
+
+@pytest.mark.parametrize("seed", EXTENDED_SEEDS)
+def test_every_way_agrees_on_other_widths_and_subgroups(seed, device):
+    assert disagreements(generate(seed, extended=True), device, None) == {}
+
+
+def test_the_extended_sample_has_every_scalar_and_subgroup_calls():
+    modules = [shaderir.parse(generate(seed, extended=True).source) for seed in EXTENDED_SEEDS]
+    instructions = [inst for module in modules for inst in module.walk()]
+    assert {inst.type for inst in instructions if isinstance(inst, ir.Binary)} >= set(EXTRA_SCALARS)
+    assert any(isinstance(inst, ir.Builtin) and inst.builtin.startswith("subgroup") for inst in instructions)
 
 
 def test_a_product_of_two_transposes_need_not_be_square(device):

@@ -1,0 +1,1 @@
+from tests.builtins.conftest import needs, runner  # noqa: F401
