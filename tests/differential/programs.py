@@ -17,6 +17,7 @@ from shaderir.core.types import (
     FLOATS,
     I32,
     INTEGERS,
+    SCALARS,
     U32,
     AccessMode,
     Array,
@@ -95,7 +96,8 @@ class _Generator(Expressions):
 
     def fresh(self, prefix):
         self.names += 1
-        return f"{prefix}{self.names}"
+        name = f"{prefix}{self.names}"
+        return self.fresh(prefix) if self.extras and name in SCALARS else name
 
     def any_type(self):
         return self.random.choice([*self.types, I32, U32, BOOL])

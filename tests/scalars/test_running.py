@@ -166,6 +166,24 @@ def test_an_override_out_of_range_is_refused(wrong):
         shaderir.compile(OVERRIDES, overrides={"big": 0} | wrong)
 
 
+def test_subgroup_matrices_of_bytes_multiply_into_32_bits():
+    source = f"""{ENABLE} enable subgroup_matrix;
+        @group(0) @binding(0) var<storage> a: array<i8>;
+        @group(0) @binding(1) var<storage> packed: array<u32>;
+        @group(0) @binding(2) var<storage, read_write> out: array<i32>;
+        @compute @workgroup_size(8) fn main() {{
+            let left = subgroupMatrixLoad<subgroup_matrix_left<i8, 16, 16>, row_major>(&a, 0, 16);
+            let right = subgroupMatrixLoad<subgroup_matrix_right<i8, 16, 16>, row_major>(&packed, 0, 4);
+            let product = subgroupMatrixMultiply<subgroup_matrix_result<i32, 16, 16>>(left, right);
+            subgroupMatrixStore<row_major>(&out, 0, product, 16);
+        }}"""
+    assert {"cooperativeMatrix", "shaderInt8"} <= shaderir.compile(source).features
+    a, b = np.random.default_rng(0).integers(-128, 128, (2, 16, 16), np.int8)
+    out = np.zeros((16, 16), np.int32)
+    shaderir.Interpreter(subgroup_size=8).kernel(source).dispatch(1, a=a, packed=b.view(np.uint32), out=out)
+    np.testing.assert_array_equal(out, a.astype(np.int32) @ b)
+
+
 def test_the_race_checker_tells_bytes_apart():
     source = f"""{ENABLE}
         struct S {{ wide: u64, bytes: array<u8, 8> }}
