@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from shaderir.core.types import VOID, Pointer
+from shaderir.core.types import ABSTRACT_INT, VOID, Pointer
 from shaderir.ir import instructions as ir
 from shaderir.ir.values import Block, Constant, Function, Instruction, Result, Value
 from shaderir.wgsl_emit import statements, syntax
@@ -119,9 +119,16 @@ class FunctionWriter(ValueWriter):
         self.declare_results(inst.results)
         cases = []
         for case, block in zip(inst.cases, inst.blocks, strict=True):
-            labels = ", ".join(["default" if value is None else str(value) for value in case])
+            labels = ", ".join([self.case_label(inst.selector, value) for value in case])
             cases.append((labels, self.nested(block)))
         self.statements.append(statements.switch(selector, cases))
+
+    def case_label(self, selector: Value, number: int | None) -> str:
+        if number is None:
+            return "default"
+        if abs(number) <= ABSTRACT_INT.max:
+            return str(number)
+        return self.whole(Constant.of(selector.type, number)).text  # It is too large to go without a suffix.
 
     def declare_results(self, results: Sequence[Result]) -> None:
         for result in results:

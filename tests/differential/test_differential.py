@@ -7,11 +7,12 @@ import pytest
 
 import shaderir
 from shaderir import ir
+from shaderir.core.types import scalar_of
 from tests.differential.compare import disagreements
 from tests.differential.dawn import Dawn
 from tests.differential.programs import EXTRA_SCALARS, generate
 
-EXTENDED_SEEDS = range(10)
+EXTENDED_SEEDS = range(12)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,9 @@ def test_every_way_agrees_on_other_widths_and_subgroups(seed, device):
 def test_the_extended_sample_has_every_scalar_and_subgroup_calls():
     modules = [shaderir.parse(generate(seed, extended=True).source) for seed in EXTENDED_SEEDS]
     instructions = [inst for module in modules for inst in module.walk()]
-    assert {inst.type for inst in instructions if isinstance(inst, ir.Binary)} >= set(EXTRA_SCALARS)
+    assert {scalar_of(inst.type) for inst in instructions if isinstance(inst, ir.Binary)} >= set(
+        EXTRA_SCALARS
+    )
     assert any(isinstance(inst, ir.Builtin) and inst.builtin.startswith("subgroup") for inst in instructions)
 
 

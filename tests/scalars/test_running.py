@@ -50,6 +50,18 @@ def test_neighbours_write_single_bytes_of_a_buffer_of_any_length(runner, needs, 
     assert memory.tolist() == [250] * 3 + [(250 + count) % 256] * count + [250] * (17 - count)
 
 
+@pytest.mark.parametrize("place", ["@group(0) @binding(0) var<uniform>", "var<immediate>"])
+def test_a_binding_of_one_byte(runner, needs, place):
+    needs("uniformAndStorageBuffer8BitAccess", "storagePushConstant8", kinds=["i8"])
+    kernel = runner.kernel(f"""{ENABLE}
+        {place} given: i8;
+        @group(0) @binding(1) var<storage, read_write> out: i8;
+        {MAIN} {{ out = -given; }}""")
+    out = np.zeros(1, np.int8)
+    kernel.dispatch(1, given=-127, out=out)
+    assert out.tolist() == [127]
+
+
 def test_an_rgb_image_binds_to_padded_vectors_of_u8(runner, needs):
     needs(kinds=["u8"])
     kernel = runner.kernel(f"""{ENABLE}
@@ -100,8 +112,7 @@ def test_an_index_or_a_selector_of_any_width(runner, needs, kind):
     needs(kinds=[kind])
     limits = np.iinfo(DTYPES[kind])
     alias = 2**32 + 1 if limits.bits == 64 else 100  # Cut to 32 bits, the first would be in range.
-    kernel = runner.kernel(
-        f"""{ENABLE}
+    module = shaderir.parse(f"""{ENABLE}
         @group(0) @binding(0) var<storage> given: array<{kind}>;
         @group(0) @binding(1) var<storage, read_write> out: array<vec2u>;
         const HIGHEST = ~{kind}({limits.min + 1} - 1);
@@ -114,9 +125,8 @@ def test_an_index_or_a_selector_of_any_width(runner, needs, kind):
                 case ~HIGHEST {{ out[id.x].y = 3; }}
                 default {{}}
             }}
-        }}""",
-        passes=["optimize"],
-    )
+        }}""")
+    kernel = runner.kernel(shaderir.to_wgsl(shaderir.ir.parse(str(module))), passes=["optimize"])
     out = np.zeros((4, 2), np.uint32)
     kernel.dispatch(4, given=np.array([1, limits.max, limits.min, alias], DTYPES[kind]), out=out)
     assert out.tolist() == [[11, 1], [13, 2], [13 if limits.min else 10, 3], [13, 0]]
