@@ -9,12 +9,13 @@ from shaderir.core.diagnostics import CompileError, Source, Span, note
 from shaderir.core.errors import ArgumentError
 from shaderir.core.headroom import LARGE_TEXT, Headroom
 from shaderir.core.options import CompileOptions, Step, compile_options
-from shaderir.core.target import DEFAULT_TARGET, find_target
+from shaderir.core.target import DEFAULT_TARGET, Target, find_target
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
 from shaderir.ir.interface import interface_of
 from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
+from shaderir.transforms.runner import expand
 
 Observer = Callable[[str, Module], None]
 
@@ -99,7 +100,8 @@ def compile(
     """Compiles one entry point, of any stage, of WGSL text, or of a module, which is left unchanged.
 
     `passes`, such as `["optimize"]`, run once overrides are substituted and indices clamped.
-    `debug` adds names and source lines to the SPIR-V. `switches` are the other fields of `CompileOptions`.
+    `debug` adds names and source lines to the SPIR-V. `switches` are the other fields of `CompileOptions`,
+    such as `exact_floats=True`, `zero_workgroup_memory=False` and `integer_guards=False`.
     """
     options = compile_options(
         entry_point,
@@ -179,9 +181,34 @@ def _lower_and_emit(
     from shaderir.spirv_emit import emit_shader
 
     target = find_target(options.target)
+    check_passes(options)
     guards = ["bounds-checks"] if options.bounds_checks else []
-    legalize = ("legalize", {"native_demote": target.can_demote})
-    transforms.run(
-        module, [*guards, *options.passes, legalize], verify_each=verify_each, after_each=after_each
+    steps = [*guards, *options.passes, *_lowering(options, target)]
+    transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
+    return emit_shader(
+        module,
+        interface,
+        target,
+        debug=options.debug,
+        exact_floats=options.exact_floats,
+        special_float_widths=options.special_float_widths,
     )
-    return emit_shader(module, interface, target, debug=options.debug)
+
+
+def check_passes(options: CompileOptions) -> None:
+    """Refuses, where exact floats are asked for, a pass that says that it changes how floats round."""
+    for found, _ in expand(options.passes):
+        if found.changes_rounding and options.exact_floats:
+            problem = (
+                f"the pass '{found.name}' changes how floats round, so it cannot be used with exact floats"
+            )
+            raise ArgumentError(problem)
+
+
+def _lowering(options: CompileOptions, target: Target) -> list[Step]:
+    """The passes of `legalize`, as the options want them."""
+    settings = {"native_demote": target.can_demote, "integer_guards": options.integer_guards}
+    left_out = [] if options.zero_workgroup_memory else ["zero-workgroup-memory"]
+    return [
+        (found.name, own) for found, own in expand([("legalize", settings)]) if found.name not in left_out
+    ]

@@ -11,7 +11,7 @@ from shaderir.cli import options, streams
 @options.entry_options
 @options.target_option
 @options.pass_options
-@options.bounds_option
+@options.switch_options
 def command(shader: str, output: str, **compile_options: Any) -> None:
     """Write a web page about a shader.
 

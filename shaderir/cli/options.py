@@ -99,21 +99,41 @@ pass_options = together(
     ),
     load_option,
 )
+override_option = click.option(
+    "--override",
+    "overrides",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_overrides,
+    help="Set an override, by its name or @id.",
+)
 entry_options = together(
     click.option("-e", "--entry-point", metavar="NAME", help="Which one, where there are several."),
-    click.option(
-        "--override",
-        "overrides",
-        metavar="NAME=VALUE",
-        multiple=True,
-        callback=_overrides,
-        help="Set an override, by its name or @id.",
-    ),
+    override_option,
 )
-bounds_option = click.option(
-    "--bounds-checks/--no-bounds-checks",
-    default=True,
-    help="Clamp indices that are out of range (the default).",
+# These are fields of CompileOptions, and commands pass them on by name.
+SWITCHES = ("bounds_checks", "zero_workgroup_memory", "integer_guards", "exact_floats")
+switch_options = together(
+    click.option(
+        "--bounds-checks/--no-bounds-checks",
+        default=True,
+        help="Clamp indices that are out of range (the default).",
+    ),
+    click.option(
+        "--zero-workgroup-memory/--no-zero-workgroup-memory",
+        default=True,
+        help="Start workgroup variables at zero (the default).",
+    ),
+    click.option(
+        "--integer-guards/--no-integer-guards",
+        default=True,
+        help="Give WGSL's results for division by zero and over-wide shifts (the default).",
+    ),
+    click.option(
+        "--exact-floats",
+        is_flag=True,
+        help="Forbid the driver to fuse or regroup float operations, or to ignore NaN, infinity and -0.0.",
+    ),
 )
 target_option = click.option(
     "--target", type=click.Choice(list(TARGETS)), default=DEFAULT_TARGET, show_default=True

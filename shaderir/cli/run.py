@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 INTERPRETER = "interpreter"
 _MOST_AXES = 16
-_FOR_SHADERS = ("workgroups", "threads", "shapes", "entry_point", "overrides", "passes", "bounds_checks")
+_FOR_SHADERS = ("workgroups", "threads", "shapes", "entry_point", "overrides", "passes", *options.SWITCHES)
 _FOR_THE_INTERPRETER = ("checks", "find_nan", "max_steps")
 
 
@@ -87,7 +87,7 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
 )
 @options.entry_options
 @options.pass_options
-@options.bounds_option
+@options.switch_options
 @click.option(
     "--device", metavar="DEVICE", help="An index, a part of a name, or `interpreter`. Default: the best."
 )
@@ -117,7 +117,11 @@ def command(
             ctx, (*_FOR_SHADERS, "subgroup_size", *_FOR_THE_INTERPRETER), "does not apply to an ONNX model"
         )
     elif given["device"] == INTERPRETER:
-        _refuse(ctx, ("timed", "bounds_checks"), "does not apply to the interpreter")
+        _refuse(
+            ctx,
+            ("timed", "bounds_checks", "zero_workgroup_memory", "integer_guards"),
+            "does not apply to the interpreter",
+        )
     else:
         _refuse(ctx, _FOR_THE_INTERPRETER, "needs --device interpreter")
     if [shader, *inputs.values()].count(streams.STANDARD) > 1:
@@ -162,12 +166,14 @@ def _run_shader(
         settings = {
             key: given[key] for key in (*_FOR_THE_INTERPRETER, "subgroup_size") if given[key] is not None
         }
-        kernel = shaderir.Interpreter(**settings).kernel(module, *entry, passes=given["passes"])
+        kernel = shaderir.Interpreter(**settings).kernel(
+            module, *entry, passes=given["passes"], exact_floats=given["exact_floats"]
+        )
         results = _prepare(kernel, values, outputs, given)
         _dispatch(kernel, values, given)
         return results
     with shaderir.Device(given["device"]) as device:
-        settings = {key: given[key] for key in ("passes", "bounds_checks", "subgroup_size")}
+        settings = {key: given[key] for key in ("passes", "subgroup_size", *options.SWITCHES)}
         built = device.kernel(module, *entry, **settings)
         results = _prepare(built, values, outputs, given)
         if not given["timed"]:

@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 STANDARD = "-"
 MAX_TEXT_BYTES = 32 << 20
-_WRITERS = {"ir": "transform", "wgsl": "transform", "spv": "compile", "spvasm": "compile"}
+_WRITERS = {
+    **dict.fromkeys(["ir", "wgsl"], "transform"),
+    **dict.fromkeys(["spv", "spvasm", "msl", "hlsl", "glsl"], "compile"),
+}
+_SUFFIXES = {"msl": "metal"}  # Where a form's usual suffix is not its name.
 _IR_HEADER = re.compile(r"(?:\s|//.*)*+shaderir[ \t]+[0-9]")
 
 
@@ -121,9 +125,14 @@ def refuse_overwrite(output: str, source: str) -> None:
 def choose_form(emit: str | None, output: str, forms: tuple[str, ...]) -> str:
     """What `--emit` says, or else the output's suffix, or else the first of the command's forms."""
     suffix = Path(output).suffix.lower()[1:]
-    if not emit and suffix in _WRITERS and suffix not in forms:
-        raise click.UsageError(f"a .{suffix} file is written by `shaderir {_WRITERS[suffix]}`")
-    return emit or (suffix if suffix in forms else forms[0])
+    form = next((form for form, usual in _SUFFIXES.items() if usual == suffix), suffix)
+    if not emit and form in _WRITERS and form not in forms:
+        raise click.UsageError(f"a .{suffix} file is written by `shaderir {_WRITERS[form]}`")
+    return emit or (form if form in forms else forms[0])
+
+
+def suffix_of(form: str) -> str:
+    return _SUFFIXES.get(form, form)
 
 
 def console(stderr: bool = False) -> Console:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.target import DEFAULT_TARGET
+from shaderir.core.target import DEFAULT_TARGET, SPECIAL_FLOAT_FEATURES
 
 Step: TypeAlias = str | tuple[str, Mapping[str, Any]]  # A pass's name, or its name and its options.
 
@@ -22,6 +22,11 @@ class CompileOptions(NamedTuple):
     bounds_checks: bool = True
     target: str = DEFAULT_TARGET
     debug: bool = False
+    zero_workgroup_memory: bool = True
+    integer_guards: bool = True
+    exact_floats: bool = False
+    # The widths in which exact floats also keep NaN, infinity and -0.0. A device leaves out those it cannot.
+    special_float_widths: tuple[int, ...] = tuple(SPECIAL_FLOAT_FEATURES)
 
 
 def compile_options(

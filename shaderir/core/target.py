@@ -26,6 +26,9 @@ TARGETS = {
 }
 DEFAULT_TARGET = "vulkan1.1"
 
+# For each width of float, what a device has if it can be asked to keep NaN, infinity and -0.0.
+SPECIAL_FLOAT_FEATURES = {bits: f"shaderSignedZeroInfNanPreserveFloat{bits}" for bits in (16, 32, 64)}
+
 
 def find_target(name: str) -> Target:
     if name not in TARGETS:

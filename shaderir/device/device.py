@@ -20,6 +20,7 @@ from shaderir.core.cache import cache_dir
 from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up
 from shaderir.core.options import CompileOptions, Step, compile_options
+from shaderir.core.target import SPECIAL_FLOAT_FEATURES
 from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
 from shaderir.device.batch import Batch, note_upload, open_batch
 from shaderir.device.cache import DiskCache
@@ -99,6 +100,9 @@ class Device:
         if isinstance(source, Shader):
             _check_no_options(source, options)
             return Kernel(self, source, None, subgroup_size)
+        if options.exact_floats:
+            offered = [bits for bits, name in SPECIAL_FLOAT_FEATURES.items() if name in self.info.features]
+            options = options._replace(special_float_widths=tuple(offered))
         recipe = Recipe(source.clone() if hasattr(source, "clone") else source, options)
         key = recipe.key, subgroup_size
         if kernel := self._kernels.get(key):

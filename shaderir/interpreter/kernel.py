@@ -98,6 +98,7 @@ class Interpreter:
         chosen = compile_options(
             entry_point, overrides, path, passes, bounds_checks=bounds_checks, **switches
         )
+        compiler.check_passes(chosen)
         module, interface = compiler.specialize(
             source, chosen.entry_point, chosen.overrides, path=chosen.path
         )

@@ -1,5 +1,7 @@
 """A whole SPIR-V module: its variables, its functions and its entry points."""
 
+from collections.abc import Collection
+
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import size_of
@@ -13,6 +15,7 @@ from shaderir.ir.usage import callees_first, root_values_used
 from shaderir.spirv_emit import entry_points
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES
+from shaderir.spirv_emit.exact_floats import forbid_contraction, preserve_special_floats
 from shaderir.spirv_emit.functions import emit_function
 from shaderir.spirv_emit.images import decorate_texture
 from shaderir.spirv_emit.widths import require_widths
@@ -20,7 +23,15 @@ from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant
 
 
 @walks_module
-def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debug: bool = False) -> Shader:
+def emit_shader(
+    module: ir.Module,
+    interface: Interface,
+    target: Target,
+    *,
+    debug: bool = False,
+    exact_floats: bool = False,
+    special_float_widths: Collection[int] = (),
+) -> Shader:
     """Encodes a module that has been through the `legalize` pipeline, with all of its entry points."""
     writer = Writer(target, debug)
     instructions = module.walk()
@@ -29,6 +40,9 @@ def emit_shader(module: ir.Module, interface: Interface, target: Target, *, debu
     code = Code(writer, vulkan_memory_model=has_matrices)
     try:
         _emit(code, module, instructions)
+        if exact_floats:
+            forbid_contraction(code, instructions)
+            preserve_special_floats(code, module.entry_points, special_float_widths)
     except ir.IRError as error:
         raise CompileError.at(error.span or module.span, error.message) from None
     return Shader(

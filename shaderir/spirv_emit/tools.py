@@ -1,14 +1,26 @@
-"""SPIRV-Tools, as programs on PATH."""
+"""SPIRV-Tools and SPIRV-Cross, as programs on PATH."""
 
 import subprocess
+from collections.abc import Sequence
 
 from shaderir.core.errors import ToolError
 from shaderir.core.target import DEFAULT_TARGET, find_target
 
-_HOW_TO_INSTALL = (
+_INSTALL_CROSS = (
+    "install SPIRV-Cross: `apt install spirv-cross`, `brew install spirv-cross`, or the Vulkan SDK"
+)
+_INSTALL_TOOLS = (
     "install SPIRV-Tools: `apt install spirv-tools`, `brew install spirv-tools`, "
     "`conda install -c conda-forge spirv-tools`, or the Vulkan SDK"
 )
+
+# For each language: the arguments that choose it, and a version that can express subgroups and f16.
+CROSS_LANGUAGES = {
+    "msl": (["--msl"], ["--msl-version", "20300"]),
+    # HLSL has no point size, which every vertex entry point sets. The second argument drops it.
+    "hlsl": (["--hlsl", "--hlsl-enable-compat"], ["--shader-model", "62", "--hlsl-enable-16bit-types"]),
+    "glsl": ([], ["--version", "450", "--vulkan-semantics"]),
+}
 
 
 def validate(spirv: bytes, target: str = DEFAULT_TARGET) -> None:
@@ -25,11 +37,18 @@ def optimize(spirv: bytes, target: str = DEFAULT_TARGET) -> bytes:
     )
 
 
-def _run(program: str, spirv: bytes, *arguments: str) -> bytes:
+def cross_compile(spirv: bytes, language: str, arguments: Sequence[str] | None = None) -> str:
+    """The source of a module's one entry point in MSL, HLSL or GLSL. `arguments` replace our version."""
+    choice, version = CROSS_LANGUAGES[language]
+    given = version if arguments is None else arguments
+    return _run("spirv-cross", spirv, *choice, *given, advice=_INSTALL_CROSS).decode(errors="replace")
+
+
+def _run(program: str, spirv: bytes, *arguments: str, advice: str = _INSTALL_TOOLS) -> bytes:
     try:
         done = subprocess.run([program, *arguments, "-"], input=spirv, capture_output=True)
     except OSError as error:
-        raise ToolError(f"cannot run {program} ({error.strerror}); {_HOW_TO_INSTALL}") from None
+        raise ToolError(f"cannot run {program} ({error.strerror}); {advice}") from None
     if done.returncode:
         raise ToolError(f"{program} refused the module:\n{done.stderr.decode(errors='replace').strip()}")
     return done.stdout

@@ -76,16 +76,6 @@ def _verify_after(found: Pass, module: Module) -> None:
         raise PassError(f"pass '{found.name}' broke the module:\n{fault}") from error
 
 
-def refuse_changed_rounding(steps: Iterable[Step]) -> None:
-    """Raises ArgumentError if one of the passes says that it changes how floats round."""
-    for found, _ in expand(steps):
-        if found.changes_rounding:
-            problem = f"the pass '{found.name}' changes how floats round"
-            raise ArgumentError(
-                f"{problem}, so it cannot be used with exact floats; leave out one of the two"
-            )
-
-
 @contextmanager
 def timing() -> Iterator[list[tuple[str, float]]]:
     """Gives a list that gains the name and the seconds of each pass that this thread runs."""

@@ -5,6 +5,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
+from shaderir.core.target import SPECIAL_FLOAT_FEATURES
 from shaderir.vk_runtime.api import (
     NULL,
     Handle,
@@ -39,6 +40,7 @@ _ADDITIONS = (
     _Addition("VK_KHR_8bit_storage", (1, 2), "8BitStorageFeatures"),
     _Addition("VK_KHR_driver_properties", (1, 2), None, "DriverProperties"),
     _Addition("VK_KHR_shader_atomic_int64", (1, 2), "ShaderAtomicInt64Features"),
+    _Addition("VK_KHR_shader_float_controls", (1, 2), None, "FloatControlsProperties"),
     _Addition("VK_KHR_shader_float16_int8", (1, 2), "ShaderFloat16Int8Features"),
     _Addition("VK_KHR_shader_subgroup_extended_types", (1, 2), "ShaderSubgroupExtendedTypesFeatures"),
     _Addition("VK_KHR_timeline_semaphore", (1, 2), "TimelineSemaphoreFeatures"),
@@ -247,6 +249,7 @@ def _features(physical: Handle, additions: list[_Addition], properties: dict[str
     # Enabling the memory model without its device scope would outlaw atomics on storage buffers.
     if not found.get("vulkanMemoryModelDeviceScope"):
         found = {name: present for name, present in found.items() if not name.startswith("vulkanMemoryModel")}
+    found |= {name: properties.get(name) for name in SPECIAL_FLOAT_FEATURES.values()}
     if properties["supportedStages"] & vk.VK_SHADER_STAGE_COMPUTE_BIT:
         for bit, name in enumerate(_SUBGROUP_OPERATIONS):
             found[f"subgroup{name}"] = properties["supportedOperations"] >> bit & 1
