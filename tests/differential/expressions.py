@@ -155,6 +155,9 @@ class Expressions:
             return self.matrix(type_, depth - 1)
         if self.chance(0.3):
             return self.reshaping(type_, depth - 1)
+        return self.operation(type_, depth)
+
+    def operation(self, type_, depth):
         kind = scalar_of(type_).kind
         forms = [*_FORMS[kind], *["select({K}, {K}, {B})"] * 2, *(_MIXING_FORMS[kind] if self.extras else [])]
         return self.random.choice(forms).format_map(_Slots(self, type_, depth - 1))

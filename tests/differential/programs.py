@@ -207,7 +207,7 @@ class _Generator(Expressions):
                 self.declare_variable(type_)
             steps = [lambda callee=callee: self.call_statement(callee) for callee in self.callees]
             steps += [lambda: self.exchange(own[-1].type)] * self.cooperates + [self.statement] * 3
-            steps += [self.collective] * len(self.extras)
+            steps += [self.collective, self.extra_values] * len(self.extras)
             self.statements_left = self.random.randint(4, 9)
             for step in self.random.sample(steps, len(steps)):
                 step()
@@ -226,6 +226,14 @@ class _Generator(Expressions):
         with self.block(head, rounds=2):
             self.statement()
             self.emit(f"workgroupBarrier(); {name} = tile[(lane + 1) % {LANES}]; workgroupBarrier();")
+
+    def extra_values(self):
+        """Left to chance, a program would often not compute with its extra scalars at all."""
+        for scalar in self.extras:
+            name = self.fresh("x")
+            type_ = Vector(scalar, self.random.randint(2, 4)) if self.chance(0.3) else scalar
+            self.emit(f"let {name} = {self.operation(type_, 3)};")
+            self.places.append(Place(name, type_))
 
     def collective(self):
         """Only at the top level of main, where control flow is uniform."""

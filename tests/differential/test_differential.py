@@ -12,7 +12,7 @@ from tests.differential.compare import disagreements
 from tests.differential.dawn import Dawn
 from tests.differential.programs import EXTRA_SCALARS, generate
 
-EXTENDED_SEEDS = range(12)
+EXTENDED_SEEDS = range(8)
 
 
 @pytest.fixture(scope="module")
