@@ -7,8 +7,9 @@ from shaderir.compiler import compile
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.core.layout import align_of, runtime_array, size_of, stride_of, struct_layout
 from shaderir.core.stage_io import INTERPOLATED_SIDES, Datum, flattened
-from shaderir.core.types import Array, Matrix, Space, Struct, Type, parts_of
+from shaderir.core.types import Array, Matrix, Sampler, Space, Struct, Texture, Type, parts_of
 from shaderir.host.shader import Shader
+from shaderir.inspection.sampling import sampled_pairs
 from shaderir.ir import Constant, Function, Module, Override, Var
 from shaderir.ir.nesting import walks_module
 from shaderir.ir.usage import callees_first, root_values_used
@@ -28,7 +29,7 @@ def reflect(module: Module, entry_point: str | None, overrides: Mapping[str, flo
     keys = {key for override in settable for key in (_key(override), str(override.name))}
     for key in sorted(overrides.keys() - keys):
         raise ArgumentError(f"there is no override '{key}'{did_you_mean(key, keys)}")
-    bindings = [inst for inst in module.root if isinstance(inst, Var) and inst.type.space.host_shared]
+    bindings = [inst for inst in module.root if isinstance(inst, Var) and inst.type.space.is_bound]
     structs = {part for var in bindings for part in parts_of(var.type) if isinstance(part, Struct)}
     return {
         "version": FORMAT_VERSION,
@@ -60,6 +61,9 @@ def _entry_point(
         "inputs": [_datum(datum, f"{function.stage} input") for datum in inputs],
         "outputs": [_datum(datum, f"{function.stage} output") for datum in outputs],
         "bindings": [var.name for var in bindings if var in used],
+        "sampled": [
+            {"texture": texture.name, "sampler": sampler.name} for texture, sampler in sampled_pairs(function)
+        ],
         "overrides": [override.name for override in overrides],
     }
     unset = [
@@ -120,9 +124,26 @@ def _override(override: Override) -> Record:
 
 
 def _binding(var: Var) -> Record:
-    pointer = var.type
-    place = {"group": var.group, "binding": var.binding, "space": pointer.space, "access": pointer.access}
-    return {"name": var.name, **place, **_layout(pointer.store)}
+    pointer, stored = var.type, var.type.store
+    record: Record = {"name": var.name, "group": var.group, "binding": var.binding, "space": pointer.space}
+    if isinstance(stored, Texture):
+        return record | _texture(stored)
+    record["access"] = pointer.access
+    if isinstance(stored, Sampler):
+        return record | {"type": str(stored), "kind": "sampler", "comparison": stored.comparison}
+    return record | _layout(stored)
+
+
+def _texture(texture: Texture) -> Record:
+    return {
+        "access": texture.access,
+        "type": str(texture),
+        "kind": texture.kind,
+        "dimension": texture.dimension,
+        "sample_type": str(texture.element),
+        "multisampled": texture.multisampled,
+        "format": texture.format,
+    }
 
 
 def _struct(struct: Struct) -> Record:

@@ -36,7 +36,8 @@ LANGUAGE_FEATURES = (
     "uniform_buffer_standard_layout",
     "unrestricted_pointer_parameters",
 )
-_OTHERS_IN_THE_SPEC = ("buffer_view",)
+# Names that other compilers know, besides those with a vendor's prefix.
+_UNSUPPORTED = ("atomic_vec2u_min_max", "buffer_view", "view_instancing")
 _SEVERITIES = ("error", "warning", "info", "off")
 _RULES = (PORTABILITY, "derivative_uniformity", "subgroup_uniformity", "subgroup_matrix_uniformity")
 
@@ -63,9 +64,9 @@ def _check_known(ctx: Context, name: ast.Name, kind: str, known: Iterable[str]) 
     if text in EXTENSIONS or text in LANGUAGE_FEATURES:
         directive = "enable" if text in EXTENSIONS else "requires"
         raise ctx.fatal(name.span, f"'{text}' goes in another directive: write '{directive} {text};'")
-    is_real = text in _OTHERS_IN_THE_SPEC or text.startswith(("chromium_", "wgpu_"))
-    hint = "" if is_real else suggestion(text, known)
-    raise ctx.fatal(name.span, f"the {kind} '{text}' is not supported{hint}")
+    if text in _UNSUPPORTED or text.startswith(("chromium_", "wgpu_")):
+        raise ctx.fatal(name.span, f"the {kind} '{text}' is not supported")
+    raise ctx.fatal(name.span, f"unknown {kind} '{text}'{suggestion(text, known)}")
 
 
 def with_filters(

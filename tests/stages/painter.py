@@ -28,6 +28,7 @@ BINDINGS = """
 @group(0) @binding(11) var depth_cube: texture_depth_cube;
 @group(0) @binding(12) var depth_cubes: texture_depth_cube_array;
 @group(0) @binding(13) var stamps: texture_storage_2d<r32uint, write>;
+@group(0) @binding(14) var sharp_sampler: sampler;
 """
 _VIEWS = ("2d", "2d-array", "cube", "cube-array")
 _FEATURES = ["shader-f16", "dual-source-blending", "clip-distances", "primitive-index", "float32-blendable"]
@@ -126,6 +127,7 @@ class _Painter:
             ({"buffer": {"type": "storage"}}, {"buffer": marks}),
             *self.sampled,
             ({"storage_texture": {"format": "r32uint"}}, stamps.create_view()),
+            ({"sampler": {"type": "non-filtering"}}, self.device.create_sampler()),
         ]
         layout = self.device.create_bind_group_layout(
             entries=[

@@ -1,6 +1,6 @@
 """Small pictures, each of which depends on one group of the stages' features."""
 
-from tests.stages.painter import Scene
+from tests.stages.painter import BINDINGS, Scene
 
 MARKS = "@group(0) @binding(0) var<storage, read_write> marks: array<atomic<u32>>;\n"
 # A triangle with no symmetry, at three distances, so that a flipped axis or the wrong interpolation shows.
@@ -174,4 +174,76 @@ POINTS = Scene(
     topology="point-list",
 )
 
+# Each call is one of the functions that only a fragment shader has, since they take derivatives.
+_SAMPLES = {
+    "sample": [
+        "textureSample(image, smooth_sampler, uv)",
+        "textureSample(image, smooth_sampler, uv, vec2(3, -2))",
+        "textureSample(layers, smooth_sampler, uv, layer)",
+        "textureSample(layers, smooth_sampler, uv, u32(layer), vec2(-8, 7))",
+        "textureSample(cube, smooth_sampler, direction)",
+        "textureSample(cubes, smooth_sampler, direction, layer % 2)",
+        "textureSample(volume, smooth_sampler, direction)",
+        "textureSample(volume, smooth_sampler, direction, vec3(1, -2, 3))",
+        "textureSample(line, smooth_sampler, uv.x)",
+        "vec4f(textureSample(depth, sharp_sampler, uv))",
+        "vec4f(textureSample(depth, sharp_sampler, uv, vec2(1, 4)))",
+        "vec4f(textureSample(depth_layers, sharp_sampler, uv, layer))",
+        "vec4f(textureSample(depth_layers, sharp_sampler, uv, layer, vec2(-1, 2)))",
+        "vec4f(textureSample(depth_cube, sharp_sampler, direction))",
+        "vec4f(textureSample(depth_cubes, sharp_sampler, direction, layer % 2))",
+    ],
+    "sample_bias": [
+        "textureSampleBias(image, smooth_sampler, uv, bias)",
+        "textureSampleBias(image, smooth_sampler, uv, bias, vec2(3, -2))",
+        "textureSampleBias(layers, smooth_sampler, uv, layer, bias)",
+        "textureSampleBias(layers, smooth_sampler, uv, layer, -bias, vec2(-8, 7))",
+        "textureSampleBias(cube, smooth_sampler, direction, bias)",
+        "textureSampleBias(cubes, smooth_sampler, direction, layer % 2, bias)",
+        "textureSampleBias(volume, smooth_sampler, direction, bias)",
+        "textureSampleBias(volume, smooth_sampler, direction, bias * 100, vec3(1, -2, 3))",
+    ],
+    "sample_compare": [
+        "vec4f(textureSampleCompare(depth, shadow_sampler, uv, limit))",
+        "vec4f(textureSampleCompare(depth, shadow_sampler, uv, limit, vec2(3, -2)))",
+        "vec4f(textureSampleCompare(depth_layers, shadow_sampler, uv, layer, limit))",
+        "vec4f(textureSampleCompare(depth_layers, shadow_sampler, uv, u32(layer), limit, vec2(-1, 2)))",
+        "vec4f(textureSampleCompare(depth_cube, shadow_sampler, direction, limit))",
+        "vec4f(textureSampleCompare(depth_cubes, shadow_sampler, direction, layer % 2, limit))",
+    ],
+}
+
+
+def _sum_of_samples(calls):
+    """Each call has its own weight, so that two mistakes cannot cancel."""
+    terms = " + ".join(f"{weight} * {call}" for weight, call in enumerate(calls, 1))
+    return Scene(
+        BINDINGS
+        + FULL_SCREEN
+        + f"""
+        @fragment fn fs(in: Varyings) -> @location(0) vec4f {{
+            let uv = in.uv;
+            let direction = vec3f(uv - 1, 0.7 - uv.x * uv.y);
+            let layer = i32(in.position.y) / 2;
+            let bias = in.position.x / 8 - 1;
+            let limit = in.position.x / 16;
+            return {terms};
+        }}"""
+    )
+
+
+# Coordinates that the discarded invocations compute decide their neighbours' mip level.
+SAMPLE_AFTER_DISCARD = Scene(
+    BINDINGS
+    + FULL_SCREEN
+    + """
+    fn fetch(t: texture_2d<f32>, s: sampler, uv: vec2f) -> vec4f { return textureSample(t, s, uv * uv); }
+    @fragment fn fs(in: Varyings) -> @location(0) vec4f {
+        if fetch(image, smooth_sampler, in.uv.yx).a < 0.5 { discard; }
+        textureStore(stamps, vec2u(in.position.xy), vec4u(7));
+        return fetch(image, smooth_sampler, in.uv);
+    }"""
+)
+
 SCENES = {name.lower(): scene for name, scene in list(globals().items()) if isinstance(scene, Scene)}
+SCENES |= {name: _sum_of_samples(calls) for name, calls in _SAMPLES.items()}

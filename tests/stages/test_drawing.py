@@ -45,3 +45,8 @@ def test_a_discarded_fragment_keeps_only_its_earlier_writes(pictures):
     discarded = (x + 2 * y) % 3 == 0
     np.testing.assert_array_equal(picture["marks"], np.where(discarded, 1, 11))
     np.testing.assert_array_equal(picture["depths"] == 1, discarded)
+
+
+def test_a_discarded_fragment_stores_no_texel(pictures):
+    picture = pictures["sample_after_discard", separately]
+    np.testing.assert_array_equal(picture["stamps"], np.where(picture["depths"] == 1, 0, 7))
