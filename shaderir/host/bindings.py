@@ -54,6 +54,9 @@ class Interface:
     _: KW_ONLY
     stage: str = "compute"
     subgroup_size: int | None = None  # What `@subgroup_size` asks for. The pipeline must be made with it.
+    sampled_pairs: frozenset[tuple[str, str]] = (
+        frozenset()
+    )  # The names of each texture and a sampler used with it.
 
     def check_runnable(self, subgroup_size: int | None) -> None:
         """Raises unless the entry point can be dispatched, with the subgroup size that a caller asks for."""

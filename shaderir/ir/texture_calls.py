@@ -2,8 +2,9 @@
 
 from shaderir.core import builtins
 from shaderir.core.types import Texture
-from shaderir.ir.instructions import Builtin, Load, root_of
-from shaderir.ir.values import Instruction, Value
+from shaderir.ir.instructions import Builtin, Call, Load, root_of
+from shaderir.ir.usage import callees_first
+from shaderir.ir.values import Function, Instruction, Value
 
 
 def texture_of(inst: Instruction) -> Texture | None:
@@ -25,3 +26,22 @@ def source_of(handle: Value) -> Value:
     """The variable or parameter that a texture or sampler comes from."""
     root = root_of(handle)
     return root_of(root.pointer) if isinstance(root, Load) else root
+
+
+def sampled_pairs(entry_point: Function) -> frozenset[tuple[str, str]]:
+    """The names of the texture and sampler variables that the entry point uses together."""
+    pairs: dict[Function, set[tuple[Value, Value]]] = {}  # Of variables, and of the function's parameters.
+    for function in callees_first([entry_point]):
+        found = pairs[function] = set()
+        for inst in function.walk():
+            if isinstance(inst, Call):
+                given: dict[Value, Value] = dict(zip(inst.callee.parameters, inst.arguments, strict=True))
+                for texture, sampler in pairs[inst.callee]:
+                    found.add(
+                        (source_of(given.get(texture, texture)), source_of(given.get(sampler, sampler)))
+                    )
+            elif (
+                isinstance(inst, Builtin) and texture_of(inst) and "s" in (arguments := named_arguments(inst))
+            ):
+                found.add((source_of(arguments["t"]), source_of(arguments["s"])))
+    return frozenset((str(texture.name), str(sampler.name)) for texture, sampler in pairs[entry_point])

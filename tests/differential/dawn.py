@@ -3,19 +3,21 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 
 class Dawn:
     """`submit` returns at once, so that Dawn works beside the caller; `result` waits for the answer."""
 
-    def __init__(self):
+    def __init__(self, server="tests.differential.dawn"):
+        self.server = server  # The module that the child runs.
         self.process = None
 
     def submit(self, source, buffers=None):
         """With buffers, runs one workgroup and answers with the last of them. Without, only checks."""
         if self.process is None:
-            command = [sys.executable, "-P", __file__]
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            command, root = [sys.executable, "-m", self.server], Path(__file__).parents[2]
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=root)
         pickle.dump((source, buffers), self.process.stdin)
         self.process.stdin.flush()
 

@@ -1,12 +1,15 @@
 """WGSL's texture functions, written with SPIR-V's image instructions.
 
 Those take the array index as one more coordinate, always name the mip level, give four components even for a
-depth texture, count the layers as one more dimension of the size, and clamp neither a bias nor coordinates.
+depth texture, and count the layers as one more dimension of the size. Unlike WGSL's functions, they clamp
+neither a bias, nor coordinates, nor an integer that is too large for its channel.
 """
 
 from collections.abc import Callable
 
-from shaderir.core.types import F32, U32, Texture, TextureKind, Vector, scalar_of
+from shaderir.core.texel_formats import FORMATS
+from shaderir.core.types import F32, U32, Texture, TextureKind, Vector
+from shaderir.host.texels import integer_range
 from shaderir.ir import Builder, Builtin, Constant, Op, Value
 from shaderir.ir.texture_calls import named_arguments, texture_of
 from shaderir.transforms.rewriter import rewrite
@@ -71,6 +74,15 @@ def _load(b: Builder, texture: Texture, arguments: Arguments) -> Value:
     return _instruction(b, "ImageRead" if texture.kind is TextureKind.STORAGE else "ImageFetch", arguments)
 
 
+def _store(b: Builder, texture: Texture, arguments: Arguments) -> Value:
+    if texture.format and texture.element is not F32 and (format_ := FORMATS[texture.format]).bits[0] < 32:
+        value = arguments["value"]
+        # Components that the format lacks are ignored, so any limit will do for them.
+        low, high = (b.constant(value.type, (limits.tolist() * 4)[:4]) for limits in integer_range(format_))
+        arguments["value"] = b.builtin("clamp", value, low, high)
+    return _instruction(b, "ImageWrite", arguments)
+
+
 def _gather(b: Builder, texture: Texture, arguments: Arguments) -> Value:
     return _instruction(b, "ImageGather", {"component": Constant.of(U32, 0), **arguments})
 
@@ -81,8 +93,7 @@ def _sample_bias(b: Builder, texture: Texture, arguments: Arguments) -> Value:
 
 
 def _sample_level(b: Builder, texture: Texture, arguments: Arguments) -> Value:
-    if scalar_of(arguments["level"].type) is not F32:
-        arguments["level"] = b.convert(F32, arguments["level"])
+    arguments["level"] = b.convert(F32, arguments["level"])
     return _instruction(b, "ImageSampleExplicitLod", arguments)
 
 
@@ -111,7 +122,7 @@ _LOWERINGS: dict[str, _Lowering] = {
     "textureDimensions": _dimensions,
     "textureNumLayers": lambda b, texture, arguments: b.access(_size_and_layers(b, texture, arguments), 2),
     "textureLoad": _load,
-    "textureStore": _only_renamed("ImageWrite"),
+    "textureStore": _store,
     "textureGather": _gather,
     "textureGatherCompare": _only_renamed("ImageDrefGather"),
     "textureSample": _only_renamed("ImageSampleImplicitLod"),
