@@ -7,7 +7,7 @@ lane for each invocation, and a mask for the lanes that control flow has brought
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from shaderir.interpreter.faults import CheckError
+from shaderir.host.faults import CheckError
 from shaderir.interpreter.kernel import InterpretedKernel, Interpreter
 
 if TYPE_CHECKING:

@@ -7,7 +7,9 @@ import numpy as np
 from shaderir import ir
 from shaderir.core import builtins
 from shaderir.core.types import Array, Struct, shape_of
-from shaderir.interpreter.machine import Lanes, Machine
+from shaderir.interpreter import doubts
+from shaderir.interpreter.lanes import Lanes
+from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import assemble
 from shaderir.interpreter.translation import Step, Translator, translates
 from shaderir.ir.intrinsics import CONVERT, INTRINSICS
@@ -46,7 +48,7 @@ def _convert(t: Translator, inst: ir.Instruction) -> Step:
 
 @translates(ir.Let)
 def _let(t: Translator, inst: ir.Let) -> Step:
-    return t.computing(inst, lambda _, operand: operand)
+    return t.computing(inst, lambda _, operand: operand, doubts.direct)
 
 
 @translates(ir.Mention)
@@ -57,14 +59,14 @@ def _mention(t: Translator, inst: ir.Mention) -> None:
 @translates(ir.Swizzle)
 def _swizzle(t: Translator, inst: ir.Swizzle) -> Step:
     components = np.array(inst.components)
-    return t.computing(inst, lambda _, vector: vector.take(components, axis=1))
+    return t.computing(inst, lambda _, vector: vector.take(components, axis=1), doubts.moved)
 
 
 @translates(ir.Construct)
 def _construct(t: Translator, inst: ir.Construct) -> Step:
     made = inst.type
     if isinstance(made, Array | Struct):
-        return t.computing(inst, lambda _, *elements: assemble(made, elements))
+        return t.computing(inst, lambda _, *elements: assemble(made, elements), doubts.direct)
     shape = shape_of(made)
     ends = np.cumsum([np.prod(shape_of(operand.type), dtype=int) for operand in inst.operands]).tolist()
     places: list[Any] = [slice(*pair) for pair in zip([0, *ends[:-1]], [*ends[:-1], None], strict=True)]
@@ -76,4 +78,4 @@ def _construct(t: Translator, inst: ir.Construct) -> Step:
             components[:, place] = part.reshape(len(part), -1)
         return components.reshape(-1, *shape)
 
-    return t.computing(inst, construct)
+    return t.computing(inst, construct, doubts.moved)

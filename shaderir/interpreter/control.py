@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from shaderir import ir
-from shaderir.interpreter.machine import Lanes, Machine, Mask
+from shaderir.interpreter import doubts
+from shaderir.interpreter.lanes import Lanes, Mask, plain
+from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.progress import deciding_state
 from shaderir.interpreter.translation import Step, Translator, translates
 
@@ -60,7 +62,7 @@ def _branching(t: Translator, inst: ir.If | ir.Switch, choose: Any) -> Step:
     def step(m: Machine) -> bool:
         entered = m.mask
         join = m.values[exit_] = Join()
-        for index, condition in choose(m, m.values[operand]):
+        for index, condition in choose(m, doubts.used(m, m.values[operand], inst, "a branch")):
             if (mask := _narrow(entered, condition)) is not None:
                 m.mask = mask
                 m.dispatch.entered.add(inst.blocks[index])
@@ -105,7 +107,8 @@ def _loop(t: Translator, inst: ir.Loop) -> Step:
     def look_for_stall(m: Machine, earlier: list[bytes]) -> list[bytes]:
         if (slots := deciding()) is None:
             return earlier
-        state = [value.tobytes() for value in (m.mask, *[m.values[s] for s in slots]) if value is not None]
+        values = [m.mask, *[plain(m.values[slot]) for slot in slots]]
+        state = [value.tobytes() for value in values if value is not None]
         if state == earlier:
             message = "this loop makes no progress, so it would pass any step budget"
             m.fail("steps", inst, int(m.mask.argmax()), message, None)
@@ -122,7 +125,10 @@ def _loop(t: Translator, inst: ir.Loop) -> Step:
         while next_.resume(m, entered, body_parameters):
             if "steps" in m.checks:
                 _count_round(m)
-                if (rounds := rounds + 1) % _STALL_ROUNDS == 0:
+            if (rounds := rounds + 1) % _STALL_ROUNDS == 0:
+                if m.turns:
+                    m.turns.let_others_run()  # The loop may be waiting for another subgroup.
+                elif "steps" in m.checks:
                     state = look_for_stall(m, state)
             body(m)
             if continued.resume(m, entered, continuing_parameters):
@@ -173,7 +179,7 @@ def _break_if(t: Translator, inst: ir.BreakIf) -> Step:
     )
 
     def step(m: Machine) -> None:
-        entered, condition = m.mask, m.values[slot]
+        entered, condition = m.mask, doubts.used(m, m.values[slot], inst, "a branch")
         for jump, taken in ((leave, condition), (repeat, ~condition)):
             if (mask := _narrow(entered, taken)) is not None:
                 m.mask = mask
@@ -204,7 +210,9 @@ def _call(t: Translator, inst: ir.Call) -> Step:
         for parameter, argument in bindings:
             values[parameter] = values[argument]
         join = values[returned] = Join()
+        m.calls.append(inst)
         body(m)
+        m.calls.pop()
         join.resume(m, entered, results)
 
     return step

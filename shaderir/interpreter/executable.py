@@ -1,8 +1,9 @@
 """An entry point, translated and ready to run on buffers of bytes."""
 
 import math
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +12,22 @@ from shaderir import ir, transforms
 from shaderir.core.errors import ArgumentError
 from shaderir.core.headroom import Headroom
 from shaderir.core.layout import size_of
-from shaderir.core.types import Array, Pointer, Space, Struct, Type
+from shaderir.core.types import AccessMode, Array, Pointer, Space, Struct, Type
+from shaderir.host.faults import CheckError, Kind, Triple
 from shaderir.host.placement import size_for
-from shaderir.interpreter import arithmetic, subgroup_matrices  # noqa: F401 (they register their rules)
+from shaderir.host.prints import BUFFER_NAME
+from shaderir.interpreter import arithmetic, subgroup_matrices, synchronization  # noqa: F401 (rules)
 from shaderir.interpreter.control import Join
-from shaderir.interpreter.faults import Kind, Triple
-from shaderir.interpreter.machine import Lanes, Machine, Options, Run, checked_subgroup_size
+from shaderir.interpreter.hindsight import Hindsight, ReadMatters
+from shaderir.interpreter.lanes import Lanes
+from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import assemble
 from shaderir.interpreter.progress import may_wait_for_workgroups
 from shaderir.interpreter.races import MOST_INVOCATIONS, MOST_WORKGROUPS, start_stamps
-from shaderir.interpreter.translation import Translator
+from shaderir.interpreter.run import Observer, Options, Run, checked_subgroup_size
+from shaderir.interpreter.schedules import WORKGROUP_TURNS, Contents, Schedule, differences
+from shaderir.interpreter.translation import Step, Translator
+from shaderir.interpreter.turns import SubgroupTurns
 from shaderir.interpreter.variables import bound
 from shaderir.ir.nesting import depth_through_calls, headroom_for
 from shaderir.ir.print_buffer import print_buffer_of
@@ -39,7 +46,13 @@ _MOST_BYTES = 1 << 32  # For the variables and values of one workgroup.
 class Executable:
     """Takes over a module that has one entry point and no overrides."""
 
-    def __init__(self, module: ir.Module, workgroup_size: Triple, options: Options) -> None:
+    def __init__(
+        self,
+        module: ir.Module,
+        workgroup_size: Triple,
+        options: Options,
+        counter: Callable[[ir.Instruction], Step] | None = None,
+    ) -> None:
         transforms.run(module, ["lower-print"])
         self.prints = print_buffer_of(module)
         self._workgroup_size = workgroup_size
@@ -48,12 +61,16 @@ class Executable:
         if self._entry.subgroup_size is not None:
             options = options._replace(subgroup_size=checked_subgroup_size(self._entry.subgroup_size))
         self.options = options
-        self.has_atomics = any(
-            isinstance(inst, ir.Builtin) and inst.builtin.startswith("atomic") for inst in module.walk()
-        )
-        if may_wait_for_workgroups(self._entry):
+        self._atomics = [
+            inst
+            for inst in module.walk()
+            if isinstance(inst, ir.Builtin) and inst.builtin.startswith("atomic")
+        ]
+        self.has_atomics = bool(self._atomics)
+        self.waits_for_workgroups = may_wait_for_workgroups(self._entry)
+        if self.waits_for_workgroups:
             self.batch = 1  # In lockstep, the one waited for would itself wait at the end of the loop.
-        self._translator = t = Translator("nan" in options.checks)
+        self._translator = t = Translator("nan" in options.checks, counter)
         with headroom_for(module) as headroom:
             self._root = t.block(module.root)
             for function in callees_first([self._entry]):
@@ -76,33 +93,108 @@ class Executable:
 
     def run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind] = frozenset()) -> Run:
         """Changes the buffers in place."""
-        with Headroom(self._levels):
-            return self._run(grid, buffers, tolerated)
+        contents = self._contents(grid, buffers)
+        may_run_again = not tolerated and (self.options.checks or self.options.schedules)
+        inputs = {var: data.copy() for var, data in contents.items() if may_run_again and _is_writable(var)}
+        run = self._run_checked(grid, contents, inputs, tolerated)
+        for number in range(self.options.schedules):
+            self._compare(Schedule(number), grid, contents, inputs)
+        for var, data in contents.items():
+            if (given := buffers[var.group, var.binding]) is not data:
+                given[:] = data[: len(given)]
+        return run
 
-    def _run(self, grid: Triple, buffers: Buffers, tolerated: frozenset[Kind]) -> Run:
-        count = math.prod(grid)
-        if count > MOST_WORKGROUPS:
+    def run_some(self, grid: Triple, buffers: Buffers, workgroups: Sequence[int], observer: Observer) -> None:
+        """Runs the workgroups with these indices once, and shows their accesses to the observer."""
+        run = self._new_run(grid, self.options)
+        run.observer = observer
+        self._execute(run, self._contents(grid, buffers), _batches(workgroups, self.batch))
+
+    def _contents(self, grid: Triple, buffers: Buffers) -> Contents:
+        if (count := math.prod(grid)) > MOST_WORKGROUPS:
             raise ArgumentError(f"the interpreter runs at most {MOST_WORKGROUPS:,} workgroups, not {count:,}")
-        dispatch = Run(grid, self._workgroup_size, self.options, tolerated)
-        initial = list(self._translator.initial)
-        widened = []
+        contents = {}
         for var in self._buffers:
             if (var.group, var.binding) not in buffers:
                 raise ArgumentError(f"nothing is bound to '{var.name}'")
-            data = given = buffers[var.group, var.binding]
-            if (missing := size_for(var.type.store, 1) - len(data)) > 0:  # A pass has rounded its size up.
-                data = np.pad(data, (0, missing))
-                widened.append((given, data))
-            initial[self._translator.slot(var)] = bound(var, data, "race" in dispatch.checks)
-        with np.errstate(all="ignore"):
-            for start in range(0, count, self.batch):
-                self._run_batch(
-                    Machine(dispatch, range(start, min(start + self.batch, count)), list(initial))
-                )
-        for given, data in widened:
-            given[:] = data[: len(given)]
-        return dispatch
+            data = buffers[var.group, var.binding]
+            missing = size_for(var.type.store, 1) - len(data)  # A pass may have rounded its size up.
+            contents[var] = np.pad(data, (0, missing)) if missing > 0 else data
+        return contents
 
+    def _new_run(self, grid: Triple, options: Options, tolerated: frozenset[Kind] = frozenset()) -> Run:
+        return Run(grid, self._workgroup_size, options, self._translator.slot_of, tolerated)
+
+    def _run_checked(
+        self, grid: Triple, contents: Contents, inputs: Contents, tolerated: frozenset[Kind]
+    ) -> Run:
+        """In lockstep, as many times as it takes to judge the faulty reads: see `hindsight`."""
+        hindsight = Hindsight()
+        while True:
+            run = self._new_run(grid, self.options, tolerated)
+            run.hindsight = hindsight
+            with suppress(CheckError, ReadMatters):  # The run has kept what it found.
+                self._execute(run, contents, _batches(range(math.prod(grid)), self.batch))
+            if (following := hindsight.for_next_run()) is None:
+                run.raise_listed()
+                return run
+            hindsight = following
+            for var, data in inputs.items():
+                contents[var][:] = data
+
+    def _compare(self, schedule: Schedule, grid: Triple, results: Contents, inputs: Contents) -> None:
+        """Raises CheckError unless the schedule gives the results. What is printed may come in any order."""
+        expected = {var: results[var] for var in inputs if var.name != BUFFER_NAME}
+        found, run = self._run_scheduled(schedule, grid, results, inputs)
+        for difference in differences(expected, found, run.largest_float_sum):
+            self._run_scheduled(Schedule(schedule.number), grid, results, inputs, difference)
+            raise difference.error(schedule, [atomic for atomic in self._atomics if atomic.uses])
+
+    def _run_scheduled(
+        self,
+        schedule: Schedule,
+        grid: Triple,
+        contents: Contents,
+        inputs: Contents,
+        observer: Observer | None = None,
+    ) -> tuple[Contents, Run]:
+        fresh = {**contents, **{var: data.copy() for var, data in inputs.items()}}
+        run = self._new_run(
+            grid, self.options._replace(checks=self.options.checks & {"steps"}, keep_going=False)
+        )
+        run.observer = observer
+        workgroups, size = np.arange(math.prod(grid)), self.batch
+        # Workgroups that share nothing, as the race check has shown, may as well run together.
+        shares = any(_is_in_storage(atomic.operands[0]) for atomic in self._atomics)
+        if (shares or "race" not in self.options.checks) and not self.waits_for_workgroups:
+            workgroups, size = schedule.arrange(workgroups), min(size, len(workgroups) // WORKGROUP_TURNS + 1)
+        self._execute(run, fresh, _batches(workgroups, size), schedule)
+        return fresh, run
+
+    def _execute(
+        self, run: Run, contents: Contents, batches: Iterable[Lanes], schedule: Schedule | None = None
+    ) -> None:
+        initial = list(self._translator.initial)
+        for var, data in contents.items():
+            initial[self._translator.slot(var)] = bound(var, data, run)
+        with Headroom(self._levels):
+            for workgroups in batches:
+                if schedule:
+                    self._take_turns(run, workgroups, initial, schedule)
+                else:
+                    self._run_batch(Machine(run, workgroups, list(initial)))
+
+    def _take_turns(self, run: Run, workgroups: Lanes, initial: list[Any], schedule: Schedule) -> None:
+        invocations, size = range(math.prod(self._workgroup_size)), run.options.subgroup_size
+        parts = [invocations[start : start + size] for start in invocations[::size]]
+        turns = SubgroupTurns(len(parts))
+
+        def run_subgroup(index: int) -> None:
+            self._run_batch(Machine(run, workgroups, list(initial), parts[index], turns))
+
+        turns.run(run_subgroup, schedule.arrange)
+
+    @np.errstate(all="ignore")
     def _run_batch(self, m: Machine) -> None:
         start_stamps(m)
         self._root(m)
@@ -111,6 +203,18 @@ class Executable:
         m.values[self._returned] = Join()
         self._translator.functions[self._entry](m)
         m.dispatch.rounds += m.all_rounds
+
+
+def _batches(workgroups: Sequence[int] | Lanes, size: int) -> Iterator[Lanes]:
+    return (np.array(workgroups[start : start + size], np.int64) for start in range(0, len(workgroups), size))
+
+
+def _is_writable(var: ir.Var) -> bool:
+    return var.type.access is not AccessMode.READ
+
+
+def _is_in_storage(pointer: ir.Value) -> bool:
+    return isinstance(pointer.type, Pointer) and pointer.type.space is Space.STORAGE
 
 
 def _input(m: Machine, type_: Type, attributes: tuple[ir.types.Attribute, ...]) -> Lanes:

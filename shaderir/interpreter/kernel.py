@@ -6,15 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from shaderir import compiler, transforms
-from shaderir.core.errors import ArgumentError
+from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.options import Step, compile_options
+from shaderir.core.types import Space
 from shaderir.host.bindings import Interface
+from shaderir.host.faults import Kind
 from shaderir.host.grids import grid_for_threads, grid_of
 from shaderir.host.values import host_arguments
 from shaderir.interpreter.executable import Executable
-from shaderir.interpreter.faults import DEFAULT_CHECKS
-from shaderir.interpreter.machine import Options, checked_subgroup_size
-from shaderir.ir import Module
+from shaderir.interpreter.run import DEFAULT_CHECKS, OPTIONAL_CHECKS, Options, checked_subgroup_size
+from shaderir.interpreter.schedules import MOST_SCHEDULES
+from shaderir.ir import Module, Var
 
 
 class InterpretedKernel:
@@ -49,29 +51,55 @@ class InterpretedKernel:
         return f"<InterpretedKernel {self._interface.entry_point}>"
 
 
+def _switches(checks: bool | Mapping[str, bool]) -> dict[str, bool]:
+    """The checks that the caller has turned on or off."""
+    known = sorted(DEFAULT_CHECKS | OPTIONAL_CHECKS)
+    if not isinstance(checks, Mapping):
+        return {} if checks else dict.fromkeys(known, False)
+    for name in checks:
+        if name not in known:
+            hint = did_you_mean(str(name), known) or f"; there are: {', '.join(known)}"
+            raise ArgumentError(f"there is no check {name!r}{hint}")
+    return dict(checks)
+
+
+def _checks_for(module: Module, switches: Mapping[str, bool]) -> frozenset[Kind]:
+    """WGSL zeroes workgroup memory, so reads of it are checked by default only if it is unzeroed."""
+    variables = [var for var in module.root if isinstance(var, Var) and var.type.space is Space.WORKGROUP]
+    defaults = DEFAULT_CHECKS | ({"uninitialized"} if any(var.unzeroed for var in variables) else set())
+    return frozenset(
+        kind for kind in DEFAULT_CHECKS | OPTIONAL_CHECKS if switches.get(kind, kind in defaults)
+    )
+
+
 class Interpreter:
     """Runs kernels on NumPy arrays as a `Device` does, on the CPU and with no Vulkan.
 
     With `checks`, an index out of range, a data race, a read from an inactive subgroup lane, or more than
     `max_steps` loop iterations in one invocation raises CheckError. With `find_nan`, so does the first NaN
-    or infinity that an operation produces.
+    or infinity that an operation produces. A mapping such as `{"race": False}` switches single checks.
+    `keep_going` lists every distinct fault, and `schedules` also runs each dispatch in so many other orders.
     """
 
     def __init__(
         self,
-        checks: bool = True,
+        checks: bool | Mapping[str, bool] = True,
         *,
         subgroup_size: int = 8,
         max_steps: int = 100_000,
         find_nan: bool = False,
+        keep_going: bool = False,
+        schedules: int = 0,
     ) -> None:
         if not isinstance(max_steps, int | np.integer) or not 0 < max_steps < 1 << 62:
             raise ArgumentError(
                 f"max_steps is a whole number of loop iterations, 1 or more, not {max_steps!r}"
             )
-        chosen = DEFAULT_CHECKS if checks else frozenset()
+        if not isinstance(schedules, int | np.integer) or not 0 <= schedules <= MOST_SCHEDULES:
+            raise ArgumentError(f"schedules is a whole number from 0 to {MOST_SCHEDULES}, not {schedules!r}")
+        self._switches = _switches(checks) | ({"nan": True} if find_nan else {})
         self._options = Options(
-            chosen | {"nan"} if find_nan else chosen, checked_subgroup_size(subgroup_size), max_steps
+            frozenset(), checked_subgroup_size(subgroup_size), max_steps, bool(keep_going), int(schedules)
         )
 
     def kernel(
@@ -103,9 +131,10 @@ class Interpreter:
             source, chosen.entry_point, chosen.overrides, path=chosen.path
         )
         interface.check_runnable(subgroup_size)
-        if chosen.passes and chosen.bounds_checks and "bounds" not in options.checks:
+        if chosen.passes and chosen.bounds_checks and not self._switches.get("bounds", True):
             transforms.run(module, ["bounds-checks"])
         transforms.run(module, chosen.passes)
+        options = options._replace(checks=_checks_for(module, self._switches))
         return InterpretedKernel(interface, Executable(module, interface.workgroup_size, options))
 
     def wait(self, timeout: float | None = None) -> None:

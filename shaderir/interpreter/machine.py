@@ -1,96 +1,66 @@
-"""The state of one batch of workgroups as it runs.
-
-Every value is an array whose first axis has an entry for each lane, or a single entry that all share.
-Lanes outside the mask hold leftovers, which must reach neither memory nor a check.
-"""
+"""The state of one batch of workgroups as it runs."""
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.diagnostics import Diagnostic
-from shaderir.core.errors import ArgumentError
 from shaderir.core.types import Space
-from shaderir.interpreter.faults import CheckError, Invocation, Kind, Triple
-from shaderir.ir import Block, Instruction
-
-Lanes: TypeAlias = Any  # An array, as above.
-Mask: TypeAlias = NDArray[np.bool_]
-
-
-_SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
+from shaderir.host.faults import CheckError, Invocation, Kind
+from shaderir.interpreter.frames import call_stack
+from shaderir.interpreter.lanes import Doubted, Lanes, Mask, marks_of, plain
+from shaderir.interpreter.run import Run, unravel
+from shaderir.ir import Call, Instruction
 
 
-def checked_subgroup_size(size: Any) -> int:
-    if not isinstance(size, int | np.integer) or size not in _SUBGROUP_SIZES:
-        raise ArgumentError(f"subgroup_size is one of {', '.join(map(str, _SUBGROUP_SIZES))}, not {size!r}")
-    return int(size)
+class Turns(Protocol):
+    """Where the subgroups of a workgroup run one at a time, each on a machine of its own: see `schedules`."""
 
+    shared: dict[Instruction, Any]  # The memory of each workgroup variable.
 
-class Options(NamedTuple):
-    checks: frozenset[Kind]
-    subgroup_size: int
-    max_steps: int
+    def wait_at_barrier(self) -> None: ...
 
-
-class Run:
-    """What the batches of one dispatch share.
-
-    With `tolerated` checks, the first fault of each is kept in `faults`, and the run goes on without it.
-    """
-
-    def __init__(
-        self, grid: Triple, workgroup_size: Triple, options: Options, tolerated: frozenset[Kind]
-    ) -> None:
-        self.grid = grid
-        self.workgroup_size = workgroup_size
-        self.options = options
-        self.checks = set(options.checks)
-        self.tolerated = tolerated
-        self.faults: dict[Kind, CheckError] = {}
-        self.rounds = 0  # Loop iterations, as the batches ran them.
-        self.entered: set[Block] = set()  # The branches that some invocation has taken.
-
-    def invocation(self, workgroup: int, local: int) -> Invocation:
-        workgroup_id, local_id = _unravel(workgroup, self.grid), _unravel(local, self.workgroup_size)
-        x, y, z = (
-            w * size + i for w, size, i in zip(workgroup_id, self.workgroup_size, local_id, strict=True)
-        )
-        return Invocation((x, y, z), local_id, workgroup_id)
-
-    def report(self, error: CheckError) -> None:
-        if error.kind not in self.tolerated:
-            raise error
-        self.faults[error.kind] = error
-        self.checks.discard(error.kind)
-
-
-def _unravel(index: Any, sizes: Triple) -> tuple[Any, Any, Any]:
-    return index % sizes[0], index // sizes[0] % sizes[1], index // (sizes[0] * sizes[1])
+    def let_others_run(self) -> None: ...
 
 
 class Machine:
-    def __init__(self, dispatch: Run, workgroups: range, values: list[Any]) -> None:
+    """Runs the invocations with the local indices `part`, by default all, of each of the workgroups."""
+
+    def __init__(
+        self,
+        dispatch: Run,
+        workgroups: NDArray[np.int64],
+        values: list[Any],
+        part: range | None = None,
+        turns: Turns | None = None,
+    ) -> None:
         self.dispatch = dispatch
         self.checks = dispatch.checks
         self.values = values  # By slot.
         self.workgroups = workgroups
+        self.turns = turns
         self.width = math.prod(dispatch.workgroup_size)
-        self.lanes = np.arange(len(workgroups) * self.width)
-        self.batch_index, self.local_index = np.divmod(self.lanes, self.width)
+        part = part or range(self.width)
+        self.lanes = np.arange(len(workgroups) * len(part))
+        self.batch_index, place = np.divmod(self.lanes, len(part))
+        self.local_index = place + part.start
+        self.workgroup_index = workgroups[self.batch_index]
         self.everyone: Mask = np.ones(len(self.lanes), bool)
         self.mask = self.everyone  # Never empty, never changed in place, and `everyone` itself if it is full.
         self.subgroup_size = dispatch.options.subgroup_size
-        self.subgroups_per_workgroup = -(-self.width // self.subgroup_size)
         self.subgroup_id, self.subgroup_lane = np.divmod(self.local_index, self.subgroup_size)
-        self.subgroup_index = self.batch_index * self.subgroups_per_workgroup + self.subgroup_id
+        subgroups_each = -(-len(part) // self.subgroup_size)
+        self.subgroup_count = len(workgroups) * subgroups_each
+        self.subgroup_index = self.batch_index * subgroups_each + place // self.subgroup_size
         self.stamps: dict[Space, Lanes] = {}  # See `races`.
+        self.doubting = False  # Whether any value may be `Doubted`. Until then, nothing looks for one.
         self.rounds = np.zeros(len(self.lanes), np.int64)  # Loop iterations, less `shared_rounds`.
         self.shared_rounds = self.all_rounds = 0
         self.loops: list[tuple[Instruction, int]] = []  # Those now running, with `all_rounds` at their start.
+        self.calls: list[Call] = []
 
     def active(self, value: Lanes) -> Lanes:
         """One entry for each lane of the mask."""
@@ -108,7 +78,11 @@ class Machine:
 
     def blend(self, new: Lanes, old: Lanes) -> Lanes:
         """`new` in the lanes of the mask, and `old` in the others."""
-        return new if new is old else np.where(self.mask.reshape(-1, *[1] * (new.ndim - 1)), new, old)
+        if new is old:
+            return new
+        if self.doubting and (isinstance(new, Doubted) or isinstance(old, Doubted)):
+            return Doubted(self.blend(plain(new), plain(old)), self.blend(marks_of(new), marks_of(old)))
+        return np.where(self.mask.reshape(-1, *[1] * (new.ndim - 1)), new, old)
 
     def first(self, condition: Lanes) -> int | None:
         """The first lane of the mask in which the condition holds."""
@@ -116,29 +90,40 @@ class Machine:
         return int(found.argmax()) if found.any() else None
 
     def invocation(self, lane: int) -> Invocation:
-        return self.dispatch.invocation(self.workgroups[lane // self.width], lane % self.width)
+        return self.dispatch.invocation(int(self.workgroup_index[lane]), int(self.local_index[lane]))
 
     def fail(
         self, kind: Kind, inst: Instruction, lane: int, message: str, variable: str | None, *notes: Diagnostic
     ) -> None:
-        who = self.invocation(lane)
-        diagnostic = Diagnostic(f"{message}, in {who}", inst.span, "error", notes)
-        self.dispatch.report(CheckError(kind, diagnostic, variable, (who,)))
+        def describe() -> CheckError:
+            who = self.invocation(lane)
+            diagnostic = Diagnostic(f"{message}, in {who}", inst.span, "error", notes)
+            return self.with_stack(CheckError(kind, diagnostic, variable, (who,)), inst, lane)
+
+        self.dispatch.report(kind, (inst,), describe)
+
+    def with_stack(self, error: CheckError, inst: Instruction, lane: int) -> CheckError:
+        """Adds the call stack of the lane, which is at `inst`. An inactive lane is somewhere else."""
+        if not self.mask[lane] or self.dispatch.tolerated:
+            return error
+
+        def value_of(key: object) -> Any:
+            return self.values[self.dispatch.slots[key]] if key in self.dispatch.slots else None
+
+        stack, notes = call_stack(inst, self.calls, value_of, lane, self.invocation(lane))
+        diagnostic = error.diagnostics[0]._replace(notes=(*error.diagnostics[0].notes, *notes))
+        return CheckError(error.kind, diagnostic, error.variable, error.invocations, stack)
 
     def builtin_input(self, name: str) -> Lanes:
         return np.asarray(_INPUTS[name](self)).astype(np.uint32)
 
 
-def at(value: Lanes, lane: int) -> Any:
-    return value[lane if len(value) > 1 else 0]
-
-
 def _local_id(m: Machine) -> Lanes:
-    return np.stack(_unravel(m.local_index, m.dispatch.workgroup_size), axis=-1)
+    return np.stack(unravel(m.local_index, m.dispatch.workgroup_size), axis=-1)
 
 
 def _workgroup_id(m: Machine) -> Lanes:
-    return np.stack(_unravel(m.workgroups.start + m.batch_index, m.dispatch.grid), axis=-1)
+    return np.stack(unravel(m.workgroup_index, m.dispatch.grid), axis=-1)
 
 
 def _global_id(m: Machine) -> Lanes:
@@ -156,10 +141,10 @@ _INPUTS: dict[str, Callable[[Machine], Any]] = {
     "global_invocation_id": _global_id,
     "global_invocation_index": _global_index,
     "workgroup_id": _workgroup_id,
-    "workgroup_index": lambda m: m.workgroups.start + m.batch_index,
+    "workgroup_index": lambda m: m.workgroup_index,
     "num_workgroups": lambda m: [m.dispatch.grid],
     "subgroup_size": lambda m: [m.subgroup_size],
     "subgroup_invocation_id": lambda m: m.subgroup_lane,
     "subgroup_id": lambda m: m.subgroup_id,
-    "num_subgroups": lambda m: [m.subgroups_per_workgroup],
+    "num_subgroups": lambda m: [-(-m.width // m.subgroup_size)],
 }

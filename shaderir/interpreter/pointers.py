@@ -1,42 +1,47 @@
 """Pointers and indexing. An index out of range is clamped, as the bounds-checks pass would have it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from shaderir import ir
+from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.layout import runtime_array, stride_of, struct_layout
 from shaderir.core.types import Array, Pointer, Struct, Type, element_count, element_type
-from shaderir.interpreter.machine import Lanes, Machine, at
-from shaderir.interpreter.memory import Memory, starts_of
+from shaderir.interpreter import doubts
+from shaderir.interpreter.lanes import Doubted, Lanes, at, doubted
+from shaderir.interpreter.machine import Machine
+from shaderir.interpreter.memory import Memory, Reference, Stray
 from shaderir.interpreter.translation import Step, Translator, translates
 from shaderir.ir.instructions import constant_index, root_of
 
 
-class Stray(NamedTuple):
-    """An index that is out of range in some lanes."""
-
-    inst: ir.Instruction
-    index: Lanes
-    length: int
-    composite: Type
-
-
-class Reference(NamedTuple):
-    """A pointer's value. Making one out of range is harmless, so its `strays` count only when it is used."""
-
-    memory: Memory
-    offsets: Lanes
-    strays: tuple[Stray, ...] = ()
-
-
 def report_strays(m: Machine, strays: Sequence[Stray], variable: str | None) -> None:
-    for inst, index, length, composite in strays:
-        if "bounds" in m.checks and (lane := m.first((index < 0) | (index >= length))) is not None:
-            where = f"'{variable}': " if variable else "this value: "
-            message = f"index {at(index, lane)} is out of range for {where}{composite} has length {length}"
-            m.fail("bounds", inst, lane, message, variable)
+    """For an access that changes memory."""
+    for stray in strays:
+        if "bounds" in m.checks and (lane := m.first(_is_outside(stray))) is not None:
+            _report(m, stray, variable, lane)
+
+
+def doubt_strays(m: Machine, strays: Sequence[Stray], variable: str | None, value: Lanes) -> Lanes:
+    """For a read. Returns its value, with marks in the lanes where it came from out of range."""
+    for stray in strays:
+        if "bounds" in m.checks and (flags := _is_outside(stray) & m.mask).any():
+            report = partial(_report, m, stray, variable)
+            value = doubted(value, doubts.suspect(m, "bounds", stray.inst, flags, report))
+    return value
+
+
+def _is_outside(stray: Stray) -> Lanes:
+    return (stray.index < 0) | (stray.index >= stray.length)
+
+
+def _report(m: Machine, stray: Stray, variable: str | None, lane: int, *notes: Diagnostic) -> None:
+    where = f"'{variable}'" if variable else "this value"
+    length = f"{stray.composite} has length {stray.length}"
+    message = f"index {at(stray.index, lane)} is out of range for {where}: {length}"
+    m.fail("bounds", stray.inst, lane, message, variable, *notes)
 
 
 def length_of(array: Type, memory: Memory) -> int:
@@ -91,22 +96,30 @@ def _access(t: Translator, inst: ir.Access) -> Step:
         path = _Path(inst, composite)
 
         def read(m: Machine, value: Lanes, *indices: Lanes) -> Lanes:
-            found = path.follow(m, Reference(Memory(name, composite, value), starts_of(value)), *indices)
-            report_strays(m, found.strays, name)
-            return found.memory.read(inst.type, found.offsets)
+            memory = Memory.holding(name, composite, value)
+            found = path.follow(m, Reference(memory, memory.starts()), *_as_addresses(m, inst, indices))
+            return doubt_strays(m, found.strays, name, memory.read_with_marks(inst.type, found.offsets))
 
-        return t.computing(inst, read)
+        return t.computing(inst, read, doubts.direct)
     levels = composite, element_type(composite)
 
     def component(m: Machine, value: Lanes, *indices: Lanes) -> Lanes:
         strays: list[Stray] = []
-        for level, index in zip(levels, indices, strict=False):
-            index = _clamp(m, Stray(inst, index, value.shape[1], level), strays)
-            value = value[:, index[0]] if len(index) == 1 else value[np.arange(len(value)), index]
-        report_strays(m, strays, name)
-        return value
+        for level, index in zip(levels, _as_addresses(m, inst, indices), strict=False):
+            value = _element(value, _clamp(m, Stray(inst, index, element_count(level) or 0, level), strays))
+        return doubt_strays(m, strays, name, value)
 
-    return t.computing(inst, component)
+    return t.computing(inst, component, doubts.direct)
+
+
+def _as_addresses(m: Machine, inst: ir.Access, indices: Sequence[Lanes]) -> Sequence[Lanes]:
+    return [doubts.used(m, index, inst, "an address") for index in indices] if m.doubting else indices
+
+
+def _element(value: Lanes, index: Lanes) -> Lanes:
+    if isinstance(value, Doubted):
+        return doubted(_element(value.value, index), _element(value.marks, index))
+    return value[:, index[0]] if len(index) == 1 else value[np.arange(len(value)), index]
 
 
 @translates("arrayLength")

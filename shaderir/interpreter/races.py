@@ -6,17 +6,21 @@ invocations do. That holds for any schedule, so the lockstep order in which we r
 
 A cell keeps its last write, its last read, and a rival read that is unordered with that one, from another
 workgroup if there has been any. A write that is unordered with some read is so with one of these two.
+Such a write is a fault only if the read's value matters, so it is kept for the next run: see `hindsight`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shaderir.core.diagnostics import Diagnostic, note
-from shaderir.core.types import Space
-from shaderir.interpreter.faults import CheckError, Invocation
-from shaderir.interpreter.machine import Lanes, Machine
-from shaderir.interpreter.memory import Cells, Memory, cell_size, path_to, subdivide
+from shaderir.core.types import Space, Type
+from shaderir.host.faults import CheckError, Invocation
+from shaderir.interpreter import doubts
+from shaderir.interpreter.hindsight import Hindsight
+from shaderir.interpreter.lanes import Lanes, doubted
+from shaderir.interpreter.machine import Machine
+from shaderir.interpreter.memory import Cells, Memory, cell_size, cells_of, marks_by_cell, path_to, subdivide
 from shaderir.ir import Instruction
 
 MOST_INVOCATIONS = 1 << 12  # In a workgroup.
@@ -25,11 +29,12 @@ WHOLE_SUBGROUP = MOST_INVOCATIONS  # Added to its first lane's stamp: a matrix i
 _BARRIER = 1 << 13
 _WORKGROUP = 1 << 39
 _WRITE, _READ, _RIVAL = range(3)
+_SCATTER = 0x2545F4914F6CDD1D  # Odd, so that multiplying by it loses no bits.
 
 
 def start_stamps(m: Machine) -> None:
     """No stamp is zero, which stands for no access."""
-    stamps = (m.workgroups.start + m.batch_index + 1) * _WORKGROUP + m.local_index
+    stamps = (m.workgroup_index + 1) * _WORKGROUP + m.local_index
     m.stamps = dict.fromkeys([Space.WORKGROUP, Space.STORAGE], stamps)
 
 
@@ -46,39 +51,147 @@ def _unordered(stamps: Lanes, others: Lanes) -> Lanes:
     return ((difference >= _WORKGROUP) & (stamps != 0)) | ((difference < _BARRIER) & (difference != 0))
 
 
+class _Access(NamedTuple):
+    inst: Instruction
+    stamp: int
+    write: bool
+
+
+class _LateWrites:
+    """The writes that, in an earlier run, raced with a read before them.
+
+    One is kept for each cell and span between barriers, and one for each cell. A second would race with it.
+    """
+
+    def __init__(self, cells: Lanes, stamps: Lanes, sites: Lanes) -> None:
+        self.cells, self.stamps, self.sites = cells, stamps, sites
+        self.tables = [np.unique(keys, return_index=True) for keys in self._keys(cells, stamps)]
+
+    @staticmethod
+    def _keys(cells: Lanes, stamps: Lanes) -> tuple[Lanes, Lanes]:
+        return cells * _SCATTER + stamps // _BARRIER, cells
+
+    def racing(self, cells: Lanes, stamps: Lanes) -> tuple[Lanes, Lanes]:
+        """For each of these reads, the stamp and site of a write that it races with. The stamp may be 0."""
+        others, sites = np.zeros_like(stamps), np.zeros_like(stamps)
+        for keys, (known, entries) in zip(self._keys(cells, stamps), self.tables, strict=True):
+            entry = entries[np.searchsorted(known, keys).clip(max=len(known) - 1)]
+            races = (self.cells[entry] == cells) & _unordered(self.stamps[entry], stamps)
+            others[races], sites[races] = self.stamps[entry[races]], self.sites[entry[races]]
+        return others, sites
+
+
 class History:
-    def __init__(self, memory: Memory, space: Space) -> None:
-        self.name, self.type, self.size = memory.name, memory.type, memory.size
+    def __init__(self, memory: Memory, space: Space, hindsight: Hindsight) -> None:
+        assert memory.variable is not None
+        self.name, self.type, self.size, self.variable = (
+            memory.name,
+            memory.type,
+            memory.size,
+            memory.variable,
+        )
         self.space = space
         self.cell_size = cell_size(memory.type)
         cells = len(memory.data) // self.cell_size
         self.stamps = np.zeros((3, cells), np.int64)
         self.sites = np.zeros((3, cells), np.int32)
         self.instructions: dict[Instruction, int] = {}
+        self.has_raced = False
+        self.late_writes: _LateWrites | None = None
+        if hindsight.knows_late_writes and (found := hindsight.late_writes.get(self.variable)):
+            rows = [(where, stamps, np.full(len(where), self._site(inst))) for where, stamps, inst in found]
+            self.late_writes = _LateWrites(*map(np.concatenate, zip(*rows, strict=True)))
+            self.has_raced = True
+
+    def _site(self, inst: Instruction) -> int:
+        return self.instructions.setdefault(inst, len(self.instructions))
+
+    def _each_cell(self, cells: Cells, offsets: Lanes, stamps: Lanes) -> tuple[Lanes, Lanes]:
+        if cells.dtype.itemsize < self.cell_size:  # A subgroup matrix, in an array of wider elements.
+            cells = cells._replace(dtype=np.dtype(f"u{self.cell_size}"))
+        positions = subdivide(cells, self.cell_size)
+        return np.add.outer(offsets // self.cell_size, positions).ravel(), stamps.repeat(len(positions))
 
     def record(
         self, m: Machine, inst: Instruction, cells: Cells, offsets: Lanes, stamps: Lanes, write: bool
     ) -> None:
-        """An access of `cells` at each offset, by the invocation with the stamp beside it."""
-        if cells.dtype.itemsize < self.cell_size:  # A subgroup matrix, in an array of wider elements.
-            cells = cells._replace(dtype=np.dtype(f"u{self.cell_size}"))
-        positions = subdivide(cells, self.cell_size)
-        where = np.add.outer(offsets // self.cell_size, positions).ravel()
-        stamps = stamps.repeat(len(positions))
-        site = self.instructions.setdefault(inst, len(self.instructions))
-        own = _WRITE if write else _READ
-        if (self.stamps[own][where] == stamps).all():  # A repeat: any race with it has been found already.
-            self.sites[own][where] = site
-            return
-        for kind in (_WRITE, _READ, _RIVAL) if write else (_WRITE,):
-            if self._clashes(m, inst, where, stamps, kind, write):
-                return
+        """An access of `cells` at each offset, by the invocation with the stamp beside it.
+
+        A read that races is reported at once, whatever becomes of its value.
+        """
+        where, stamps = self._each_cell(cells, offsets, stamps)
         if write:
-            # Of several lanes that write one cell the first is kept, and the others then clash with it.
-            self._keep(_WRITE, where[::-1], stamps[::-1], site)
-            self._clashes(m, inst, where, stamps, _WRITE, write)
-        else:
-            self._keep_reads(where, stamps, site)
+            self._write(m, inst, where, stamps)
+        elif self._read(inst, where, stamps):
+            for others, sites, is_late in self._rivals(where, stamps):
+                if others.any() and "race" in m.checks:
+                    index = (others != 0).argmax()
+                    own = _Access(inst, stamps[index], False)
+                    self._report(m, where[index], own, others[index], sites[index], True, is_late=is_late)
+
+    def load(self, m: Machine, inst: Instruction, type_: Type, offsets: Lanes, value: Lanes) -> Lanes:
+        """A read by the active lanes. Returns its value, with marks on the components that race."""
+        cells = cells_of(type_)
+        if not self._read(inst, *self._each_cell(cells, *self.accessors(m, offsets))):
+            return value
+        where, stamps = self._each_cell(cells, np.broadcast_to(offsets, m.lanes.shape), m.stamps[self.space])
+        for rivals in self._rivals(where, stamps):
+            flags = (rivals[0] != 0).reshape(len(m.lanes), -1) & m.mask[:, None]
+            if not (flags.any() and "race" in m.checks):
+                continue
+
+            def report(index: int, *notes: Diagnostic, rivals: tuple[Lanes, Lanes, bool] = rivals) -> None:
+                others, sites, is_late = rivals
+                own = _Access(inst, stamps[index], False)
+                self._report(m, where[index], own, others[index], sites[index], True, *notes, is_late=is_late)
+
+            if (marks := doubts.suspect(m, "race", inst, flags, report)) is not None:
+                value = doubted(value, marks_by_cell(type_, marks, self.cell_size))
+        return value
+
+    def accessors(self, m: Machine, offsets: Lanes) -> tuple[Lanes, Lanes]:
+        """The offsets and stamps of the active lanes, or of enough of them to find every race."""
+        stamps, each = m.active(m.stamps[self.space]), m.active(offsets)
+        if len(offsets) == 1 < len(stamps):
+            # All access one place, and what races with any of them races with the first or the last.
+            return each[:2], stamps[[0, -1]]
+        return each, stamps
+
+    def _read(self, inst: Instruction, where: Lanes, stamps: Lanes) -> bool:
+        """Keeps the reads, and says whether any may race."""
+        site = self._site(inst)
+        if (self.stamps[_READ][where] == stamps).all():  # A repeat races only if the first one did.
+            self.sites[_READ][where] = site
+            return self.has_raced
+        self._keep_reads(where, stamps, site)
+        races = bool(_unordered(self.stamps[_WRITE][where], stamps).any())
+        self.has_raced |= races
+        return races or self.late_writes is not None
+
+    def _rivals(self, where: Lanes, stamps: Lanes) -> list[tuple[Lanes, Lanes, bool]]:
+        """For each read, the stamp (or 0) and the site of a write that it races with: earlier, then later."""
+        earlier = self.stamps[_WRITE][where]
+        found = [(earlier * _unordered(earlier, stamps), self.sites[_WRITE][where], False)]
+        return [*found, (*self.late_writes.racing(where, stamps), True)] if self.late_writes else found
+
+    def _write(self, m: Machine, inst: Instruction, where: Lanes, stamps: Lanes) -> None:
+        site = self._site(inst)
+        if (self.stamps[_WRITE][where] == stamps).all():  # A repeat: any race with it has been found already.
+            self.sites[_WRITE][where] = site
+            return
+        self._check_write(m, inst, where, stamps, _WRITE)
+        hindsight = m.dispatch.hindsight
+        for kind in (_READ, _RIVAL):
+            if m.dispatch.tolerated:
+                self._check_write(m, inst, where, stamps, kind)
+            elif (
+                not hindsight.knows_late_writes
+                and (late := _unordered(self.stamps[kind][where], stamps)).any()
+            ):
+                hindsight.late_writes[self.variable].append((where[late], stamps[late], inst))
+        # Of several lanes that write one cell the first is kept, and the others then clash with it.
+        self._keep(_WRITE, where[::-1], stamps[::-1], site)
+        self._check_write(m, inst, where, stamps, _WRITE)
 
     def _keep(self, kind: int, where: Lanes, stamps: Lanes, sites: Any) -> None:
         self.stamps[kind][where] = stamps
@@ -96,27 +209,50 @@ class History:
             for chosen in (rivals & ~_apart(self.stamps[_RIVAL][where], last), apart):
                 self._keep(_RIVAL, where[chosen], displaced[chosen], displaced_sites[chosen])
 
-    def _clashes(
-        self, m: Machine, inst: Instruction, where: Lanes, stamps: Lanes, kind: int, write: bool
-    ) -> bool:
+    def _check_write(self, m: Machine, inst: Instruction, where: Lanes, stamps: Lanes, kind: int) -> None:
         earlier = self.stamps[kind][where]
         unordered = _unordered(earlier, stamps)
-        if not unordered.any():
-            return False
-        index = unordered.argmax()
-        cell = int(where[index])
-        (one, who), (other, who_else) = (_accessor(m, int(each[index])) for each in (stamps, earlier))
+        if "race" in m.checks and unordered.any():
+            index = unordered.argmax()
+            own, site = _Access(inst, stamps[index], True), self.sites[kind][where[index]]
+            self._report(m, where[index], own, earlier[index], site, kind == _WRITE)
+
+    def _report(
+        self,
+        m: Machine,
+        cell: int,
+        own: _Access,
+        stamp: int,
+        site: int,
+        write: bool,
+        *notes: Diagnostic,
+        is_late: bool = False,
+    ) -> None:
+        """`own` is the access that runs now. The other has the stamp and the site, and may be yet to come."""
+        other = _Access(list(self.instructions)[site], stamp, write)
+
+        def describe() -> CheckError:
+            error = self._race(m, int(cell), *((other, own) if is_late else (own, other)), notes)
+            lane = int((m.stamps[self.space] == own.stamp & ~WHOLE_SUBGROUP).argmax())
+            return m.with_stack(error, own.inst, lane)
+
+        m.dispatch.report("race", (own.inst, other.inst), describe)
+
+    def _race(
+        self, m: Machine, cell: int, later: _Access, earlier: _Access, notes: tuple[Diagnostic, ...]
+    ) -> CheckError:
+        (one, who), (other, who_else) = (_accessor(m, int(access.stamp)) for access in (later, earlier))
         place = f"{self.name}{path_to(self.type, cell * self.cell_size % self.size)}"
-        other_inst = list(self.instructions)[self.sites[kind][cell]]
         if one.workgroup_id == other.workgroup_id:
             scope, cause = "within a workgroup", f"with no {self.space}Barrier() between the two"
         else:
             scope, cause = "between workgroups", "and no barrier orders one workgroup after another"
-        message = f"data race {scope} on '{place}': {'written' if write else 'read'} here by {who}"
-        earlier_access = f"{'written' if kind == _WRITE else 'read'} here by {who_else}, {cause}"
-        diagnostic = Diagnostic(message, inst.span, "error", (note(earlier_access, other_inst.span),))
-        m.dispatch.report(CheckError("race", diagnostic, self.name, (one, other)))
-        return True
+        message = f"data race {scope} on '{place}': {'written' if later.write else 'read'} here by {who}"
+        before = note(
+            f"{'written' if earlier.write else 'read'} here by {who_else}, {cause}", earlier.inst.span
+        )
+        diagnostic = Diagnostic(message, later.inst.span, "error", (before, *notes))
+        return CheckError("race", diagnostic, self.name, (one, other))
 
 
 def _accessor(m: Machine, stamp: int) -> tuple[Invocation, str]:

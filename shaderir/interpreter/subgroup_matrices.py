@@ -5,9 +5,10 @@ import numpy as np
 from shaderir import ir
 from shaderir.core.layout import size_of, stride_of
 from shaderir.core.types import Pointer, SubgroupMatrix
-from shaderir.interpreter.machine import Lanes, Machine, at
-from shaderir.interpreter.memory import cells_of
-from shaderir.interpreter.pointers import Reference, Stray, length_of, report_strays
+from shaderir.interpreter.lanes import Lanes, at
+from shaderir.interpreter.machine import Machine
+from shaderir.interpreter.memory import Reference, Stray, cells_of
+from shaderir.interpreter.pointers import doubt_strays, length_of, report_strays
 from shaderir.interpreter.races import WHOLE_SUBGROUP
 from shaderir.interpreter.subgroups import first_active, pick
 from shaderir.interpreter.translation import Step, Translator, translates
@@ -54,8 +55,8 @@ def _addresses(
     array: Reference,
     offset: Lanes,
     stride: Lanes,
-) -> tuple[Lanes, Lanes]:
-    """Which leaders' matrices lie inside the array, and for those the byte offset of each component.
+) -> tuple[Lanes, Lanes, list[Stray]]:
+    """Which leaders' matrices lie inside the array, for those the byte offset of each component, and strays.
 
     The others are skipped, as the bounds-checks pass has it.
     """
@@ -67,17 +68,19 @@ def _addresses(
     offset, stride = (x.astype(np.uint32).astype(np.int64) for x in (offset, stride))
     _check_operands(m, inst, array, offset, stride, minor.max() * size // step + 1)
     last = offset + stride * major.max() + minor.max() * size // step
-    report_strays(m, [*array.strays, Stray(inst, last, length, pointer.store)], array.memory.name)
     inside = np.broadcast_to(last < length, m.lanes.shape)[leaders]
     leaders = leaders[inside]
     base, offset, stride = (
         np.broadcast_to(x, m.lanes.shape)[leaders, None, None] for x in (array.offsets, offset, stride)
     )
     addresses = base + (offset + stride * major) * step + minor * size
+    write = inst.type is not matrix
+    if observer := m.dispatch.observer:
+        observer(m, inst, array.memory, leaders, addresses.reshape(len(leaders), major.size), size, write)
     if (history := array.memory.history) and "race" in m.checks:
         stamps = (m.stamps[history.space][leaders] + WHOLE_SUBGROUP).repeat(major.size)
-        history.record(m, inst, cells_of(matrix.element), addresses.ravel(), stamps, inst.type is not matrix)
-    return inside, addresses
+        history.record(m, inst, cells_of(matrix.element), addresses.ravel(), stamps, write)
+    return inside, addresses, [*array.strays, Stray(inst, last, length, pointer.store)]
 
 
 @translates("subgroupMatrixLoad")
@@ -87,10 +90,10 @@ def _load(t: Translator, inst: ir.Builtin) -> Step:
 
     def load(m: Machine, array: Reference, offset: Lanes, stride: Lanes) -> Lanes:
         leaders, own = _leaders(m, inst)
-        inside, addresses = _addresses(m, inst, matrix, leaders, array, offset, stride)
+        inside, addresses, strays = _addresses(m, inst, matrix, leaders, array, offset, stride)
         loaded = np.zeros((len(leaders), matrix.columns, matrix.rows), matrix.element.dtype)
         loaded[inside] = array.memory.read(matrix.element, addresses)
-        return loaded[own]
+        return doubt_strays(m, strays, array.memory.name, loaded[own])
 
     return t.computing(inst, load)
 
@@ -102,7 +105,8 @@ def _store(t: Translator, inst: ir.Builtin) -> Step:
 
     def store(m: Machine, array: Reference, offset: Lanes, value: Lanes, stride: Lanes) -> None:
         leaders, _ = _leaders(m, inst)
-        inside, addresses = _addresses(m, inst, matrix, leaders, array, offset, stride)
+        inside, addresses, strays = _addresses(m, inst, matrix, leaders, array, offset, stride)
+        report_strays(m, strays, array.memory.name)
         array.memory.write(matrix.element, addresses, pick(value, leaders[inside]))
 
     return t.computing(inst, store)

@@ -1,11 +1,13 @@
 """Subgroup and quad operations. A subgroup is a run of consecutive local invocation indices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from shaderir import ir
-from shaderir.interpreter.machine import Lanes, Machine, at
+from shaderir.interpreter import doubts
+from shaderir.interpreter.lanes import Lanes, at, doubted, marks_of, plain
+from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.translation import Step, Translator, translates
 
 # The operation, and what stands in for an inactive lane. None: the value of the first active lane.
@@ -38,8 +40,7 @@ _SOURCES: dict[str, Callable[..., Lanes]] = {
 
 def by_subgroup(m: Machine, value: Lanes, absent: int = 0) -> Lanes:
     """With the axes (subgroup, lane, ...), and `absent` in lanes that are inactive or do not exist."""
-    subgroups = len(m.workgroups) * m.subgroups_per_workgroup
-    table = np.full((subgroups, m.subgroup_size, *value.shape[1:]), absent, value.dtype)
+    table = np.full((m.subgroup_count, m.subgroup_size, *value.shape[1:]), absent, value.dtype)
     table[m.active(m.subgroup_index), m.active(m.subgroup_lane)] = m.active(value)
     return table
 
@@ -58,19 +59,31 @@ def _reduce(t: Translator, inst: ir.Builtin) -> Step:
     kind, _, name = inst.builtin.removeprefix("subgroup").rpartition("clusive")
     operation, identity = _REDUCTIONS[name]
 
-    def run(m: Machine, value: Lanes) -> Lanes:
-        table = by_subgroup(m, value, identity or 0)
-        if identity is None:
-            present = by_subgroup(m, m.mask)
-            firsts = table[np.arange(len(table)), present.argmax(axis=1)]
-            table[~present] = firsts[np.nonzero(~present)[0]]
-        sums = operation.accumulate(table, axis=1, dtype=table.dtype)
-        if kind == "Ex":
-            sums = np.roll(sums, 1, axis=1)
-            sums[:, 0] = identity
-        return sums[m.subgroup_index, m.subgroup_lane if kind else -1]
+    return t.computing(inst, lambda m, value: _accumulate(m, value, kind, operation, identity), _spread(kind))
 
-    return t.computing(inst, run)
+
+def _accumulate(m: Machine, value: Lanes, kind: str, operation: np.ufunc, identity: int | None) -> Lanes:
+    """`kind` is "In" or "Ex" for an inclusive or exclusive scan, and empty for a reduction."""
+    table = by_subgroup(m, value, identity or 0)
+    if identity is None:
+        present = by_subgroup(m, m.mask)
+        firsts = table[np.arange(len(table)), present.argmax(axis=1)]
+        table[~present] = firsts[np.nonzero(~present)[0]]
+    sums = operation.accumulate(table, axis=1, dtype=table.dtype)
+    if kind == "Ex":
+        sums = np.roll(sums, 1, axis=1)
+        sums[:, 0] = identity
+    return sums[m.subgroup_index, m.subgroup_lane if kind else -1]
+
+
+def _spread(kind: str) -> doubts.Flow:
+    """A lane's marks reach the lanes whose results depend on its value."""
+
+    def flow(m: Machine, _: ir.Instruction, compute: doubts.Compute, operands: Sequence[Lanes]) -> Lanes:
+        marks = _accumulate(m, marks_of(operands[0]), kind, np.maximum, 0)
+        return doubted(compute(m, plain(operands[0])), marks)
+
+    return flow
 
 
 @translates("subgroupBallot")
@@ -79,7 +92,7 @@ def _ballot(t: Translator, inst: ir.Builtin) -> Step:
         votes = np.pad(by_subgroup(m, vote), ((0, 0), (0, 128 - m.subgroup_size)))
         return np.packbits(votes, axis=1, bitorder="little").view("<u4")[m.subgroup_index]
 
-    return t.computing(inst, run)
+    return t.computing(inst, run, _spread(""))
 
 
 @translates("subgroupElect")
@@ -89,7 +102,7 @@ def _elect(t: Translator, inst: ir.Builtin) -> Step:
 
 @translates("subgroupBroadcastFirst")
 def _broadcast_first(t: Translator, inst: ir.Builtin) -> Step:
-    return t.computing(inst, lambda m, value: pick(value, first_active(m)))
+    return t.computing(inst, lambda m, value: pick(value, first_active(m)), doubts.moved)
 
 
 @translates(*_SOURCES)
@@ -116,4 +129,8 @@ def _shuffle(t: Translator, inst: ir.Builtin) -> Step:
             m.fail("lane", inst, lane, message, variable)
         return pick(value, np.where(m.mask[lanes], lanes, m.lanes))
 
-    return t.computing(inst, run)
+    def flow(m: Machine, _: ir.Instruction, compute: doubts.Compute, operands: Sequence[Lanes]) -> Lanes:
+        selector = [doubts.used(m, operand, inst, "a lane's number") for operand in operands[1:]]
+        return doubted(compute(m, plain(operands[0]), *selector), run(m, marks_of(operands[0]), *selector))
+
+    return t.computing(inst, run, flow)

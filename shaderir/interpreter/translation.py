@@ -10,7 +10,9 @@ import numpy as np
 from shaderir.core import builtins
 from shaderir.core.types import scalar_of
 from shaderir.host.prints import spell
-from shaderir.interpreter.machine import Lanes, Machine, at
+from shaderir.interpreter import doubts
+from shaderir.interpreter.lanes import Doubted, Lanes, at, plain
+from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import from_constant
 from shaderir.ir import Bitcast, Block, Builtin, Constant, Function, Instruction, Store, Value
 from shaderir.ir.instructions import root_of
@@ -32,21 +34,22 @@ def translates(*kinds: type[Instruction] | str) -> Callable[[_Rule], _Rule]:
 
 
 class Translator:
-    def __init__(self, find_nan: bool) -> None:
+    def __init__(self, find_nan: bool, counter: Callable[[Instruction], Step] | None = None) -> None:
+        self.counter = counter  # Makes a step that runs before each instruction's own.
         self.find_nan = find_nan
         self.initial: list[Any] = []  # What each slot starts with.
         self.functions: dict[Function, Step] = {}
         # Variables that are only loaded and stored whole live in their slots, where one entry can go on
         # serving all lanes. Each has a second slot, given here, for the mask under which it was declared.
         self.registers: dict[Value, int] = {}
-        self._slots: dict[Hashable, int] = {}
+        self.slot_of: dict[Hashable, int] = {}
 
     def slot(self, key: Hashable) -> int:
         """For a value, or for any other state that steps share."""
-        if key not in self._slots:
-            self._slots[key] = len(self.initial)
+        if key not in self.slot_of:
+            self.slot_of[key] = len(self.initial)
             self.initial.append(from_constant(key.type, key.data) if isinstance(key, Constant) else None)
-        return self._slots[key]
+        return self.slot_of[key]
 
     def slots(self, values: list[Any]) -> list[int]:
         return [self.slot(value) for value in values]
@@ -54,6 +57,8 @@ class Translator:
     def block(self, block: Block) -> Step:
         steps = []
         for inst in block:
+            if self.counter:
+                steps.append(self.counter(inst))
             rule = _RULES.get(inst.builtin) if isinstance(inst, Builtin) else None
             if step := (rule or _RULES[inst.__class__])(self, inst):
                 steps.append(step)
@@ -65,7 +70,9 @@ class Translator:
 
         return run
 
-    def computing(self, inst: Instruction, compute: Callable[..., Lanes]) -> Step:
+    def computing(
+        self, inst: Instruction, compute: Callable[..., Lanes], flow: doubts.Flow = doubts.mixed
+    ) -> Step:
         """The step that gives `inst` the value `compute(machine, *operands)`."""
         result, operands = self.slot(inst), self.slots(inst.operands)
         if self.find_nan and _is_float(inst) and not isinstance(inst, Bitcast):
@@ -73,7 +80,11 @@ class Translator:
 
         def step(m: Machine) -> None:
             values = m.values
-            values[result] = compute(m, *[values[operand] for operand in operands])
+            given = [values[operand] for operand in operands]
+            if m.doubting and any(isinstance(value, Doubted) for value in given):
+                values[result] = flow(m, inst, compute, given)
+            else:
+                values[result] = compute(m, *given)
 
         return step
 
@@ -112,9 +123,10 @@ def _watched(inst: Instruction, compute: Callable[..., Lanes]) -> Callable[..., 
         )
 
     def watched(m: Machine, *operands: Lanes) -> Lanes:
-        result = compute(m, *operands)
+        computed = compute(m, *operands)
+        result, operands = plain(computed), tuple(map(plain, operands))
         if np.isfinite(result).all():
-            return result
+            return computed
         nan, infinity = _anywhere(np.isnan(result)), _anywhere(np.isinf(result))
         for operand in operands:
             nan, infinity = nan & ~given(m, np.isnan(operand)), infinity & ~given(m, ~np.isfinite(operand))
@@ -123,6 +135,6 @@ def _watched(inst: Instruction, compute: Callable[..., Lanes]) -> Callable[..., 
             sources = " and ".join(spell(at(operand, lane).T) for operand in operands)
             named = f" for '{name}'" if name else ""
             m.fail("nan", inst, lane, f"{what} is produced{named} from {sources}", name)
-        return result
+        return computed
 
     return watched

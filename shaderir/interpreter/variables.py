@@ -1,41 +1,38 @@
-"""Variables, loads, stores, atomics and barriers."""
+"""Variables, loads and stores."""
 
-import operator
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from shaderir import ir
+from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.layout import size_of
-from shaderir.core.types import Atomic, Pointer, Space, Struct, Type, scalar_of
-from shaderir.interpreter.machine import Lanes, Machine
-from shaderir.interpreter.memory import ORIGIN, Memory, assemble, cells_of, starts_of
-from shaderir.interpreter.pointers import Reference, report_strays
-from shaderir.interpreter.races import History, pass_barrier
+from shaderir.core.types import Space, Type, scalar_of
+from shaderir.interpreter import doubts
+from shaderir.interpreter.lanes import Doubted, Lanes, doubted
+from shaderir.interpreter.machine import Machine
+from shaderir.interpreter.memory import (
+    ORIGIN,
+    Memory,
+    Reference,
+    cells_of,
+    marks_by_cell,
+    path_to,
+    subdivide,
+)
+from shaderir.interpreter.pointers import doubt_strays, report_strays
+from shaderir.interpreter.races import History
+from shaderir.interpreter.run import Run
 from shaderir.interpreter.translation import Step, Translator, translates
 
-_UPDATES: dict[str, Callable[..., int]] = {
-    "atomicAdd": operator.add,
-    "atomicSub": operator.sub,
-    "atomicMax": max,
-    "atomicMin": min,
-    "atomicAnd": operator.and_,
-    "atomicOr": operator.or_,
-    "atomicXor": operator.xor,
-    "atomicExchange": lambda old, new: new,
-    "atomicStore": lambda old, new: new,
-    "atomicCompareExchangeWeak": lambda old, expected, new: new if old == expected else old,
-}
 _LEFTOVER = 0x5A  # In a variable that a pass has said needs no zeroing, so that a wrong claim shows.
-_BARRIERS = {"workgroupBarrier": Space.WORKGROUP, "storageBarrier": Space.STORAGE, "textureBarrier": None}
 
 
-def bound(var: ir.Var, data: Lanes, find_races: bool) -> Reference:
+def bound(var: ir.Var, data: Lanes, run: Run) -> Reference:
     """The pointer to a buffer."""
-    memory = Memory(var.name, var.type.store, data)
-    if find_races and var.type.access is ir.types.AccessMode.READ_WRITE:
-        memory.history = History(memory, Space.STORAGE)
+    memory = Memory(var.name, var.type.store, data, var)
+    if "race" in run.checks and var.type.access is ir.types.AccessMode.READ_WRITE:
+        memory.history = History(memory, Space.STORAGE, run.hindsight)
     return Reference(memory, ORIGIN)
 
 
@@ -55,48 +52,82 @@ def _var(t: Translator, inst: ir.Var) -> Step | None:
         return declare
 
     def allocate(m: Machine, initializer: Lanes = None) -> Reference:
-        shared = space is Space.WORKGROUP
-        data = np.zeros((len(m.workgroups if shared else m.lanes), size_of(store)), np.uint8)
-        if inst.unzeroed:
-            data[:] = _LEFTOVER
-        memory, offsets = Memory(inst.name, store, data), starts_of(data)
-        if shared and "race" in m.checks:
-            memory.history = History(memory, space)
+        if space is Space.WORKGROUP:
+            memory = _workgroup_memory(m, inst)
+            return Reference(memory, memory.starts()[m.batch_index])
+        memory = _allocate(inst, len(m.lanes))
         if inst.builtin:
             initializer = m.builtin_input(inst.builtin)
         if initializer is not None:
-            memory.write(store, offsets, initializer)
-        return Reference(memory, offsets[m.batch_index] if shared else offsets)
+            memory.write(store, memory.starts(), initializer)
+        return Reference(memory, memory.starts())
 
-    return t.computing(inst, allocate)
-
-
-def _touch(m: Machine, inst: ir.Instruction, type_: Type, pointer: Reference, write: bool) -> None:
-    report_strays(m, pointer.strays, pointer.memory.name)
-    history = pointer.memory.history
-    if history and "race" in m.checks:
-        stamps, offsets = m.active(m.stamps[history.space]), m.active(pointer.offsets)
-        if len(pointer.offsets) == 1 < len(stamps):
-            # All access one place, and what races with any of them races with the first or the last.
-            stamps, offsets = stamps[[0, -1]], offsets[:2]
-        history.record(m, inst, cells_of(type_), offsets, stamps, write)
+    return t.computing(inst, allocate, doubts.direct)
 
 
-def _read(m: Machine, inst: ir.Instruction, pointer: Reference) -> Lanes:
-    _touch(m, inst, inst.type, pointer, False)
-    return pointer.memory.read(inst.type, pointer.offsets)
+def _allocate(var: ir.Var, copies: int) -> Memory:
+    data = np.zeros((copies, size_of(var.type.store)), np.uint8)
+    if var.unzeroed:
+        data[:] = _LEFTOVER
+    return Memory(var.name, var.type.store, data, var)
+
+
+def _workgroup_memory(m: Machine, var: ir.Var) -> Memory:
+    shared: dict[ir.Instruction, Memory] = m.turns.shared if m.turns else {}
+    if var not in shared:
+        memory = shared[var] = _allocate(var, len(m.workgroups))
+        if "race" in m.checks:
+            memory.history = History(memory, Space.WORKGROUP, m.dispatch.hindsight)
+        if "uninitialized" in m.checks:
+            memory.written = np.zeros(len(memory.data), bool)
+    return shared[var]
+
+
+def observe(m: Machine, inst: ir.Instruction, type_: Type, pointer: Reference, write: bool) -> None:
+    if observer := m.dispatch.observer:
+        cells = cells_of(type_)
+        offsets = np.add.outer(m.active(pointer.offsets), cells.positions.ravel() * cells.dtype.itemsize)
+        observer(m, inst, pointer.memory, m.active(m.lanes), offsets, cells.dtype.itemsize, write)
+
+
+def read_memory(m: Machine, inst: ir.Instruction, pointer: Reference, atomic: bool = False) -> Lanes:
+    memory, type_ = pointer.memory, inst.type
+    observe(m, inst, type_, pointer, False)
+    value = doubt_strays(m, pointer.strays, memory.name, memory.read_with_marks(type_, pointer.offsets))
+    if memory.history and not atomic and "race" in m.checks:
+        value = memory.history.load(m, inst, type_, pointer.offsets, value)
+    if memory.written is not None and (found := unwritten(m, inst, type_, pointer)):
+        marks = doubts.suspect(m, "uninitialized", inst, *found)
+        value = value if marks is None else doubted(value, marks_by_cell(type_, marks, 1))
+    return value
+
+
+def unwritten(
+    m: Machine, inst: ir.Instruction, type_: Type, pointer: Reference
+) -> tuple[Lanes, Callable[..., None]] | None:
+    """If the access reads bytes that nothing wrote: a flag for each byte, and a way to report one."""
+    memory = pointer.memory
+    places = np.add.outer(pointer.offsets, subdivide(cells_of(type_), 1))
+    flags = ~memory.written[places] & m.mask[:, None]
+
+    def report(index: int, *notes: Diagnostic) -> None:
+        place = f"{memory.name}{path_to(memory.type, int(places.flat[index]) % memory.size)}"
+        message = f"'{place}' is read, but nothing has written it"
+        m.fail("uninitialized", inst, index // places.shape[1], message, memory.name, *notes)
+
+    return (flags, report) if "uninitialized" in m.checks and flags.any() else None
 
 
 @translates(ir.Load)
 def _load(t: Translator, inst: ir.Load) -> Step:
     if inst.pointer in t.registers:
-        return t.computing(inst, lambda _, value: value)
-    return t.computing(inst, lambda m, pointer: _read(m, inst, pointer))
+        return t.computing(inst, lambda _, value: value, doubts.direct)
+    return t.computing(inst, lambda m, pointer: read_memory(m, inst, pointer))
 
 
 @translates(ir.Store)
 def _store(t: Translator, inst: ir.Store) -> Step:
-    (target, source), stored = t.slots(inst.operands), inst.value.type
+    target, source = t.slots(inst.operands)
     declared = t.registers.get(inst.pointer)
 
     def store(m: Machine) -> None:
@@ -105,82 +136,19 @@ def _store(t: Translator, inst: ir.Store) -> Step:
             whole = m.mask is values[declared]
             values[target] = values[source] if whole else m.blend(values[source], values[target])
         else:
-            pointer = values[target]
-            _touch(m, inst, stored, pointer, True)
-            pointer.memory.write(stored, m.active(pointer.offsets), m.active(values[source]))
+            _write(m, inst, values[target], values[source])
 
     return store
 
 
-@translates("atomicLoad")
-def _atomic_load(t: Translator, inst: ir.Builtin) -> Step:
-    return t.computing(inst, lambda m, pointer: _read_atomic(m, inst, pointer))
-
-
-def _read_atomic(m: Machine, inst: ir.Instruction, pointer: Reference) -> Lanes:
-    report_strays(m, pointer.strays, pointer.memory.name)
-    return pointer.memory.read(inst.type, pointer.offsets)
-
-
-def _numbers(values: Lanes) -> list[Any]:
-    """Floats stay NumPy's, so each sum is rounded. Python's integers are quicker, and wrap at the end."""
-    return list(values if values.dtype.kind == "f" else values.tolist())
-
-
-def _narrowed(numbers: Iterable[Any], dtype: np.dtype[Any]) -> Lanes:
-    if dtype.kind == "f":
-        return np.array(list(numbers), dtype)
-    return np.array([number % 2**64 for number in numbers], np.uint64).astype(dtype)
-
-
-@translates(*_UPDATES)
-def _atomic(t: Translator, inst: ir.Builtin) -> Step:
-    update, result = _UPDATES[inst.builtin], inst.type
-
-    def run(m: Machine, pointer: Reference, *operands: Lanes) -> Lanes:
-        report_strays(m, pointer.strays, pointer.memory.name)
-        dtype = operands[0].dtype
-        words, places = pointer.memory.view(dtype), m.active(pointer.offsets) // dtype.itemsize
-        # The lanes take turns.
-        current, seen = dict(zip(places.tolist(), _numbers(words[places]), strict=True)), []
-        for place, *given in zip(places.tolist(), *[_numbers(m.active(o)) for o in operands], strict=True):
-            seen.append(current[place])
-            current[place] = update(seen[-1], *given)
-        words[list(current)] = _narrowed(current.values(), dtype)
-        old = m.spread(_narrowed(seen, dtype))
-        return assemble(result, [old, old == operands[0]]) if isinstance(result, Struct) else old
-
-    return t.computing(inst, run)
-
-
-def _synchronize(m: Machine, inst: ir.Instruction, space: Space | None) -> None:
-    if "barrier" in m.checks and m.mask is not m.everyone:
-        reached = np.isin(m.batch_index, m.batch_index[m.mask])
-        if (missing := reached & ~m.mask).any():
-            message = "part of the workgroup waits at this barrier, but it is not reached"
-            m.fail("barrier", inst, int(missing.argmax()), message, None)
-    if space:
-        pass_barrier(m, space)
-
-
-@translates(*_BARRIERS)
-def _barrier(t: Translator, inst: ir.Builtin) -> Step:
-    return lambda m: _synchronize(m, inst, _BARRIERS[inst.builtin])
-
-
-@translates("workgroupUniformLoad")
-def _uniform_load(t: Translator, inst: ir.Builtin) -> Step:
-    pointer_type = inst.operands[0].type
-    read = (
-        _read_atomic
-        if isinstance(pointer_type, Pointer) and isinstance(pointer_type.store, Atomic)
-        else _read
-    )
-
-    def load(m: Machine, pointer: Reference) -> Lanes:
-        _synchronize(m, inst, Space.WORKGROUP)
-        value = read(m, inst, pointer)
-        _synchronize(m, inst, Space.WORKGROUP)
-        return value
-
-    return t.computing(inst, load)
+def _write(m: Machine, inst: ir.Store, pointer: Reference, value: Lanes) -> None:
+    memory, type_ = pointer.memory, inst.value.type
+    assert memory.variable is not None
+    report_strays(m, pointer.strays, memory.name)
+    observe(m, inst, type_, pointer, True)
+    if memory.variable.type.space not in (Space.FUNCTION, Space.PRIVATE):
+        value = doubts.used(m, value, inst, "a store")
+    if memory.history and "race" in m.checks:
+        memory.history.record(m, inst, cells_of(type_), *memory.history.accessors(m, pointer.offsets), True)
+    active = Doubted(*map(m.active, value)) if isinstance(value, Doubted) else m.active(value)
+    memory.write(type_, m.active(pointer.offsets), active)

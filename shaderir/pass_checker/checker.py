@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from shaderir import compiler, ir
 from shaderir.core.errors import ArgumentError, Error
 from shaderir.interpreter.executable import Executable
-from shaderir.interpreter.faults import DEFAULT_CHECKS
-from shaderir.interpreter.machine import Options, checked_subgroup_size
+from shaderir.interpreter.run import DEFAULT_CHECKS, Options, checked_subgroup_size
 from shaderir.pass_checker.samples import tested_numbers
 from shaderir.pass_checker.trials import Outcome, Trial, first_outcomes
 from shaderir.transforms import PassError

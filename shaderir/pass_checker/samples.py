@@ -1,30 +1,21 @@
 """Seeded contents for buffers, and the comparison of what two runs leave in them."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shaderir import ir
-from shaderir.core.layout import stride_of, struct_layout
 from shaderir.core.types import (
     BOOL,
     F16,
     F32,
     F64,
-    Array,
-    Atomic,
-    Matrix,
     Scalar,
-    Struct,
     Type,
-    Vector,
-    element_count,
-    element_type,
     scalar_of,
 )
-from shaderir.interpreter.memory import ORIGIN, path_to
+from shaderir.interpreter.memory import ORIGIN, path_to, scalars_in, viewed_as
 
 Bytes = NDArray[np.uint8]
 _ROUNDING = {F64.dtype: 1e-12, F32.dtype: 1e-4, F16.dtype: 2e-2}
@@ -53,25 +44,6 @@ def tested_numbers(module: ir.Module) -> tuple[int | float, ...]:
             found += [number for data in constants for number in np.ravel(data).tolist()]  # type: ignore[arg-type]
     near = [number + step for number in found if not isinstance(number, bool) for step in (0, -1, 1)]
     return tuple(number for _, number in dict.fromkeys((type(number), number) for number in near))
-
-
-def _scalars(type_: Type, starts: NDArray[np.int64], size: int) -> Iterator[tuple[Scalar, NDArray[np.int64]]]:
-    """The byte offsets of a buffer's scalars, in groups of one type."""
-    if isinstance(type_, Struct):
-        for member, offset in zip(type_.members, struct_layout(type_).offsets, strict=True):
-            yield from _scalars(member.type, starts + offset, size)
-    elif isinstance(type_, Array | Matrix | Vector):
-        count = element_count(type_) or (size - int(starts[0])) // stride_of(type_)
-        elements = np.add.outer(starts, np.arange(count) * stride_of(type_))
-        yield from _scalars(element_type(type_), elements.ravel(), size)
-    else:
-        scalar = type_.element if isinstance(type_, Atomic) else type_
-        assert isinstance(scalar, Scalar)
-        yield scalar, starts
-
-
-def _view(data: Bytes, scalar: Scalar) -> NDArray[Any]:
-    return data[: len(data) & -scalar.dtype.itemsize].view(scalar.dtype)
 
 
 def _numbers(scalar: Scalar, count: int, random: np.random.Generator, ranges: Ranges) -> NDArray[Any]:
@@ -104,8 +76,10 @@ def _wrapped(integers: list[int]) -> NDArray[np.uint64]:
 
 def sample(type_: Type, size: int, random: np.random.Generator, ranges: Ranges) -> Bytes:
     data = random.integers(0, 256, size, np.uint8)
-    for scalar, offsets in _scalars(type_, ORIGIN, size):
-        _view(data, scalar)[offsets // scalar.dtype.itemsize] = _numbers(scalar, len(offsets), random, ranges)
+    for scalar, offsets in scalars_in(type_, ORIGIN, size):
+        viewed_as(data, scalar)[offsets // scalar.dtype.itemsize] = _numbers(
+            scalar, len(offsets), random, ranges
+        )
     return data
 
 
@@ -142,10 +116,10 @@ def compare(name: str, type_: Type, before: Bytes, after: Bytes) -> list[Differe
     unexplained = before != after
     if not unexplained.any():
         return []
-    for scalar, offsets in _scalars(type_, ORIGIN, len(before)):
+    for scalar, offsets in scalars_in(type_, ORIGIN, len(before)):
         size = scalar.dtype.itemsize
         unexplained[np.add.outer(offsets, np.arange(size))] = False
-        old, new = (_view(data, scalar)[offsets // size] for data in (before, after))
+        old, new = (viewed_as(data, scalar)[offsets // size] for data in (before, after))
         changed, wrong = differing(old, new)
         if changed.any():
             index = (wrong if wrong.any() else changed).argmax()

@@ -10,11 +10,11 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import runtime_array
 from shaderir.host.bindings import Interface
+from shaderir.host.faults import CheckError, Triple
 from shaderir.host.placement import size_for
 from shaderir.host.prints import Printed, PrintedLine
 from shaderir.interpreter.executable import Buffers, Executable
-from shaderir.interpreter.faults import DEFAULT_CHECKS, CheckError, Triple
-from shaderir.interpreter.machine import Run
+from shaderir.interpreter.run import DEFAULT_CHECKS, Run
 from shaderir.pass_checker.samples import Difference, Ranges, compare, differing, sample
 
 # Small integers make sense as sizes and indices. No two sides of one grid are alike.

@@ -57,13 +57,15 @@ def test_a_histogram_needs_atomics():
 def test_the_report_of_a_race():
     error = fault(
         shader(
-            "if group.x == 0 { out[1].y = 1; }\nif group.x == 2 { _ = out[1]; }", size=1, out="array<vec2u>"
+            "if group.x == 0 { out[1].y = 1; }\nif group.x == 2 { if out[1].y == 7 {} }",
+            size=1,
+            out="array<vec2u>",
         ),
         3,
     )
     lines = str(pickle.loads(pickle.dumps(error))).splitlines()
     assert lines[0] == (
-        "k.wgsl:3:23: error: data race between workgroups on 'out[1].y': "
+        "k.wgsl:3:22: error: data race between workgroups on 'out[1].y': "
         "read here by invocation (2, 0, 0) [local (0, 0, 0) of workgroup (2, 0, 0)]"
     )
     assert lines[3].startswith("k.wgsl:2:19: note: written here by invocation (0, 0, 0)")
@@ -74,13 +76,13 @@ def test_the_report_of_a_race():
     [
         ("out[0] = i;", 1),
         ("shared_[i] = i; out[i] = shared_[3 - i];", 1),
-        ("let x = shared_[0]; if i == 3 { shared_[0] = x; }", 1),
-        ("let x = shared_[0]; if i == 0 { shared_[0] = x; }", 1),
+        ("let x = shared_[0]; if i == 3 { shared_[0] = x; } out[i] = x;", 1),
+        ("let x = shared_[0]; if i == 0 { shared_[0] = x; } out[i] = x;", 1),
         ("shared_[i] = i; storageBarrier(); out[i] = shared_[3 - i];", 1),
         ("out[i] = i; workgroupBarrier(); shared_[i] = out[3 - i];", 1),
-        ("if i == 0 { shared_[2] = 1; } let whole = shared_;", 1),
+        ("if i == 0 { shared_[2] = 1; } let whole = shared_; out[i] = whole[2];", 1),
         ("if group.x == 0 { out[i] = i; } storageBarrier(); shared_[i] = out[i];", 2),
-        ("let x = out[0]; storageBarrier(); if i == 0 && group.x == 1 { out[0] = x; }", 2),
+        ("let x = out[0]; storageBarrier(); if i == 0 && group.x == 1 { out[0] = x; } shared_[i] = x;", 2),
         ("if i == 0 && group.x % 2000 == 0 { out[0] = 1; }", 2001),
     ],
 )
@@ -92,7 +94,7 @@ def test_races(body, workgroups):
     ("body", "workgroups"),
     [
         ("out[i] = i; out[i] += out[i];", 1),
-        ("shared_[i] = i; workgroupBarrier(); _ = shared_[3 - i];", 2000),
+        ("shared_[i] = i; workgroupBarrier(); if shared_[3 - i] == 7 {}", 2000),
         ("out[i] = i; storageBarrier(); shared_[i] = out[3 - i];", 1),
         ("if i == 0 { shared_[0] = 1; } let x = workgroupUniformLoad(&shared_[0]); shared_[i] = x;", 2),
         ("shared_[i] = out[0];", 2000),
@@ -107,8 +109,9 @@ def test_neighbouring_halves_do_not_race():
     assert run(source, dtype=np.float16) == [0, 1, 2, 3]
 
 
+STATEMENTS = {"write": "out[0] = 1;", "read": "if out[0] == 7 {}", "discard": "_ = out[0];"}
 EVENT = st.tuples(
-    st.sampled_from(["read", "read", "read", "write", "barrier"]),
+    st.sampled_from(["read", "read", "discard", "write", "barrier"]),
     st.sets(st.integers(0, 5), min_size=1, max_size=3),
 )
 
@@ -123,8 +126,8 @@ def test_races_are_exactly_those_of_the_definition(events):
             barriers += 1
         else:
             chosen = " || ".join(f"group.x * 3 + i == {who}" for who in invocations)
-            statements.append(f"if {chosen} {{ {'out[0] = 1' if kind == 'write' else '_ = out[0]'}; }}")
-            accesses += [(kind, who, barriers) for who in invocations]
+            statements.append(f"if {chosen} {{ {STATEMENTS[kind]} }}")
+            accesses += [(kind, who, barriers) for who in invocations if kind != "discard"]
     races = any(
         kind == "write" and who != other and (who // 3 != other // 3 or passed == other_passed)
         for kind, who, passed in accesses
@@ -258,7 +261,14 @@ def test_a_reduction_over_a_subgroup_that_the_workgroup_does_not_fill():
         (4, "0", "2", "", "lane", "the workgroup is 4 wide and subgroups hold 8"),
         (8, "0", "group.x + 1", "", "bounds", "the stride is 1, but a row takes 2 elements of 'out'"),
         (8, "i / 4", "2", "", "lane", "needs one offset for the whole subgroup"),
-        (8, "0", "2", "if i == 0 { _ = out[3]; }", "race", "written here by the subgroup of invocation"),
+        (
+            8,
+            "0",
+            "2",
+            "if i == 0 { if out[3] == 7 {} }",
+            "race",
+            "written here by the subgroup of invocation",
+        ),
     ],
 )
 def test_misuse_of_subgroup_matrices(size, offset, stride, then, kind, message):
