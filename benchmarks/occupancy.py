@@ -11,11 +11,12 @@ import sys
 from timing import print_header, print_row
 
 from shaderir.device import default_device
-from shaderir.ops.execution import Executable
-from shaderir.ops.matmuls import plan_product
-from shaderir.ops.matmuls.variants import candidates
-from shaderir.ops.planner import Planner
-from shaderir.ops.tensors import F16, F32
+from shaderir.ops.dtypes import F16, F32
+from shaderir.ops.library.matmul.cutting import plan_product
+from shaderir.ops.library.matmul.product import product_of
+from shaderir.ops.library.matmul.variants import candidates
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.run.executable import kernel_for
 
 FIGURES = "VGPRs", "Spilled VGPRs", "Spilled SGPRs", "Scratch size", "LDS size", "Subgroups per SIMD"
 # Whether a and b are transposed, and their size: each way of loading them is in one of these.
@@ -23,10 +24,10 @@ LAYOUTS = [(False, False, 1024), (True, True, 1024), (False, True, 1023)]
 
 
 def statistics(device, variant, dtype, flip_a, flip_b, size):
-    p = Planner(device.info)
+    p = PlanBuilder(device.info)
     a, b = (p.input((size, size), dtype, (1, size) if flip else None) for flip in (flip_a, flip_b))
-    plan_product(p, a, b, p.temporary((size, size), dtype), variant=variant, splits=1)
-    return Executable(p.finish([]), device).steps[0].kernel.statistics()
+    plan_product(p, product_of(a, b, p.temporary((size, size), dtype), F32), variant, splits=1)
+    return kernel_for(p.dispatches[0], device).statistics()
 
 
 def main():

@@ -21,8 +21,8 @@ from shaderir.core.options import CompileOptions
 from shaderir.device import default_device
 from shaderir.device.cache import DiskCache
 from shaderir.device.recipe import Recipe
-from shaderir.ops.matmuls.tuning import matmul_with
-from shaderir.ops.matmuls.variants import GPU_VARIANTS
+from shaderir.ops.library.matmul.tuning import matmul_with
+from shaderir.ops.library.matmul.variants import GPU_VARIANTS
 
 SMALL_SHADER = """
 @group(0) @binding(0) var<storage> x: array<f32>;
@@ -76,7 +76,7 @@ def compile():
     square = np.zeros((128, 128), np.float32)
     source = ops.explain(matmul_with, GPU_VARIANTS["narrow"][0], square, square).wgsl
     source = source.replace(
-        "var<immediate>", "@group(0) @binding(3) var<storage>"
+        "var<immediate>", "@group(0) @binding(15) var<storage>"
     )  # Dawn has them switched off.
     dawn = wgpudawn.gpu.request_adapter_sync().request_device_sync()
     device, serials = default_device(), iter(range(10**9))

@@ -86,7 +86,7 @@ def _measure(device: Device, sizes: Sizes, dtype: str) -> dict[str, Any]:
     import numpy as np
 
     from shaderir import ops
-    from shaderir.ops.matmuls.tuning import timer
+    from shaderir.ops.library.matmul.tuning import timer
 
     *batch, m, n, k = sizes
     generator = np.random.default_rng(0)

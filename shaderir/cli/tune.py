@@ -25,8 +25,8 @@ def command(device: str | None, seconds: float, kinds: tuple[str, ...], reset: b
     from rich.table import Column, Table
 
     from shaderir.device import Device, DeviceError
-    from shaderir.ops.matmuls import tuning, tuning_file
-    from shaderir.ops.matmuls.variants import candidates
+    from shaderir.ops.library.matmul import tuning, tuning_file
+    from shaderir.ops.library.matmul.variants import candidates
 
     with Device(device) as opened:
         info = opened.info

@@ -2,10 +2,11 @@
 
 from shaderir.graph.compiled import CompiledGraph
 from shaderir.graph.graphs import Graph
-from shaderir.graph.nodes import GraphError, Node, Port, Spec
-from shaderir.graph.onnx_import import from_onnx
-from shaderir.graph.registry import Definition, operators, register_operator, unregister_operator
+from shaderir.graph.nodes import GraphError, Node, Port
+from shaderir.graph.onnx.importer import from_onnx
 from shaderir.graph.user_kernels import WgslKernel
+from shaderir.graph.user_operators import Definition, operators, register_operator, unregister_operator
+from shaderir.ops.definition import Spec
 
 from shaderir.graph import onnx_backend  # isort: skip
 

@@ -4,31 +4,42 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from shaderir.core.bounded_cache import BoundedCache
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import Device, DeviceArray, default_device
-from shaderir.graph.backends import DeviceRun, run_on_numpy
-from shaderir.graph.inference import analyse, definitions_for
-from shaderir.graph.nodes import GraphError, Spec
-from shaderir.graph.registry import BACKENDS, Definition
-from shaderir.ops.operands import Array, as_operand, for_operands, integer, listed, native_dtype, number_for
-from shaderir.ops.plans import Plan
-from shaderir.ops.tensors import Shape
-
-if TYPE_CHECKING:
-    from shaderir.graph.graphs import Graph
+from shaderir.graph.constants import Constants
+from shaderir.graph.inference import Analysis, analyse, infer_open
+from shaderir.graph.nodes import GraphError, GraphParts
+from shaderir.graph.numpy_backend import run_on_numpy
+from shaderir.graph.scheduler import Scheduler
+from shaderir.graph.user_operators import BACKENDS, backends_of
+from shaderir.graph.wiring import Wiring
+from shaderir.host.strides import Shape
+from shaderir.ops.arguments import Array, DTypeError, as_operand, integer, listed, native_dtype, number_for
+from shaderir.ops.definition import Spec
+from shaderir.ops.plan.plan import Plan
+from shaderir.ops.run.executable import Executable
 
 KEPT_RUNS = 8  # Sets of lengths whose memory and recorded submission are kept.
+
+
+class _Prepared(NamedTuple):
+    """The graph, ready to run on a device for one set of lengths."""
+
+    executable: Executable
+    constants: Constants
 
 
 class CompiledGraph:
     """Made by `Graph.compile`. Threads may share one. Unpickled, it runs on its process's default device."""
 
     def __init__(
-        self, graph: Graph, backend: str, device: Device | None, fuse: bool, general: bool = True
+        self, graph: GraphParts, backend: str, device: Device | None, fuse: bool, general: bool = True
     ) -> None:
         """Unless it is `general`, the graph may be right for some lengths only, which each run checks."""
         if backend not in BACKENDS:
@@ -37,13 +48,11 @@ class CompiledGraph:
             raise ArgumentError(f"device must be a shaderir.Device, not {type(device).__name__}")
         self.__setstate__((graph, backend, fuse))
         self._device = device
-        definitions = self._operators()
-        if general:
-            analyse(graph, definitions, {})
+        infer_open(self._wiring, {}, strict=general)
         if not graph.outputs:
             raise GraphError(f"graph {graph.name!r} has no outputs; name one with graph.output")
         if backend == "vulkan" and not self._open:
-            self._run_for({})
+            self._executable_for({})
 
     @property
     def inputs(self) -> dict[str, Spec]:
@@ -65,14 +74,12 @@ class CompiledGraph:
         arrays, sizes = self._checked({**inputs, **named} if inputs else named)
         results: list[Any]
         if self.backend == "numpy":
-            definitions = self._operators()
-            results = run_on_numpy(self._graph, analyse(self._graph, definitions, sizes), definitions, arrays)
+            results = run_on_numpy(self._wiring, analyse(self._wiring, sizes), arrays)
         elif any(isinstance(x, DeviceArray) for x in arrays):
-            results = self._run_for(sizes).on_device(arrays)
-        elif self.device.recording:
-            raise ArgumentError("a NumPy result cannot be read inside a batch; pass device arrays")
+            in_c_order = [x.contiguous() if isinstance(x, DeviceArray) else x for x in arrays]
+            results = self._executable_for(sizes).on_device(in_c_order)
         else:
-            results = self._run_for(sizes).on_host(arrays)
+            results = self._executable_for(sizes).on_host(arrays)
         return dict(zip(self._graph.outputs, results, strict=True))
 
     def plan(self, sizes: Mapping[str, int] | None = None, /, **named: int) -> Plan:
@@ -82,50 +89,55 @@ class CompiledGraph:
         given = checked_sizes(self._graph, sizes, named)
         if missing := [name for name in self._open if name not in given]:
             raise ArgumentError(f"a plan needs a value for the open length {missing[0]!r}")
-        return self._run_for(given).plan
+        return self._executable_for(given).plan
 
-    def __getstate__(self) -> tuple[Graph, str, bool]:
+    def __getstate__(self) -> tuple[GraphParts, str, bool]:
         return self._graph, self.backend, self._fuse
 
-    def __setstate__(self, state: tuple[Graph, str, bool]) -> None:
+    def __setstate__(self, state: tuple[GraphParts, str, bool]) -> None:
         self._graph, self.backend, self._fuse = state
         self._open = open_lengths(self._graph)
         self._device = None
-        self._definitions: dict[str, Definition] | None = None
-        self._uploads: dict[str, DeviceArray] = {}
-        self._runs: dict[tuple[int, ...], DeviceRun] = {}
+        self._analysis: Analysis | None = None  # The latest, from which the next one starts.
+        self._prepared: BoundedCache[tuple[int, ...], _Prepared] = BoundedCache(KEPT_RUNS)
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<CompiledGraph {self._graph.name!r} for {self.backend}>"
 
-    def _operators(self) -> dict[str, Definition]:
-        if self._definitions is None:
-            found = definitions_for(self._graph)
-            for node in self._graph.nodes.values():
-                if self.backend not in found[node.operator].backends:
-                    raise node.error(f"the operator has no {self.backend!r} implementation")
-            self._definitions = found
-        return self._definitions
+    @cached_property
+    def _wiring(self) -> Wiring:
+        """Made on first use, so that a process may unpickle a graph before it registers its operators."""
+        wiring = Wiring(self._graph)
+        for node in wiring.order:
+            if node.name not in wiring.on_host and self.backend not in backends_of(
+                wiring.operators[node.name]
+            ):
+                raise node.error(f"the operator has no {self.backend!r} implementation")
+        return wiring
 
-    def _run_for(self, sizes: Mapping[str, int]) -> DeviceRun:
+    @cached_property
+    def _scheduler(self) -> Scheduler:
+        return Scheduler(self._wiring, self.device.info, self._fuse)
+
+    def _executable_for(self, sizes: Mapping[str, int]) -> Executable:
         key = tuple(sizes[name] for name in self._open)
         with self._lock:
-            run = self._runs.pop(key, None)
-            if run is None:
-                definitions = self._operators()
-                analysis = analyse(self._graph, definitions, sizes)
-                # With no open length there is no later plan, so weights that were packed can go.
-                uploads = self._uploads if self._open else {}
-                run = DeviceRun(
-                    self._graph, analysis, definitions, self.device, self._fuse, uploads, self._runs.values()
-                )
-                if self.device.recording and run.plan.setup:
-                    return run  # Its constants are computed only if the caller's batch is run.
-                if len(self._runs) == KEPT_RUNS:
-                    del self._runs[next(iter(self._runs))]
-            self._runs[key] = run
-        return run
+            prepared = self._prepared.get(key)
+            if prepared is None:
+                prepared = self._prepare(sizes)
+                # Inside a batch the setup is only recorded. The batch may never run, so nothing is kept.
+                if not (self.device.recording and prepared.executable.plan.setup):
+                    self._prepared.put(key, prepared)
+        return prepared.executable
+
+    def _prepare(self, sizes: Mapping[str, int]) -> _Prepared:
+        self._analysis = analysis = analyse(self._wiring, sizes, self._analysis)
+        plan, sources = self._scheduler.plan(analysis)
+        ready = {mark: x for other in self._prepared.values() for mark, x in other.constants.shared.items()}
+        # With no open length there is no later plan, so a weight that has been packed can go.
+        constants = Constants(plan, self.device, sources, analysis, ready, keeps_weights=bool(self._open))
+        return _Prepared(Executable(plan, self.device, constants.memory, keeps_memory=True), constants)
 
     def _checked(self, given: Mapping[str, Any]) -> tuple[list[Array], dict[str, int]]:
         """The inputs in the graph's order, and the open lengths that they fix."""
@@ -148,7 +160,8 @@ class CompiledGraph:
                 raise ArgumentError(f"{label} is on another device than the graph")
             if native_dtype(x.dtype) != spec.dtype:
                 problem = f"{label} is {x.dtype}, but must be {spec.dtype}"
-                raise ArgumentError(for_operands(f"{problem}; convert it with .astype(np.{spec.dtype})", [x]))
+                advice = DTypeError(f"{problem}; convert it with .astype(np.{spec.dtype})").advice_for([x])
+                raise ArgumentError(advice)
             earlier = {n: sizes[n] for n in spec.shape if n in sizes}
             if not fits(spec.shape, x.shape, sizes):
                 fixed = "".join(f", where {n} is {size}" for n, size in earlier.items())
@@ -165,11 +178,13 @@ def fits(declared: tuple[int | str, ...], shape: Shape, sizes: dict[str, int]) -
     )
 
 
-def open_lengths(graph: Graph) -> list[str]:
+def open_lengths(graph: GraphParts) -> list[str]:
     return list(dict.fromkeys(n for spec in graph.inputs.values() for n in spec.shape if isinstance(n, str)))
 
 
-def checked_sizes(graph: Graph, given: Mapping[str, Any] | None, named: Mapping[str, Any]) -> dict[str, int]:
+def checked_sizes(
+    graph: GraphParts, given: Mapping[str, Any] | None, named: Mapping[str, Any]
+) -> dict[str, int]:
     if not (given is None or isinstance(given, Mapping)):
         raise ArgumentError(f"open lengths are passed by name, as in batch=8, not as {given!r}")
     known, sizes = dict.fromkeys(open_lengths(graph)), {**(given or {}), **named}

@@ -12,27 +12,23 @@ import numpy as np
 
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import Device
-from shaderir.graph import printing
+from shaderir.graph import display
 from shaderir.graph.compiled import CompiledGraph, checked_sizes
-from shaderir.graph.inference import analyse, definitions_for
-from shaderir.graph.nodes import GraphError, Node, Port, Spec, as_dtype
-from shaderir.graph.open_sizes import with_names
-from shaderir.ops.execution import NumPyArray
-from shaderir.ops.operands import Number, as_operand, check_dtype, integer, number
+from shaderir.graph.inference import infer_open
+from shaderir.graph.nodes import GraphError, GraphParts, Node, Port
+from shaderir.graph.wiring import Wiring
+from shaderir.ops.arguments import Number, as_operand, check_dtype, integer, number, storable_dtype
+from shaderir.ops.definition import Spec, check_describable
 
-# What feeds a node: a port, the name of one, a number, or None for an input to be connected later.
+# What feeds a node: a port, the name of one, a number, or None for an input that is left out for now.
 Source: TypeAlias = Port | str | Number | None
 
 
-class Graph:
+class Graph(GraphParts):
     """Named inputs, weights, nodes and outputs. Nothing runs until it is compiled."""
 
     def __init__(self, name: str = "graph") -> None:
-        self.name = _checked_name(name)
-        self.inputs: dict[str, Spec] = {}
-        self.weights: dict[str, NumPyArray] = {}
-        self.nodes: dict[str, Node] = {}
-        self.outputs: dict[str, Port] = {}
+        super().__init__(_checked_name(name))
 
     def input(self, name: str, shape: Sequence[int | str | None], dtype: Any = np.float32) -> Port:
         """A length that is a string is left open, and is the same wherever it appears. None is "batch"."""
@@ -47,7 +43,12 @@ class Graph:
             raise GraphError(
                 f"{label}: shape {tuple(shape)} has a negative length; an open one is a name, as 'batch'"
             )
-        self.inputs[name] = Spec(tuple(lengths), check_dtype(as_dtype(dtype, label), label))
+        try:
+            spec = Spec(tuple(lengths), storable_dtype(dtype, label))
+            check_describable(spec, label)
+        except ArgumentError as error:
+            raise GraphError(str(error)) from None
+        self.inputs[name] = spec
         return Port(name)
 
     def weight(self, name: str, array: Any) -> Port:
@@ -94,13 +95,12 @@ class Graph:
         self.outputs[name] = port
 
     def infer(self, sizes: Mapping[str, int] | None = None, /, **named: int) -> dict[Port, Spec]:
-        """The shape and dtype of every value, with some open lengths fixed, as in `infer(batch=8)`."""
-        specs = analyse(self, definitions_for(self), checked_sizes(self, sizes, named)).specs
-        return {
-            Port(name, index): Spec(with_names(spec.shape), spec.dtype)
-            for name in specs
-            for index, spec in enumerate(specs[name])
-        }
+        """The shape and dtype of every value, with some open lengths fixed, as in `infer(batch=8)`.
+
+        A value is left out if not even its rank can be told before the other lengths are known.
+        """
+        specs = infer_open(Wiring(self), checked_sizes(self, sizes, named))
+        return {Port(name, index): spec for name in specs for index, spec in enumerate(specs[name])}
 
     def compile(
         self, backend: str = "vulkan", *, device: Device | None = None, fuse: bool = True
@@ -117,10 +117,10 @@ class Graph:
 
     def to_mermaid(self) -> str:
         """A Mermaid flowchart."""
-        return printing.mermaid(self, self._known_specs())
+        return display.mermaid(self, self._known_specs())
 
     def __str__(self) -> str:
-        return printing.text(self, self._known_specs())
+        return display.text(self, self._known_specs())
 
     def __repr__(self) -> str:
         return f"<Graph {self.name!r}: {len(self.nodes)} nodes>"

@@ -1,118 +1,156 @@
-"""Checks a graph's wiring, orders its nodes, and infers every shape and dtype."""
+"""Infers every shape and dtype of a graph, and evaluates the nodes that depend only on shapes and weights."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.graph import registry
-from shaderir.graph.builtin_operators import BUILTINS, called
-from shaderir.graph.nodes import GraphError, Node, Port, Spec, blamed_on
-from shaderir.graph.open_sizes import OpenSizes
-from shaderir.graph.registry import Definition
-from shaderir.ops.operands import check_dtype, integers, number_for
+from shaderir.core.errors import ArgumentError
+from shaderir.graph.nodes import GraphError, Node, Port, attribute_ports, blamed_on
+from shaderir.graph.open_lengths import OpenLength, Symbol, apply_rule, open_lengths_in, with_names
+from shaderir.graph.wiring import Wiring, labelled_ports
+from shaderir.ops.arguments import NumPyArray
+from shaderir.ops.definition import Operator, Result, Spec, as_list, check_describable
 
-if TYPE_CHECKING:
-    from shaderir.graph.graphs import Graph
+
+class Checked(NamedTuple):
+    """A node's inputs, attributes and result, as its operator's rules take them."""
+
+    inputs: list[Spec | None]
+    attributes: dict[str, Any]
+    result: Result
 
 
 class Analysis(NamedTuple):
-    order: list[Node]  # Each node after those that feed it.
-    specs: dict[str, list[Spec]]  # The outputs of every input, weight and node.
+    """Each is by the name of an input, weight or node."""
 
-    def spec(self, port: Port) -> Spec:
-        return self.specs[port.name][port.index]
+    specs: dict[str, list[Spec]]
+    values: dict[str, list[NumPyArray]]  # Of the weights, and of the nodes that are evaluated on the host.
+    checked: dict[str, Checked]
 
 
-def definitions_for(graph: Graph) -> dict[str, Definition]:
-    found = {}
-    for node in graph.nodes.values():
+def analyse(wiring: Wiring, sizes: Mapping[str, int], earlier: Analysis | None = None) -> Analysis:
+    """`sizes` has every open length. Given an `earlier` analysis, it visits only the nodes that change."""
+    start = earlier or _of_weights(wiring)
+    analysis = Analysis(dict(start.specs), dict(start.values), dict(start.checked))
+    changed = set()
+    for name, (shape, dtype) in wiring.graph.inputs.items():
+        analysis.specs[name] = [Spec(tuple(sizes.get(n, n) for n in shape), dtype)]
+        if analysis.specs[name] != start.specs.get(name):
+            check_describable(analysis.specs[name][0], f"input {name!r}")
+            changed.add(name)
+    for node in wiring.order:
+        name = node.name
+        if earlier and changed.isdisjoint(wiring.feeders[name]):
+            continue
+        operator = wiring.operators[name]
         with blamed_on(node):
-            found[node.operator] = registry.find(node.operator)
-    return found
-
-
-def analyse(graph: Graph, definitions: Mapping[str, Definition], sizes: Mapping[str, int]) -> Analysis:
-    """`sizes` fixes open lengths by name; the others stay open."""
-    open_sizes = OpenSizes()
-    specs = {name: [Spec(array.shape, array.dtype)] for name, array in graph.weights.items()}
-    for name, (shape, dtype) in graph.inputs.items():
-        specs[name] = [Spec(open_sizes.stand_ins(tuple(sizes.get(n, n) for n in shape)), dtype)]
-    analysis = Analysis(_ordered(graph), specs)
-    for node in analysis.order:
-        with blamed_on(node):
-            result = called(
-                definitions[node.operator].infer, _input_specs(node, specs), dict(node.attributes)
-            )
-            specs[node.name] = [Spec(open_sizes.stand_ins(s.shape), s.dtype) for s in _checked(result)]
-    for name, port in graph.outputs.items():
-        if problem := _unconnected(port, specs):
-            raise GraphError(f"output {name!r} {problem}")
+            inputs, attributes = _arguments(node, operator, analysis)
+            _infer(node, operator, inputs, attributes, analysis)
+            if name in wiring.on_host:
+                _evaluate(node, operator, analysis)
+        if not (earlier and _is_same(name, earlier, analysis)):
+            changed.add(name)
+    _check_outputs(wiring, analysis)
     return analysis
 
 
-def needed(graph: Graph, order: list[Node]) -> list[Node]:
-    """The nodes that some output depends on."""
-    names = {port.name for port in graph.outputs.values()}
-    for node in reversed(order):
-        if node.name in names:
-            names.update(port.name for port in node.ports)
-    return [node for node in order if node.name in names]
+def infer_open(wiring: Wiring, sizes: Mapping[str, int], strict: bool = True) -> dict[str, list[Spec]]:
+    """The specs, with strings for the lengths that `sizes` leaves open.
+
+    A node is left out if even its rank waits for those lengths. `apply_rule` says what `strict` does.
+    """
+    analysis = _of_weights(wiring)
+    lengths: dict[Any, Any] = dict(sizes)
+    for name, (shape, dtype) in wiring.graph.inputs.items():
+        lengths |= {n: OpenLength((Symbol(n),)) for n in shape if isinstance(n, str) and n not in lengths}
+        analysis.specs[name] = [Spec(tuple(lengths.get(n, n) for n in shape), dtype)]
+    for node in wiring.order:
+        has_specs = all(name in analysis.specs for name in wiring.feeders[node.name])
+        if has_specs and all(port.name in analysis.values for port in attribute_ports(node).values()):
+            with blamed_on(node):
+                _infer_open_node(node, wiring, analysis, strict)
+    _check_outputs(wiring, analysis)
+    return {name: list(map(with_names, specs)) for name, specs in analysis.specs.items()}
 
 
-def _ordered(graph: Graph) -> list[Node]:
-    """In the order they were added, which keeps values short-lived, except for those wired backwards."""
-    feeders = {
-        n.name: [port.name for port in n.ports if port.name in graph.nodes] for n in graph.nodes.values()
+def _infer_open_node(node: Node, wiring: Wiring, analysis: Analysis, strict: bool) -> None:
+    operator = wiring.operators[node.name]
+    inputs, attributes = _arguments(node, operator, analysis)
+
+    def rule(specs: list[Spec | None]) -> list[Spec]:
+        return as_list(operator.result(specs, attributes))
+
+    if not open_lengths_in(inputs):
+        _infer(node, operator, inputs, attributes, analysis)
+        has_values = all(port.name in analysis.values for port in node.ports)
+        if node.name in wiring.on_host and (has_values or not operator.reads_elements):
+            _evaluate(node, operator, analysis)
+    elif outputs := apply_rule(rule, inputs, strict, operator.built_in):
+        analysis.specs[node.name] = outputs
+
+
+def _of_weights(wiring: Wiring) -> Analysis:
+    weights = wiring.graph.weights
+    specs = {name: [Spec(array.shape, array.dtype)] for name, array in weights.items()}
+    return Analysis(specs, {name: [array] for name, array in weights.items()}, {})
+
+
+def _arguments(
+    node: Node, operator: Operator, analysis: Analysis
+) -> tuple[list[Spec | None], dict[str, Any]]:
+    """The node's checked inputs and attributes. An attribute that is a port becomes a number or a list."""
+    for label, port in labelled_ports(node).items():
+        if problem := _missing_output(port, analysis):
+            raise ArgumentError(f"{label} {problem}")
+    given = {
+        name: analysis.values[x.name][x.index].tolist() if isinstance(x, Port) else x
+        for name, x in node.attributes.items()
     }
-    place = {name: i for i, name in enumerate(graph.nodes)}
-    if all(place[feeder] < place[name] for name in feeders for feeder in feeders[name]):
-        return list(graph.nodes.values())
-    try:
-        return [graph.nodes[name] for name in TopologicalSorter(feeders).static_order()]
-    except CycleError as error:
-        cycle = error.args[1]
-        raise graph.nodes[cycle[0]].error(f"it feeds itself: {' -> '.join(map(repr, cycle))}") from None
+    return operator.checked_inputs(looked_up(node, analysis.specs)), operator.checked_attributes(given)
 
 
-def _input_specs(node: Node, specs: dict[str, list[Spec]]) -> list[Spec]:
-    for index, source in enumerate(node.inputs):
-        if not isinstance(source, int | float) and (problem := _unconnected(source, specs)):
-            raise ArgumentError(f"input {index} {problem}")
-    arrays = [specs[port.name][port.index] for port in node.ports]
-    inputs = []
-    for index, source in enumerate(node.inputs):
-        if isinstance(source, int | float):
-            if not arrays or node.operator not in BUILTINS:
-                raise ArgumentError(f"input {index} is a number, where an array is needed; make it a weight")
-            number_for(source, arrays[0].dtype, f"input {index}")
-        inputs.append(
-            specs[source.name][source.index] if isinstance(source, Port) else Spec((), arrays[0].dtype)
-        )
-    return inputs
+def looked_up(node: Node, outputs: Mapping[str, Sequence[Any]]) -> list[Any]:
+    """The node's inputs, with each port replaced by its entry in `outputs`."""
+    return [outputs[x.name][x.index] if isinstance(x, Port) else x for x in node.inputs]
 
 
-def _unconnected(port: Port | None, specs: dict[str, list[Spec]]) -> str:
-    if port is None:
-        return "is not connected"
-    if port.name not in specs:
-        return f"is not connected: nothing is named {port.name!r}{did_you_mean(port.name, specs)}"
-    if not 0 <= port.index < len(specs[port.name]):
-        return f"is output {port.index} of {port.name!r}, which has {len(specs[port.name])}"
-    return ""
+def _infer(
+    node: Node, operator: Operator, inputs: list[Spec | None], attributes: dict[str, Any], analysis: Analysis
+) -> None:
+    result = operator.result(inputs, attributes)
+    for spec in as_list(result):
+        check_describable(spec, "its result")
+    analysis.specs[node.name] = as_list(result)
+    analysis.checked[node.name] = Checked(inputs, attributes, result)
 
 
-def _checked(result: Any) -> list[Spec]:
-    results = [result] if isinstance(result, Spec) else result
-    if not (isinstance(results, list | tuple) and results and all(isinstance(r, Spec) for r in results)):
-        raise ArgumentError(f"its shape rule must return a Spec or a list of them, not {result!r}")
-    specs = [
-        Spec(integers(r.shape, "a shape"), check_dtype(np.dtype(r.dtype), "its result")) for r in results
-    ]
-    if any(n < 0 for spec in specs for n in spec.shape):
-        raise ArgumentError(f"its shape rule returned a negative length: {result!r}")
-    return specs
+def _evaluate(node: Node, operator: Operator, analysis: Analysis) -> None:
+    inputs, attributes, _ = analysis.checked[node.name]
+    if operator.reads_elements:
+        arrays = looked_up(node, analysis.values)
+    else:  # Stand-ins of the right shapes, which take no memory.
+        arrays = [spec and np.broadcast_to(np.zeros((), spec.dtype), spec.shape) for spec in inputs]
+    analysis.values[node.name] = operator.evaluate(arrays, attributes)
+
+
+def _is_same(name: str, earlier: Analysis, later: Analysis) -> bool:
+    if earlier.specs[name] != later.specs[name]:
+        return False
+    pairs = zip(earlier.values.get(name, ()), later.values.get(name, ()), strict=True)
+    return all(old.tobytes() == new.tobytes() for old, new in pairs)
+
+
+def _check_outputs(wiring: Wiring, analysis: Analysis) -> None:
+    for name, port in wiring.graph.outputs.items():
+        if port.name in analysis.specs and (problem := _missing_output(port, analysis)):
+            raise GraphError(f"output {name!r} {problem}")
+
+
+def _missing_output(port: Port, analysis: Analysis) -> str:
+    outputs = len(analysis.specs[port.name])
+    return (
+        "" if 0 <= port.index < outputs else f"is output {port.index} of {port.name!r}, which has {outputs}"
+    )

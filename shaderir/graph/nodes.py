@@ -5,33 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from math import prod
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from shaderir.core.errors import ArgumentError
-from shaderir.ops.operands import Number, integer
-from shaderir.ops.tensors import DType
+from shaderir.device import OutOfMemoryError
+from shaderir.ops.arguments import Number, NumPyArray, integer
+from shaderir.ops.definition import Spec
 
 
 class GraphError(ArgumentError):
     """A graph, or an ONNX model, that cannot run. The message names the node at fault."""
-
-
-class Spec(NamedTuple):
-    """The shape and dtype of a value. In what `Graph.infer` returns, an open length is a string."""
-
-    shape: tuple[Any, ...]
-    dtype: DType
-
-    @property
-    def size(self) -> int:
-        count: int = prod(self.shape)
-        return count
-
-    def __str__(self) -> str:
-        return f"{self.dtype}[{', '.join(shown(n) if isinstance(n, str) else str(n) for n in self.shape)}]"
 
 
 @dataclass(frozen=True)
@@ -49,7 +32,10 @@ class Port:
 
 @dataclass(frozen=True)
 class Node:
-    """An input is a port, a number, or None while it is not connected."""
+    """An input is a port, a number, or None: left out if it is optional, and else not yet connected.
+
+    An attribute may be a port too, if shapes and weights alone decide its value.
+    """
 
     name: str
     operator: str
@@ -64,27 +50,31 @@ class Node:
         return GraphError(f"node {self.name!r} ({self.operator}): {message}")
 
 
+class GraphParts:
+    """What a graph holds. `Graph` adds the methods that build, check and compile it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.inputs: dict[str, Spec] = {}
+        self.weights: dict[str, NumPyArray] = {}
+        self.nodes: dict[str, Node] = {}
+        self.outputs: dict[str, Port] = {}
+
+
+def attribute_ports(node: Node) -> dict[str, Port]:
+    return {name: value for name, value in node.attributes.items() if isinstance(value, Port)}
+
+
 @contextmanager
 def blamed_on(node: Node) -> Iterator[None]:
     """Names the node in whatever its operator raises, which may be a user's own code."""
     try:
         yield
-    except (GraphError, MemoryError):
+    except (GraphError, OutOfMemoryError):
         raise
     except ArgumentError as error:
-        raise node.error(str(error).removeprefix(f"{node.operator}: ")) from None
+        raise node.error(str(error)) from None
+    except MemoryError as error:
+        raise node.error(f"the host is out of memory: {error}") from None
     except Exception as error:
         raise node.error(f"{type(error).__name__}: {error}") from error
-
-
-def shown(name: str) -> str:
-    """A name on one line, quoted where it could be misread."""
-    return name if name and all(c.isalnum() or c in "_./:*?" for c in name) else repr(name)
-
-
-def as_dtype(dtype: Any, label: str) -> DType:
-    try:
-        found: DType = np.dtype(dtype)
-    except (SyntaxError, TypeError, ValueError):
-        raise GraphError(f"{label}: {dtype!r} is not a dtype") from None
-    return found

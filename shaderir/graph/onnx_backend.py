@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shaderir.core.bounded_cache import BoundedCache
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import Device, DeviceArray
-from shaderir.graph import onnx_import
-from shaderir.graph.compiled import KEPT_RUNS, CompiledGraph, fits, open_lengths
-from shaderir.graph.graphs import Graph
-from shaderir.graph.nodes import GraphError
-from shaderir.graph.onnx_import import ModelSource, OpenShape
-from shaderir.ops.operands import as_operand, native_dtype
+from shaderir.graph.compiled import KEPT_RUNS, CompiledGraph, fits
+from shaderir.graph.onnx.importer import convert
+from shaderir.graph.onnx.model import (
+    ModelSource,
+    OpenShape,
+    check_supported,
+    declared,
+    fed_inputs,
+    import_onnx,
+    load_model,
+    shape_inputs,
+)
+from shaderir.ops.arguments import as_operand, native_dtype
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
@@ -46,17 +53,16 @@ class PreparedModel:
     """
 
     def __init__(self, model: ModelProto, device: Device | None, backend: str) -> None:
-        self.input_names = [value.name for value in onnx_import.fed_inputs(model)]
+        self.input_names = [value.name for value in fed_inputs(model)]
         self.output_names = [value.name for value in model.graph.output]
         self.compiled: CompiledGraph | None = None
         self._model, self._device, self._backend = model, device, backend
-        self._deciding = onnx_import.shape_inputs(model)
-        self._declared = {value.name: onnx_import.declared(value) for value in model.graph.input}
-        self._cases: dict[Any, CompiledGraph] = {}
-        self._lock = threading.Lock()
+        self._deciding = shape_inputs(model)
+        self._declared = {value.name: declared(value) for value in model.graph.input}
+        self._cases: BoundedCache[Any, CompiledGraph] = BoundedCache(KEPT_RUNS)
         for name in self.input_names:
             if name not in self._deciding:
-                onnx_import.check_supported(self._declared[name][1], f"input {name!r}")
+                check_supported(self._declared[name][1], f"input {name!r}")
         if not any(name in self._deciding or self._declared[name][0] is None for name in self.input_names):
             self.compiled = self._compile({}, {})
 
@@ -96,20 +102,20 @@ class PreparedModel:
         return {name: as_operand(x, f"input {name!r}") for name, x in inputs.items()}
 
     def _unforeseen_shapes(self, arrays: Mapping[str, Any]) -> dict[str, OpenShape]:
-        """The open shapes of inputs that replace an initializer, have no rank, or break a name's promise.
+        """New open shapes for the inputs that `compiled` was not made for.
 
-        Exporters give one name, such as "?", to lengths that differ, and runtimes allow it.
+        Those are inputs that replace an initializer, that have no declared rank, or in which one name
+        stands for lengths that differ. Exporters do use a name such as "?" so, and runtimes allow it.
         """
         shapes, sizes, fed = {}, dict[str, int](), set(self.input_names)
         for name, array in arrays.items():
             given, (shape, _) = getattr(array, "shape", ()), self._declared[name]
-            if shape is None or name not in fed or not fits(shape, given, sizes):
-                shapes[name] = tuple(
-                    n if isinstance(n, int) else f"{name}.{axis}"
-                    for axis, n in enumerate([None] * len(given) if shape is None else shape)
-                )
-                if shapes[name] == shape and name in fed:  # It is just wrong, as running the graph will say.
-                    del shapes[name]
+            if shape is not None and name in fed and fits(shape, given, sizes):
+                continue
+            lengths = [None] * len(given) if shape is None else shape
+            opened = tuple(n if isinstance(n, int) else f"{name}.{axis}" for axis, n in enumerate(lengths))
+            if opened != shape or name not in fed:  # Otherwise the array is wrong, as the run will say.
+                shapes[name] = opened
         return shapes
 
     def _case(self, values: Mapping[str, Any], shapes: Mapping[str, OpenShape]) -> CompiledGraph:
@@ -117,30 +123,12 @@ class PreparedModel:
             frozenset(shapes.items()),
             frozenset((name, x.shape, x.dtype, x.tobytes()) for name, x in values.items()),
         )
-        with self._lock:
-            self._cases[key] = compiled = self._cases.pop(key, None) or self._compile(values, shapes)
-            if len(self._cases) > KEPT_RUNS:
-                del self._cases[next(iter(self._cases))]
-            return compiled
+        return self._cases.get_or_make(key, lambda: self._compile(values, shapes))
 
     def _compile(self, values: Mapping[str, Any], shapes: Mapping[str, OpenShape]) -> CompiledGraph:
-        graph = onnx_import.convert(self._model, values, shapes)
-        return CompiledGraph(graph, self._backend, self._device, fuse=True, general=_is_general(graph))
-
-
-def _is_general(graph: Graph) -> bool:
-    """Exporters often name axes apart that must be equal, so a fault that lengths affect waits for a run."""
-    faults = []
-    for sizes in {}, dict.fromkeys(open_lengths(graph), 1):
-        try:
-            graph.infer(sizes)
-        except GraphError as error:
-            faults.append(str(error))
-        else:
-            return not faults
-    if faults[0] == faults[1]:
-        raise GraphError(faults[0])
-    return False
+        # Exporters often give different names to axes that must be equal, so the graph is not general.
+        graph = convert(self._model, values, shapes)
+        return CompiledGraph(graph, self._backend, self._device, fuse=True, general=False)
 
 
 def prepare(
@@ -152,9 +140,7 @@ def prepare(
     """
     if not supports_device(device):
         raise ArgumentError(f"device must be a shaderir.Device, 'CPU' or 'VULKAN', not {device!r}")
-    return PreparedModel(
-        onnx_import.load_model(model), device if isinstance(device, Device) else None, backend
-    )
+    return PreparedModel(load_model(model), device if isinstance(device, Device) else None, backend)
 
 
 def run_model(
@@ -167,19 +153,19 @@ def run_node(
     node: NodeProto, inputs: Sequence[Any], device: str | Device = "CPU", **options: Any
 ) -> tuple[Any, ...]:
     """Runs one node, by the newest opset or by `opset_version`."""
-    onnx = onnx_import.import_onnx()
+    onnx = import_onnx()
     if not isinstance(node, onnx.NodeProto):
         raise ArgumentError(f"a node is a NodeProto, not {type(node).__name__}")
     helper, names = onnx.helper, [name for name in node.input if name]
     if not isinstance(inputs, list | tuple) or len(inputs) != len(names):
         raise ArgumentError(f"the node takes a list of {len(names)} inputs, {names}")
     arrays = {n: np.asarray(as_operand(x, f"input {n!r}")) for n, x in zip(names, inputs, strict=True)}
-    declared = [
+    described = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(native_dtype(x.dtype)), x.shape)
         for name, x in arrays.items()
     ]
     graph = helper.make_graph(
-        [node], "node", declared, [helper.make_empty_tensor_value_info(name) for name in node.output]
+        [node], "node", described, [helper.make_empty_tensor_value_info(name) for name in node.output]
     )
     opset = helper.make_opsetid("", options.get("opset_version", onnx.defs.onnx_opset_version()))
     return run_model(helper.make_model(graph, opset_imports=[opset]), arrays, device, **options)

@@ -8,16 +8,18 @@ from typing import Any
 from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import runtime_array
 from shaderir.core.types import Space
-from shaderir.graph.nodes import Spec
 from shaderir.host.bindings import Binding
 from shaderir.host.grids import grid_for_threads
 from shaderir.host.values import HostValue
-from shaderir.ops.formulas import Formula
-from shaderir.ops.mapping import contiguous_copy, plan_formula
-from shaderir.ops.operands import listed
-from shaderir.ops.planner import Planner
-from shaderir.ops.programs import Program
-from shaderir.ops.tensors import Tensor
+from shaderir.ops.arguments import listed
+from shaderir.ops.definition import Result, Spec, as_list
+from shaderir.ops.dtypes import in_memory
+from shaderir.ops.expression import Parameter
+from shaderir.ops.kernels.copy import contiguous_copy
+from shaderir.ops.kernels.fused import write_expression
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.plan.kernel_source import KernelSource
+from shaderir.ops.plan.tensor import Tensor
 
 
 class WgslKernel:
@@ -45,8 +47,8 @@ class WgslKernel:
         if not isinstance(source, str):
             raise ArgumentError(f"a kernel's source is WGSL text, not {type(source).__name__}")
         _, self._interface = specialize(source, entry_point, overrides)
-        self._program = Program(
-            self._interface.entry_point, source, entry_point, (*(overrides or {}).items(),)
+        self._kernel = KernelSource(
+            self._interface.entry_point, source, entry_point, tuple((overrides or {}).items())
         )
         self._threads, self._params, self._zeroed = threads, params, zeroed
         arrays = [binding for binding in self._interface.bindings if binding.space is Space.STORAGE]
@@ -58,12 +60,11 @@ class WgslKernel:
         self._inputs = [binding for binding in arrays if not binding.writable]
         self._outputs = [binding for binding in arrays if binding.writable]
 
-    def plan(
-        self, p: Planner, inputs: Sequence[Tensor], results: Sequence[Spec], attributes: Mapping[str, Any]
-    ) -> list[Tensor]:
+    def __call__(self, p: PlanBuilder, result: Result, /, *inputs: Tensor, **attributes: Any) -> list[Tensor]:
+        """Serves as its operator's `plan`."""
         specs = [Spec(x.shape, x.dtype) for x in inputs]
         dense = [x if x.contiguous and not p.offset(x) else contiguous_copy(p, x) for x in inputs]
-        outputs = [p.temporary(*spec) for spec in results]
+        outputs = [p.temporary(*spec) for spec in as_list(result)]
         reads, writes = _bound(self._inputs, dense, "inputs"), _bound(self._outputs, outputs, "outputs")
         if not any(output.size for output in outputs):
             return outputs
@@ -71,14 +72,14 @@ class WgslKernel:
             if not tensor.size:
                 raise ArgumentError(f"'{name}' is empty, and a shader cannot be given an empty array")
         for output in outputs if self._zeroed else ():
-            plan_formula(p, Formula(output.dtype), 0, output)
+            write_expression(p, Parameter(0, output.dtype), output)
         threads = self._threads(*specs, **attributes) if self._threads else outputs[0].size
         params = None
         if self._variables:
             value = self._params(*specs, **attributes) if self._params else dict(attributes)
             params = HostValue(self._variables[0], value).pack().tobytes()
         grid = grid_for_threads(threads, self._interface.workgroup_size)
-        p.dispatch(self._program, grid, params, reads=reads, writes=writes, exact=True)
+        p.dispatch(self._kernel, grid, params, reads=reads, writes=writes, exact=True)
         return outputs
 
 
@@ -87,14 +88,15 @@ def _bound(bindings: Sequence[Binding], tensors: Sequence[Tensor], role: str) ->
         names = listed([f"'{binding.name}'" for binding in bindings] or ["none"], "and")
         raise ArgumentError(f"it has {len(tensors)} {role}, but its shader's variables for them are {names}")
     for binding, tensor in zip(bindings, tensors, strict=True):
-        if binding.dtype.base != tensor.dtype:
+        if binding.dtype.base != in_memory(tensor.dtype).dtype:
             raise ArgumentError(
                 f"its shader's '{binding.name}' holds {binding.dtype.base}, but is given {tensor.dtype}"
             )
         nbytes = tensor.size * tensor.dtype.itemsize
-        fills = (
-            not nbytes % binding.dtype.itemsize if runtime_array(binding.type) else nbytes == binding.min_size
-        )
+        if runtime_array(binding.type):
+            fills = nbytes % binding.dtype.itemsize == 0
+        else:
+            fills = nbytes == binding.min_size
         if not fills or binding.dtype.shape not in ((), (2,), (4,)):
             raise ArgumentError(
                 f"shape {tensor.shape} does not fill its shader's '{binding.name}: {binding.type}' evenly"

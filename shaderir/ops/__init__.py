@@ -1,28 +1,21 @@
-"""Matrix operators on a Vulkan device: NumPy in, NumPy out; device arrays in, device arrays out."""
+"""Operators on a Vulkan device: NumPy in, NumPy out; device arrays in, device arrays out.
 
-from shaderir.ops.calls import assign as assign  # For DeviceArray.write.
-from shaderir.ops.calls import explain
-from shaderir.ops.elementwise import (
-    add,
-    divide,
-    eltwise,
-    gelu,
-    multiply,
-    negative,
-    relu,
-    sigmoid,
-    subtract,
-    tanh,
-)
-from shaderir.ops.matmuls import addmm, linear, matmul
-from shaderir.ops.normalizing import softmax
-from shaderir.ops.plans import Plan
-from shaderir.ops.rearranging import contiguous, split, transpose
+Importing a module of `library` also registers its operators for graphs.
+"""
+
+from shaderir.ops.library.activations import gelu, relu, sigmoid, tanh
+from shaderir.ops.library.elementwise import add, astype, divide, eltwise, multiply, negative, subtract, where
+from shaderir.ops.library.layout import contiguous, split, transpose
+from shaderir.ops.library.matmul.operators import addmm, linear, matmul
+from shaderir.ops.library.softmax import softmax
+from shaderir.ops.plan.plan import Plan
+from shaderir.ops.run.eager import explain
 
 __all__ = [
     "Plan",
     "add",
     "addmm",
+    "astype",
     "contiguous",
     "divide",
     "eltwise",
@@ -39,4 +32,5 @@ __all__ = [
     "subtract",
     "tanh",
     "transpose",
+    "where",
 ]

@@ -65,7 +65,7 @@ def test_open_lengths_pass_through(operator, attributes, shape):
         ("matmul", ["x", "w"], {}, r"cannot multiply shapes \(batch, 4\) and \(3, 4\)"),
         ("add", ["x", "w"], {}, r"shapes \(batch, 4\) and \(3, 4\) do not broadcast"),
         ("linear", ["x", "w", "w"], {}, r"bias of shape \(3, 4\) does not broadcast"),
-        ("linear", ["x"], {}, "missing a required argument: 'weight'"),
+        ("linear", ["x"], {}, "'weight' is missing"),
         ("matmul", ["x", "w", "w"], {}, "too many inputs"),
         ("matmul", ["x", 2.0], {}, "a scalar is not a matrix"),
         ("add", ["x"], {}, "it has 1 inputs, but takes 2"),

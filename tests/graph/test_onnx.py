@@ -9,9 +9,9 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from shaderir import ArgumentError, Device
+from shaderir import ArgumentError, Device, Error
 from shaderir.graph import GraphError, from_onnx, onnx_backend
-from shaderir.graph.onnx_nodes import SUPPORTED
+from shaderir.graph.onnx.rows import SUPPORTED
 from tests.graph.support import counted, kernels
 from tests.ops.support import random
 
@@ -269,7 +269,7 @@ def test_every_unsupported_operator_is_listed_at_once():
         ),
         (model_of([node("Add", "x w")], {"x": ["n"]}, weights={"w": np.zeros(1)}), "constant 'w' is float64"),
         (model_of([node("MatMul", "x x", name="m")], {"x": [2, 3]}), r"node 'm'.*\(2, 3\) and \(2, 3\)"),
-        (model_of([node("Relu", "z")], {"x": [1]}), "nothing before it produces 'z'"),
+        (model_of([node("Relu", "z")], {"x": [1]}), "nothing produces 'z'"),
         (model_of([node("Relu", "x x")], {"x": [1]}), "not valid ONNX"),
         (model_of([node("Softmax", "x", axis="a")], {"x": [1]}), "not valid ONNX"),
         (
@@ -323,3 +323,68 @@ def test_devices(device):
     ]
     with pytest.raises(ArgumentError, match="not 'CUDA'"):
         onnx_backend.prepare(model_of([node("Relu", "x")], {"x": [1]}), "CUDA")
+
+
+def test_nodes_may_come_in_any_order():
+    nodes = [
+        node("Reshape", "r t"),
+        node("Identity", "s", "t"),
+        node("Relu", "h", "r"),
+        node("Constant", "", "s", value_ints=[-1]),
+        node("Mul", "x x", "h"),
+    ]
+    model = model_of(nodes, {"x": ["N", 2]})
+    assert onnx_backend.run_model(model, [np.float32([[1, -2]])])[0].tolist() == [1, 4]
+    with pytest.raises(GraphError, match="it feeds itself"):
+        onnx_backend.prepare(model_of([node("Add", "x z"), node("Relu", "y", "z")], {"x": [1]}))
+
+
+@pytest.mark.parametrize("bias", ["", " c"])
+def test_only_a_scaled_product_has_to_fit_in_float16(bias):
+    nodes = [node("Gemm", f"a w{bias}", name, alpha=2.0**power) for name, power in (("p", -10), ("q", -11))]
+    weights = {"w": np.full((64, 4), 512, np.float16), "c": np.zeros(4, np.float16)}
+    model = model_of([*nodes, node("Sub", "p q")], {"a": [4, 64]}, weights=weights, kind=TensorProto.FLOAT16)
+    for fuse in True, False:
+        assert (
+            from_onnx(model).compile(fuse=fuse).run(a=np.full((4, 64), 64, np.float16))["y"] == 1024
+        ).all()
+
+
+def huge_sparse():
+    model = model_of([node("Add", "x w")], {"x": [1]})
+    values, indices = numpy_helper.from_array(np.float32([1]), "w"), numpy_helper.from_array(np.int64([0]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [2**36]))
+    return model
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "numpy"])
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (model_of([node("Relu", "x")], {"x": [2**62, 2**62]}), "input 'x' is .* too large"),
+        (model_of([node("Relu", "x")], {"x": [1] * 65}), "input 'x' has 65 axes"),
+        (
+            model_of(
+                [node("Reshape", "x s", allowzero=1)], {"x": ["n"]}, weights={"s": np.int64([0, 2**62, 4])}
+            ),
+            r"node 'y'.*too large",
+        ),
+        (
+            model_of([node("Reshape", "x s")], {"x": ["n"]}, weights={"s": np.int64([-1] + [1] * 70)}),
+            r"node 'y'.*71 axes",
+        ),
+        (
+            model_of(
+                [node("MatMul", "a b")],
+                {"x": [0]},
+                weights={"a": np.zeros((2**28, 0), "f4"), "b": np.zeros((0, 2**28), "f4")},
+            ),
+            r"\(268435456, 268435456\)",
+        ),
+        (huge_sparse(), "sparse tensor 'w' has shape"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_absurd_shapes_get_a_clear_error(model, message, backend):
+    with pytest.raises(Error, match=message):
+        onnx_backend.prepare(model, backend=backend).run([np.zeros(0, np.float32)])

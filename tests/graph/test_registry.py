@@ -53,6 +53,9 @@ def one_node(operator, shape=(3,), dtype=np.float32, **attributes):
 def test_every_built_in_operator_has_both_backends():
     assert {"matmul", "addmm", "linear", "eltwise", "split"} < set(operators())
     assert all(set(definition.backends) == {"vulkan", "numpy"} for definition in operators().values())
+    linear, x = operators()["linear"], np.ones((2, 3), np.float32)
+    assert linear.infer(*[Spec(x.shape, x.dtype)] * 2) == [Spec((2, 2), np.float32)]
+    assert linear.backends["numpy"](x, x).tolist() == [[3, 3], [3, 3]]
 
 
 def test_a_users_operator_runs_between_ours(device):

@@ -9,9 +9,9 @@ import pytest
 import shaderir
 from shaderir import ops
 from shaderir.device import strided_copy
-from shaderir.ops.matmuls import variants
-from shaderir.ops.matmuls.tuning import matmul_with
-from shaderir.ops.plans import Role
+from shaderir.ops.library.matmul import variants
+from shaderir.ops.library.matmul.tuning import matmul_with
+from shaderir.ops.plan.memory import Role
 from tests.ops.matmuls.reference import check_product, random, transposed
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +27,7 @@ def interpret(device, function, *arguments, **options):
     for step in plan.dispatches:
         interpreter = shaderir.Interpreter(subgroup_size=step.subgroup_size or device.info.subgroup_size)
         kernel = interpreter.kernel(
-            step.wgsl, step.program.entry_point, dict(step.program.overrides), path=step.name
+            step.wgsl, step.kernel.entry_point, dict(step.kernel.overrides), path=step.name
         )
         bound = {window.name: memory[window.buffer][window.start : window.stop] for window in step.windows}
         kernel.dispatch(step.workgroups, **bound, **({} if step.params is None else {"params": step.params}))

@@ -9,7 +9,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from shaderir.device import DeviceArray
-from shaderir.ops.planner import Planner
+from shaderir.ops.definition import Spec
+from shaderir.ops.dtypes import F32
+from shaderir.ops.pending import as_result, plan_operator
+from shaderir.ops.plan.builder import PlanBuilder
 
 DTYPES = [np.float32, np.float16, np.int32, np.uint32]
 FLOATS = DTYPES[:2]
@@ -79,10 +82,23 @@ def assert_close(found, expected, dtype=np.float32, scale=0.0):
     np.testing.assert_allclose(found, expected, rtol=rtol, atol=tiny + 4e-6 * scale)
 
 
+def planned(info, operator, *shapes, dtype=F32, constant=()):
+    """The operator's plan for any device. `constant` has the positions of the inputs that are weights."""
+    p = PlanBuilder(info)
+    inputs = [(p.constant if i in constant else p.input)(shape, dtype) for i, shape in enumerate(shapes)]
+    specs = operator.checked_inputs([Spec(shape, dtype) for shape in shapes])
+    attributes = operator.checked_attributes({})
+    outputs = plan_operator(p, operator, inputs, specs, attributes, operator.result(specs, attributes))
+    return p.finish([as_result(p, output) for output in outputs])
+
+
 @contextmanager
 def planned_as(device, kind=None, **limits):
     """Operators plan for another kind of device, or for smaller limits, and run on this one."""
     info = replace(device.info, kind=kind or device.info.kind, limits=device.info.limits | limits)
-    start = Planner.__init__
-    with patch.object(Planner, "__init__", lambda p, _: start(p, info)), patch.dict(device.memo, clear=True):
+    start = PlanBuilder.__init__
+    with (
+        patch.object(PlanBuilder, "__init__", lambda p, _: start(p, info)),
+        patch.dict(device.memo, clear=True),
+    ):
         yield

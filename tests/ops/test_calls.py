@@ -8,7 +8,7 @@ import pytest
 import shaderir
 from shaderir import ArgumentError, ops
 from shaderir.device import DeviceArray, OutOfMemoryError
-from shaderir.ops import calls
+from shaderir.ops.run import eager
 from tests.ops.support import LAYOUTS, assert_close, laid_out, random, wide
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -165,9 +165,9 @@ def test_threads_share_a_kept_call():
 
 
 def test_kept_calls_are_bounded(device):
-    for i in range(calls.KEPT_CALLS + 10):
+    for i in range(eager.KEPT_CALLS + 10):
         ops.explain(ops.add, X, i)
-    assert len(device.memo[calls.__name__]) <= calls.KEPT_CALLS
+    assert len(device.memo[eager.__name__]) <= eager.KEPT_CALLS
 
 
 @pytest.mark.parametrize(

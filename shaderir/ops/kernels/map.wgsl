@@ -1,14 +1,13 @@
-// Writes a formula of any number of strided operands to `out`, over up to three axes.
+// Writes an expression of any number of strided operands to `out`, over up to three axes.
 //
 // Prelude:    RANK; THREADS to a workgroup; ITEMS to a thread; Item, which is one element of `out`
 //             or a vec4 of neighbours along the last axis; UNROLLED, if ITEMS are few.
-// Functions:  Params, the operands' bindings, and `evaluate(at)`.
+// Generated:  `params`, the operands' bindings, and `evaluate(at)`.
 //
 // An operand's placement is (offset, three strides) and a position is (1, three coordinates), so
 // their dot product is an index. `params.sizes` is (number of items, the three axes' lengths).
 
 @group(0) @binding(0) var<storage, read_write> out: array<Item>;
-var<immediate> params: Params;
 
 fn position(item: u32) -> vec4u {
     if RANK == 1 {
@@ -25,7 +24,7 @@ fn position(item: u32) -> vec4u {
 
 fn write(item: u32) {
     let at = position(item);
-    out[dot(at, params.out)] = Item(evaluate(at));
+    out[dot(at, params.out)] = evaluate(at);
 }
 
 @compute @workgroup_size(THREADS)

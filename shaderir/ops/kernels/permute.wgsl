@@ -1,19 +1,9 @@
 // Copies between two strided layouts of any rank.
 //
 // Prelude: RANK; THREADS to a workgroup; Item, which is one element or a vec4 of them.
+// Generated: `params`, with the `count` of items, the two `offsets`, and `axes`, the last one first.
+// Each axis has a `size` and two `strides`. In each pair the source comes first.
 
-struct Axis {
-    @size(8) size: u32,
-    strides: vec2u,  // In the source and in the result.
-}
-
-struct Params {
-    @size(8) count: u32,
-    offsets: vec2u,
-    axes: array<Axis, RANK>,  // The last comes first.
-}
-
-@group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> source: array<Item>;
 @group(0) @binding(2) var<storage, read_write> out: array<Item>;
 

@@ -2,14 +2,9 @@
 // workgroup memory, so that on a GPU both the reads and the writes coalesce.
 //
 // Prelude: T; TILE, the side of a tile; ROWS of threads in a workgroup.
+// Generated: `params`. Its `sizes` is (unused, matrices, rows, columns), and `source` and `out` are
+// each an offset and three strides.
 
-struct Params {
-    sizes: vec4u,  // (unused, matrices, rows, columns)
-    source: vec4u,  // The offset, then the three strides.
-    out: vec4u,
-}
-
-var<immediate> params: Params;
 @group(0) @binding(0) var<storage, read> source: array<T>;
 @group(0) @binding(1) var<storage, read_write> out: array<T>;
 

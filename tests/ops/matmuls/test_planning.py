@@ -2,29 +2,31 @@ import numpy as np
 import pytest
 
 from shaderir.device import MatrixConfig
-from shaderir.ops.execution import Executable, bytes_of
-from shaderir.ops.matmuls import Epilogue, plan_addmm, plan_matmul, tuning
-from shaderir.ops.matmuls.planning import LONGEST_SUM
-from shaderir.ops.matmuls.variants import subgroup_variants
-from shaderir.ops.planner import Planner
-from shaderir.ops.tensors import F16, F32
+from shaderir.ops.dtypes import F16, F32
+from shaderir.ops.expression import Function, Load
+from shaderir.ops.kernels.fused import write_expression
+from shaderir.ops.library.matmul import tuning
+from shaderir.ops.library.matmul.cutting import LONGEST_SUM
+from shaderir.ops.library.matmul.operators import ADDMM, MATMUL, MatrixProduct
+from shaderir.ops.library.matmul.variants import subgroup_variants
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.run.executable import Executable
 from tests.ops.matmuls.devices import as_cpu, as_gpu, described_as
 from tests.ops.matmuls.reference import check_product, random
+from tests.ops.support import planned
 
 
-def planned(info, function, *shapes, dtype=F32, constant=()):
-    p = Planner(info)
-    result = function(p, *(p.input(shape, dtype, constant=i in constant) for i, shape in enumerate(shapes)))
-    assert p.claim(result)
-    return p.finish([result])
+def plan_of(info, expression, out_shape, *shapes):
+    p = PlanBuilder(info)
+    inputs, out = [p.input(shape, F32) for shape in shapes], p.temporary(out_shape, F32)
+    write_expression(p, expression(*inputs), out)
+    assert p.claim(out)
+    return p.finish([out])
 
 
 def run(device, plan, *arrays):
-    executable = Executable(plan, device)
-    (result,) = executable.results()
-    memory = {i: bytes_of(device.array(array)) for i, array in enumerate(arrays)}
-    executable.submit(memory | {plan.results[0].buffer: bytes_of(result)})
-    return result.numpy()
+    (result,) = Executable(plan, device, {}, keeps_memory=False).on_host(arrays)
+    return result
 
 
 def kernels(dispatches):
@@ -47,23 +49,29 @@ def kernels(dispatches):
     ],
 )
 def test_the_kernel_follows_the_device_and_the_shape(device, describe, a, b, expected):
-    assert kernels(planned(describe(device.info), plan_matmul, a, b).dispatches) == expected
+    assert kernels(planned(describe(device.info), MATMUL, a, b).dispatches) == expected
 
 
 @pytest.mark.parametrize("describe", [as_cpu, as_gpu])
 def test_a_new_size_needs_no_new_shader(device, describe):
     shapes = [((1200, 900), (900, 1500)), ((3000, 64), (64, 2048))]
-    assert len({planned(describe(device.info), plan_matmul, *pair).wgsl for pair in shapes}) == 1
+    assert len({planned(describe(device.info), MATMUL, *pair).wgsl for pair in shapes}) == 1
 
 
 def test_constant_weights_are_packed_once(device):
-    plan = planned(as_cpu(device.info), plan_matmul, (40, 100), (100, 70), constant=[1])
+    plan = planned(as_cpu(device.info), MATMUL, (40, 100), (100, 70), constant=[1])
     assert (kernels(plan.setup), kernels(plan.dispatches)) == (["pack"], ["cpu"])
 
 
 def test_a_transposed_batch_is_packed_into_panels(device):
     a, b = random((2, 1, 129, 259)), random((2, 259, 261))
-    plan = planned(as_cpu(device.info), lambda p, a, b: plan_matmul(p, a, b.swapped()), a.shape, b.mT.shape)
+    plan = plan_of(
+        as_cpu(device.info),
+        lambda a, b: MatrixProduct(a, b.swapped(), F32),
+        (a @ b).shape,
+        a.shape,
+        b.mT.shape,
+    )
     assert kernels(plan.dispatches) == ["pack", "cpu"]
     check_product(run(device, plan, a, b.mT), a, b)
 
@@ -84,13 +92,13 @@ def test_operands_larger_than_a_binding_go_in_pieces(device, a, b):
     a, b = random(a), random(b)
     bias = random((a @ b).shape)
     info = described_as(device.info, {"maxStorageBufferRange": 4096})
-    plan = planned(info, plan_addmm, bias.shape, a.shape, b.shape)
+    plan = planned(info, ADDMM, bias.shape, a.shape, b.shape)
     assert max(w.stop - w.start for dispatch in plan.dispatches for w in dispatch.windows) <= 4096
     check_product(run(device, plan, bias, a, b), a, b, bias)
 
 
 def test_no_loop_is_long_enough_for_a_driver_to_cut(device):
-    plan = planned(as_cpu(device.info), plan_matmul, (64, 100_000), (100_000, 64))
+    plan = planned(as_cpu(device.info), MATMUL, (64, 100_000), (100_000, 64))
     assert max(np.frombuffer(dispatch.params, np.uint32)[2] for dispatch in plan.dispatches) <= LONGEST_SUM
 
 
@@ -99,16 +107,14 @@ def test_an_epilogue_too_large_for_push_constants(device):
         random(shape, seed=i) for i, shape in enumerate([(2, 3, 4), (2, 4, 5), (5,), (3, 1), (2, 1, 1), ()])
     ]
 
-    def plan_fused(p, a, b, *operands):
-        body, helpers = (
-            "return twice(x) + e0 + s0 * e1 + e2 * e3;",
-            "fn twice(x: Acc) -> Acc { return 2 * x; }",
-        )
-        return plan_matmul(p, a, b, Epilogue(body, operands, (0.5,), helpers))
+    def fused(a, b, *operands):
+        twice = Function("twice({0})", "fn twice(x: Lanes) -> Lanes { return 2 * x; }")
+        e0, e1, e2, e3 = map(Load, operands)
+        return twice(MatrixProduct(a, b, F32)) + e0 + e1 * 0.5 + e2 * e3
 
-    plan = planned(
-        described_as(device.info, {"maxPushConstantsSize": 128}), plan_fused, *(x.shape for x in arrays)
-    )
+    info = described_as(device.info, {"maxPushConstantsSize": 128})
+    plan = plan_of(info, fused, (2, 3, 5), *(x.shape for x in arrays))
+    assert kernels(plan.dispatches) == ["small"]
     a, b, e0, e1, e2, e3 = arrays
     assert "var<uniform> params" in plan.wgsl
     np.testing.assert_allclose(run(device, plan, *arrays), 2 * (a @ b) + e0 + 0.5 * e1 + e2 * e3, atol=1e-5)
@@ -119,5 +125,5 @@ def test_tensor_cores_take_the_shape_that_the_device_reports(device, monkeypatch
     info = as_gpu(device.info, subgroup_size=32, matrix_configs=configs)
     monkeypatch.setattr(tuning, "try_tensor_cores", lambda info: subgroup_variants(info)[0])
     shapes = (2048, 2048), (2048, 2048)
-    assert "const UNIT_N = 8;" in planned(info, plan_matmul, *shapes, dtype=F16).wgsl
-    assert kernels(planned(info, plan_matmul, *shapes).dispatches) == ["tiled"]
+    assert "const UNIT_N = 8;" in planned(info, MATMUL, *shapes, dtype=F16).wgsl
+    assert kernels(planned(info, MATMUL, *shapes).dispatches) == ["tiled"]

@@ -5,12 +5,12 @@ import pytest
 from click.testing import CliRunner
 
 from shaderir.cli import bench, tune
-from shaderir.ops.matmuls import plan_matmul, tuning, tuning_file
-from shaderir.ops.matmuls.tuning import Trial
-from shaderir.ops.matmuls.variants import Variant, candidates
-from shaderir.ops.planner import Planner
-from shaderir.ops.tensors import F32
+from shaderir.ops.library.matmul import tuning, tuning_file
+from shaderir.ops.library.matmul.operators import MATMUL
+from shaderir.ops.library.matmul.tuning import Trial
+from shaderir.ops.library.matmul.variants import Variant, candidates
 from tests.ops.matmuls.devices import as_cpu
+from tests.ops.support import planned
 
 VERSION_1 = Path(__file__).with_name("tuning_version_1.json").read_text()
 
@@ -23,9 +23,8 @@ def path(device, tmp_path, monkeypatch):
 
 
 def large_tile(info):
-    p = Planner(as_cpu(info))
-    plan_matmul(p, p.input((99, 99), F32), p.input((99, 99), F32))
-    return [line for line in p.finish([]).wgsl.splitlines() if line.startswith("const TILE_")]
+    plan = planned(as_cpu(info), MATMUL, (99, 99), (99, 99))
+    return [line for line in plan.wgsl.splitlines() if line.startswith("const TILE_")]
 
 
 def test_a_version_1_file_chooses_the_tile(device, path):

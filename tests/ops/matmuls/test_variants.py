@@ -5,9 +5,12 @@ import pytest
 
 import shaderir
 from shaderir.device import MatrixConfig
-from shaderir.ops.matmuls import plan_product, variants
-from shaderir.ops.matmuls.tuning import matmul_with
-from shaderir.ops.planner import Planner
+from shaderir.ops.dtypes import computed_as
+from shaderir.ops.library.matmul import variants
+from shaderir.ops.library.matmul.cutting import plan_product
+from shaderir.ops.library.matmul.product import product_of
+from shaderir.ops.library.matmul.tuning import matmul_with
+from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.spirv_emit.tools import validate
 from tests.ops.matmuls.devices import as_cpu, as_gpu, described_as
 from tests.ops.matmuls.reference import check_product, random, transposed
@@ -36,10 +39,11 @@ def check_in_the_interpreter(info, variant, dtype):
     """For what the device cannot run. This finds races and stray indices too."""
     m, n, k = variant.tile[0] - 3, variant.tile[1] + 4, variant.tile[2] + 4
     a, b, out = random((m, k), dtype), random((k, n), dtype), np.zeros((m, n), dtype)
-    p = Planner(info)
-    plan_product(p, *(p.input(x.shape, x.dtype) for x in (a, b, out)), variant=variant)
+    p = PlanBuilder(info)
+    tensors = [p.input(x.shape, x.dtype) for x in (a, b, out)]
+    plan_product(p, product_of(*tensors, computed_as(out.dtype)), variant)
     (step,) = p.finish([]).dispatches
-    validate(shaderir.compile(step.wgsl, passes=step.program.passes, bounds_checks=False).spirv)
+    validate(shaderir.compile(step.wgsl, passes=step.kernel.passes, bounds_checks=False).spirv)
     memory = {name: x.reshape(-1).view(np.uint8) for name, x in zip("abc", (a, b, out), strict=True)}
     kernel = shaderir.Interpreter(subgroup_size=info.subgroup_size).kernel(step.wgsl)
     kernel.dispatch(step.workgroups, params=step.params, **memory)

@@ -1,0 +1,89 @@
+"""Fills a plan's constant buffers: uploads weights, and runs the work on constants alone, such as packing.
+
+The plans of one graph for different lengths share what they can. To find it, each constant buffer has a
+fingerprint, which is equal in two plans only where the contents are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
+from hashlib import sha256
+
+from shaderir.device import Device, DeviceArray
+from shaderir.graph.inference import Analysis
+from shaderir.graph.nodes import Port
+from shaderir.ops.arguments import NumPyArray
+from shaderir.ops.plan.kernel_source import KernelSource
+from shaderir.ops.plan.plan import Dispatch, Plan
+from shaderir.ops.run.binding import Memory, allocate, bytes_of
+from shaderir.ops.run.executable import kernel_for, run_dispatch
+
+
+class Constants:
+    """`memory` is what the plan's dispatches read. `shared` is what later plans may take, by fingerprint.
+
+    `sources` names the value behind each given buffer, and `ready` is the other plans' `shared`.
+    With `keeps_weights`, a weight that only the setup reads is shared too, for plans that pack it anew.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        device: Device,
+        sources: Mapping[int, Port],
+        analysis: Analysis,
+        ready: Mapping[Hashable, DeviceArray],
+        keeps_weights: bool,
+    ) -> None:
+        given = {buffer: analysis.values[port.name][port.index] for buffer, port in sources.items()}
+        weights = {buffer: port.name for buffer, port in sources.items() if port.name not in analysis.checked}
+        fingerprints = _fingerprints(plan, given, weights)
+        found = {buffer: ready[mark] for buffer, mark in fingerprints.items() if mark in ready}
+        wanted = {window.buffer for d in plan.dispatches for window in d.windows} & plan.constants
+        setup, missing = _setup_for(plan, wanted, set(found))
+
+        memory = dict(found)
+        for buffer in missing:
+            if buffer in given:
+                memory[buffer] = bytes_of(device.array(given[buffer]))
+            else:
+                memory[buffer] = allocate(device, plan.buffers[buffer].nbytes)
+        if setup:
+            with device.batch():
+                for dispatch in setup:
+                    run_dispatch(kernel_for(dispatch, device), dispatch, memory)
+        memory |= found  # A buffer that was written again only as a by-product need not be kept twice.
+        self.memory: Memory = {buffer: memory[buffer] for buffer in wanted}
+        kept = wanted | (weights.keys() & memory.keys()) if keeps_weights else wanted
+        self.shared = {fingerprints[buffer]: memory[buffer] for buffer in kept}
+
+
+def _setup_for(plan: Plan, wanted: set[int], ready: set[int]) -> tuple[list[Dispatch], set[int]]:
+    """The part of the setup that makes the wanted buffers which are not ready, and the buffers it needs."""
+    missing, dispatches = wanted - ready, []
+    for dispatch in reversed(plan.setup):
+        if any(window.written and window.buffer in missing for window in dispatch.windows):
+            dispatches.append(dispatch)
+            missing.update(w.buffer for w in dispatch.windows if w.written or w.buffer not in ready)
+    return dispatches[::-1], missing
+
+
+def _fingerprints(
+    plan: Plan, given: Mapping[int, NumPyArray], weights: Mapping[int, str]
+) -> dict[int, Hashable]:
+    """A weight is known by its name, a host value by its bytes, and any other buffer by how it is made."""
+    fingerprints: dict[int, Hashable] = {buffer: plan.buffers[buffer].nbytes for buffer in plan.constants}
+    for buffer, array in given.items():
+        fingerprints[buffer] = weights.get(buffer) or sha256(array.tobytes()).digest()
+    for dispatch in plan.setup:
+        windows = [(w.name, fingerprints[w.buffer], w.start, w.stop) for w in dispatch.windows]
+        work = _digest(dispatch.kernel), dispatch.workgroups, dispatch.params, windows
+        digest = sha256(repr(work).encode()).digest()
+        fingerprints |= {w.buffer: (digest, w.name) for w in dispatch.windows if w.written}
+    return fingerprints
+
+
+@lru_cache(maxsize=1024)
+def _digest(kernel: KernelSource) -> bytes:
+    return sha256(repr(kernel).encode()).digest()

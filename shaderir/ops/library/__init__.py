@@ -1,0 +1,1 @@
+"""The built-in operators. Each is whole in one module, beside its kernel."""

@@ -1,0 +1,205 @@
+"""Operators that move elements and compute nothing. In a plan they are views until a copy is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from shaderir.core.errors import ArgumentError
+from shaderir.device import Device, DeviceArray
+from shaderir.host.strides import Shape
+from shaderir.ops.arguments import Array, Operand, axis_of, integer, integers, is_sequence, or_none
+from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
+from shaderir.ops.dtypes import I64, NUMBERS, STORABLE, U32
+from shaderir.ops.kernels.copy import reshaped
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.plan.tensor import Tensor, ceil_div
+from shaderir.ops.run.eager import call
+
+MAX_PARTS = 2**16
+_ANY = (Input("x", STORABLE),)
+
+
+def contiguous(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
+    """A copy in C order. A device array may also hold structs, or any numbers of 8 bytes."""
+    if isinstance(x, DeviceArray) and out is None and x.dtype not in NUMBERS and not x.dtype.itemsize % 4:
+        words = x[..., None].view(U32)  # Each element becomes one more axis, of 32-bit words.
+        return call(CONTIGUOUS, (words,), None, device).view(x.dtype).reshape(x.shape)
+    return call(CONTIGUOUS, (x,), out, device)
+
+
+# Every result is copied to C order anyway. Graphs choose their own layouts, so this is not registered.
+CONTIGUOUS = Operator("contiguous", _ANY, lambda x: x, lambda p, result, x: x, lambda x: x)
+
+
+def transpose(
+    x: Operand, axes: Sequence[int] | None = None, *, out: Array | None = None, device: Device | None = None
+) -> Any:
+    """A copy with its axes in the given order, or reversed. `x.T` is a view, and copies nothing."""
+    return call(TRANSPOSE, (x,), out, device, axes=axes)
+
+
+def _permutation(shape: Shape, axes: Shape | None) -> list[int]:
+    if axes is None:
+        return list(reversed(range(len(shape))))
+    order = [axis_of(axis, shape) for axis in axes]
+    if sorted(order) != list(range(len(shape))):
+        raise ArgumentError(f"axes {axes} do not name each axis of shape {shape} once")
+    return order
+
+
+TRANSPOSE = register(
+    Operator(
+        "transpose",
+        _ANY,
+        infer=lambda x, axes: Spec(tuple(x.shape[axis] for axis in _permutation(x.shape, axes)), x.dtype),
+        plan=lambda p, result, x, axes: x.permuted(_permutation(x.shape, axes)),
+        reference=lambda x, axes: x.transpose(axes),
+        attributes={"axes": Attribute(or_none(integers), None)},
+    )
+)
+
+MATRIX_TRANSPOSE = register(
+    Operator(
+        "matrix_transpose",
+        _ANY,
+        infer=lambda x: Spec(x.shape[:-2] + x.shape[-2:][::-1], x.dtype),
+        plan=lambda p, result, x: x.swapped() if x.ndim > 1 else x,
+        reference=lambda x: x.mT if x.ndim > 1 else x,
+    )
+)
+
+
+def split(
+    x: Operand,
+    sizes: int | Sequence[int],
+    axis: int = 0,
+    *,
+    out: Sequence[Array] | None = None,
+    device: Device | None = None,
+) -> Any:
+    """A list of copies of consecutive parts along an axis.
+
+    `sizes` gives each part's length, or is the number of equal parts, of which the last may be shorter.
+    """
+    return call(SPLIT, (x,), out, device, sizes=sizes, axis=axis)
+
+
+def _count_or_sizes(sizes: Any, label: str) -> int | Shape:
+    return integers(sizes, label) if is_sequence(sizes) else integer(sizes, label)
+
+
+def _infer_split(x: Spec, sizes: int | Shape, axis: int) -> list[Spec]:
+    at = axis_of(axis, x.shape)
+    length, where = x.shape[at], f"axis {axis} of shape {x.shape}"
+    if isinstance(sizes, int):
+        if not 1 <= sizes <= MAX_PARTS:
+            raise ArgumentError(f"the number of parts must be from 1 to {MAX_PARTS:,}, not {sizes}")
+        each = ceil_div(length, sizes)
+        last = length - each * (sizes - 1)
+        if last < 0:
+            raise ArgumentError(f"{where} does not split into {sizes} parts; give their sizes")
+        sizes = (each,) * (sizes - 1) + (last,)
+    elif not sizes or min(sizes) < 0 or sum(sizes) != length:
+        raise ArgumentError(f"parts of sizes {sizes} do not make up {where}")
+    return [Spec((*x.shape[:at], n, *x.shape[at + 1 :]), x.dtype) for n in sizes]
+
+
+def _plan_split(p: PlanBuilder, results: list[Spec], x: Tensor, sizes: Any, axis: int) -> list[Tensor]:
+    parts, start = [], 0
+    for result in results:
+        parts.append(x.sliced(axis, start, start + result.shape[axis]))
+        start += result.shape[axis]
+    return parts
+
+
+def _split_reference(x: Any, sizes: int | Shape, axis: int) -> Any:
+    lengths = [int(np.ceil(x.shape[axis] / sizes))] * sizes if isinstance(sizes, int) else sizes
+    return np.split(x, np.cumsum(lengths)[:-1], axis)
+
+
+SPLIT = register(
+    Operator(
+        "split",
+        _ANY,
+        _infer_split,
+        _plan_split,
+        _split_reference,
+        {"sizes": Attribute(_count_or_sizes), "axis": Attribute(integer, 0)},
+    )
+)
+
+
+def _plan_reshape(p: PlanBuilder, result: Spec, x: Tensor, **_: Any) -> Tensor:
+    return reshaped(p, x, result.shape)
+
+
+def _lengths(shape: Any, label: str) -> tuple[int | None, ...]:
+    if not is_sequence(shape):
+        raise ArgumentError(f"{label} must be a tuple of integers, not {shape!r}")
+    return tuple(None if n is None else integer(n, "a length") for n in shape)
+
+
+def _infer_reshape(x: Spec, shape: tuple[int | None, ...]) -> Spec:
+    """One -1 in `shape` takes what is left, and None keeps the length of the same axis."""
+    refusal = f"cannot reshape {x.shape} into {shape}"
+    if None in shape[len(x.shape) :]:
+        raise ArgumentError(refusal)
+    lengths = [x.shape[axis] if n is None else n for axis, n in enumerate(shape)]
+    # Kept axes are left out of the division, so that an empty batch does not hide the other lengths.
+    kept = [axis for axis, n in enumerate(shape) if n is None]
+    elements = prod(n for axis, n in enumerate(x.shape) if axis not in kept)
+    given = prod(n for n in shape if n is not None and n != -1)
+    if lengths.count(-1) == 1 and given:
+        lengths[lengths.index(-1)] = elements // given
+    if prod(lengths) != x.size or min(lengths, default=0) < 0:
+        raise ArgumentError(refusal)
+    return Spec(tuple(lengths), x.dtype)
+
+
+def _reshape_reference(x: Any, shape: tuple[int | None, ...]) -> Any:
+    # NumPy works out the -1, on a stand-in whose kept axes have length 1, because they may be empty.
+    kept = {axis for axis, n in enumerate(shape) if n is None}
+    stand_in = np.broadcast_to(0, [1 if axis in kept else n for axis, n in enumerate(x.shape)])
+    lengths = [1 if n is None else n for n in shape]
+    if -1 in lengths:
+        lengths = list(stand_in.reshape(lengths).shape)
+    return x.reshape([x.shape[axis] if axis in kept else n for axis, n in enumerate(lengths)])
+
+
+RESHAPE = register(
+    Operator(
+        "reshape", _ANY, _infer_reshape, _plan_reshape, _reshape_reference, {"shape": Attribute(_lengths)}
+    )
+)
+
+
+def _infer_flatten(x: Spec, axis: int) -> Spec:
+    cut = axis if axis == len(x.shape) else axis_of(axis, x.shape)
+    return Spec((prod(x.shape[:cut]), prod(x.shape[cut:])), x.dtype)
+
+
+FLATTEN = register(
+    Operator(
+        "flatten",
+        _ANY,
+        _infer_flatten,
+        _plan_reshape,
+        lambda x, axis: x.reshape(prod(x.shape[:axis]), prod(x.shape[axis:])),
+        {"axis": Attribute(integer, 1)},
+    )
+)
+
+SHAPE = register(
+    Operator(
+        "shape",
+        _ANY,
+        infer=lambda x: Spec((len(x.shape),), I64),
+        plan=None,
+        reference=lambda x: np.array(x.shape),
+        reads_elements=False,
+    )
+)

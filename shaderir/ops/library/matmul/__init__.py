@@ -1,0 +1,1 @@
+"""Matrix products: the operators, their kernels, and the choice and tuning of those kernels."""

@@ -1,0 +1,206 @@
+"""One dispatch of a matmul kernel: its prelude, its parameters and its grid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from shaderir.host.strides import Shape
+from shaderir.ops.dtypes import WgslType, in_memory
+from shaderir.ops.expression import wgsl_function
+from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k
+from shaderir.ops.library.matmul.variants import Variant, matrix_unit, subgroup_size, threads
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.plan.kernel_source import kernel_source
+from shaderir.ops.plan.params import Struct
+from shaderir.ops.plan.tensor import Tensor, ceil_div
+
+_WIDE = 4
+_PACKED_ROWS = 8  # That one workgroup of matmul_pack.wgsl copies.
+_SUM_THREADS = 64
+_PACK_FROM_BYTES = 2**18  # A smaller matrix stays in a CPU's cache however it lies.
+_PACK_FROM_TILES = 4  # Fewer tiles down a panel do not repay the copy.
+_UNROLL_STEPS = ("optimize:unroll_budget=4096",)  # A GPU overlaps one step's loads with the last one's sums.
+_FILES = {
+    name: Path(__file__).with_name(f"matmul_{name}.wgsl")
+    for name in ("common", "cpu", "pack", "small", "subgroup", "sum", "tiled", "vector")
+}
+
+
+def grid(variant: Variant, product: Product) -> Shape:
+    (m, n, _), (rows, columns, _) = product.sizes, variant.tile
+    if variant.kernel == "small":
+        return (ceil_div(product.matrices * ceil_div(m, rows) * n, columns),)
+    if variant.kernel == "vector" and not lies_along_k(product.b, N):
+        columns *= _WIDE
+    return ceil_div(n, columns), ceil_div(m, rows), product.matrices
+
+
+def dispatch_product(p: PlanBuilder, variant: Variant, product: Product) -> None:
+    """`product` fits the device's bindings."""
+    a, b = product.a, product.b
+    rows, columns, depth = variant.tile
+    a_along_k, b_along_k = lies_along_k(a, M), lies_along_k(b, N)
+    tiling = {
+        "PART_M": variant.part[0],
+        "PART_N": variant.part[1],
+        "A_ALONG_K": a_along_k,
+        "B_ALONG_K": b_along_k,
+        "passes": _UNROLL_STEPS,
+    }
+    settings: dict[str, Any] = {"TILE_M": rows, "TILE_N": columns, "TILE_K": depth}
+    workgroups = grid(variant, product)
+    wide = False, False  # Whether A and B are read four elements at a time.
+    match variant.kernel:
+        case "small":
+            settings = {"TILE_M": rows, "THREADS": threads(variant, p.info)}
+        case "cpu":
+            packed = _panels(p, variant, product)
+            wide = _in_quads(a, K), packed is not None or _in_quads(b, N)
+            settings["PACKED"] = packed is not None
+            if packed is not None:
+                b, starts = packed
+                product = product._replace(b=starts)
+        case "vector":
+            wide = b_along_k and _in_quads(a, K), _in_quads(b, K if b_along_k else N)
+            m = product.sizes[0]
+            settings |= {"TILE_M": m if m <= 2 else rows, "B_ALONG_K": b_along_k}
+        case "tiled":
+            wide = _in_quads(a, M), _in_quads(b, N)
+            settings |= tiling
+        case "subgroup":
+            unit = matrix_unit(p.info)
+            assert unit is not None
+            wide = _in_quads(a, K if a_along_k else M), _in_quads(b, K if b_along_k else N)
+            settings |= tiling | {"UNIT_M": unit.m, "UNIT_N": unit.n, "UNIT_K": unit.k}
+            settings["SUBGROUP"] = subgroup_size(p.info)
+            settings["enables"] = ("subgroups", "chromium_experimental_subgroup_matrix")
+    _dispatch(p, variant.kernel, workgroups, product, {"a": a, "b": b}, product.out, settings, wide)
+
+
+def dispatch_sum(p: PlanBuilder, product: Product) -> None:
+    """Sums `product.a` along k, in which it is contiguous. `b` is not read."""
+    workgroups = (ceil_div(product.out.size, _SUM_THREADS),)
+    _dispatch(p, "sum", workgroups, product, {"a": product.a}, product.out, {"THREADS": _SUM_THREADS})
+
+
+def _in_quads(tensor: Tensor, axis: int) -> bool:
+    """Whether the tensor lies in whole, aligned groups of four elements along the axis."""
+    others = [s for i, s in enumerate(tensor.strides) if i != axis % tensor.ndim and tensor.shape[i] > 1]
+    return tensor.strides[axis] == 1 and not any(
+        n % _WIDE for n in (tensor.shape[axis], tensor.offset, *others)
+    )
+
+
+def _panels(p: PlanBuilder, variant: Variant, product: Product) -> tuple[Tensor, Tensor] | None:
+    """Packs `b` into panels if it is constant or its columns lie apart; else it is read as fast in place.
+
+    Returns the panels, and a view of them that tells where each one starts.
+    """
+    b, (m, n, k), (rows, columns, _) = product.b, product.sizes, variant.tile
+    scattered = b.strides[N] > 1 and n * k * b.dtype.itemsize >= _PACK_FROM_BYTES
+    pays = scattered and m >= _PACK_FROM_TILES * rows
+    batch = [length if stride else 1 for length, stride in zip(product.batch, b.strides, strict=False)]
+    shape = (*batch, ceil_div(n, columns), k, columns)
+    if not (pays or b.constant) or prod(shape) * b.dtype.itemsize > p.binding_bytes:
+        return None
+    panels = p.temporary(shape, b.dtype)
+    source = b.viewed((*batch, 1, n, k), b.strides)
+    starts = panels.viewed(source.shape, (*panels.strides[:M], 0, k, columns))
+    workgroups = ceil_div(n, columns), ceil_div(k, _PACKED_ROWS), prod(batch)
+    settings = {"TILE_N": columns, "TILE_K": _PACKED_ROWS, "passes": _UNROLL_STEPS}
+    copy = Product(source, source, starts, product.sums)
+    _dispatch(p, "pack", workgroups, copy, {"b": source}, panels, settings)
+    return panels, starts.broadcast_to(b.shape)
+
+
+def _dispatch(
+    p: PlanBuilder,
+    name: str,
+    workgroups: Shape,
+    product: Product,
+    factors: dict[str, Tensor],
+    out: Tensor,
+    settings: dict[str, Any],
+    wide: Sequence[bool] = (False, False),
+) -> None:
+    prelude = dict(settings)
+    for letter, factor, in_quads in zip("AB", (product.a, product.b), wide, strict=True):
+        width = _WIDE if in_quads else 1
+        prelude |= {
+            f"{letter}Element": in_memory(factor.dtype),
+            f"{letter}Word": in_memory(factor.dtype, width),
+            f"{letter}_WIDTH": width,
+        }
+    if product.epilogue:
+        prelude["enables"] = (*prelude.get("enables", ()), *product.epilogue.enables)
+    kernel = kernel_source(
+        _FILES[name],
+        _FILES["common"],
+        generated=_generated(product),
+        T=WgslType(product.factor_dtype),
+        Acc=WgslType(product.sums),
+        Out=in_memory(out.dtype),
+        RANK=max(len(product.batch), 1),
+        **prelude,
+    )
+    size = settings.get("SUBGROUP")
+    p.dispatch(
+        kernel,
+        workgroups,
+        _params(p, product),
+        reads=factors | _operands(product),
+        writes={"c": out},
+        subgroup_size=size if size in p.info.subgroup_sizes else None,
+    )
+
+
+def _operands(product: Product) -> dict[str, Tensor]:
+    return {f"operand{i}": operand for i, operand in enumerate(product.operands)}
+
+
+def _params(p: PlanBuilder, product: Product) -> Struct:
+    def per_batch_axis(values: Shape) -> Shape | list[int]:
+        """A vec2u where that is enough, because an array would keep `params` out of push constants."""
+        return (*values, 0, 0)[:2] if len(values) <= 2 else list(values)
+
+    def view(tensor: Tensor) -> Struct:
+        row, column, depth = tensor.strides[M:]
+        batch = per_batch_axis(tensor.strides[:M])
+        return Struct("View", offset=p.offset(tensor), row=row, column=column, depth=depth, batch=batch)
+
+    m, n, k = product.sizes
+    tensors = {"a": product.a, "b": product.b, "c": product.out} | _operands(product)
+    return Struct(
+        "Params",
+        m=m,
+        n=n,
+        k=k,
+        matrices=product.matrices,
+        batch=per_batch_axis(product.batch),
+        **{name: view(tensor) for name, tensor in tensors.items()},
+        **(product.epilogue.fields if product.epilogue else {}),
+    )
+
+
+def _generated(product: Product) -> str:
+    """What matmul_common.wgsl leaves to the product: `mad`, `finish`, the epilogue and its operands."""
+    epilogue, operands = product.epilogue, _operands(product)
+    bindings = [
+        f"@group(0) @binding({binding}) var<storage> {name}: array<{in_memory(operand.dtype)}>;"
+        for binding, (name, operand) in enumerate(operands.items(), 3)
+    ]
+    loaded = [f"{name}[locate(params.{name}, matrix, row, column)]" for name in operands]
+    mad = "fma(x, y, z)" if product.sums.kind == "f" else "x * y + z"
+    result = epilogue.call(loaded, own="sum") if epilogue else "sum"
+    parts = [
+        "\n".join(bindings),
+        wgsl_function("mad(x: vec4<Acc>, y: vec4<Acc>, z: vec4<Acc>) -> vec4<Acc>", [f"return {mad};"]),
+        wgsl_function(
+            "finish(sum: Acc, matrix: u32, row: u32, column: u32) -> Out", [f"return Out({result});"]
+        ),
+        epilogue.wgsl if epilogue else "",
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,50 @@
+"""Chooses a kernel for a product, by its shape and the device."""
+
+from __future__ import annotations
+
+from shaderir.device import DeviceInfo
+from shaderir.ops.dtypes import F16
+from shaderir.ops.library.matmul import tuning, tuning_file
+from shaderir.ops.library.matmul.product import N, Product, lies_along_k
+from shaderir.ops.library.matmul.variants import Variant, candidates, compute_units
+from shaderir.ops.plan.tensor import ceil_div
+
+_TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
+_ENOUGH_THREADS = 2**14
+_TENSOR_CORES_FROM = 64  # Where a side is shorter, memory sets the pace.
+
+
+def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
+    """The kind of product, and the product turned so that a short side is m."""
+    m, n, k = product.sizes
+    short, long = sorted((m, n))
+    shallow, results = k <= 64, product.matrices * m * n
+    many_small = long <= 16 and (shallow or (short > 4 and results >= _ENOUGH_THREADS))
+    if many_small or (shallow and results * k <= _TRIVIAL_WORK):
+        return "small", product
+    turned = product.transposed() if n < m else product
+    if short <= (2 if info.is_cpu else 4):
+        return "dots" if long < 16 or lies_along_k(turned.b, N) else "vector", turned
+    if short <= (16 if info.is_cpu else 32):
+        return "narrow", turned
+    if info.is_cpu:
+        return "large", product
+    tiles = product.matrices * ceil_div(m, 128) * ceil_div(n, 128)
+    return "large" if short > 64 and tiles >= compute_units(info) else "medium", product
+
+
+def choose(info: DeviceInfo, product: Product) -> tuple[Variant, Product]:
+    """The tuned variant for this kind of product, or else the default."""
+    kind, product = classify(info, product)
+    table, winners = candidates(info), tuning_file.load(info)
+
+    def tuned(kind: str) -> Variant | None:
+        return next((variant for variant in table[kind] if str(variant) == winners.get(kind)), None)
+
+    if product.factor_dtype == F16 and "half" in table and min(product.sizes) >= _TENSOR_CORES_FROM:
+        half = tuned("half")
+        if half is None and not info.is_cpu:
+            half = tuning.try_tensor_cores(info)
+        if half is not None and half.kernel == "subgroup":
+            return half, product
+    return tuned(kind) or table[kind][0], product

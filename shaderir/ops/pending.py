@@ -1,0 +1,99 @@
+"""The one road from an operator to dispatches, which eager calls and graphs both take.
+
+An operator's output may stay pending, as an expression that nothing has written to memory yet. Fusion is
+no more than handing such a value to the next operator.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from shaderir.host.strides import Shape
+from shaderir.ops.arguments import Number
+from shaderir.ops.definition import Operator, Result, Spec, as_list, padded
+from shaderir.ops.dtypes import DType
+from shaderir.ops.expression import Expression, Load, Parameter
+from shaderir.ops.kernels.copy import contiguous_copy
+from shaderir.ops.kernels.fused import write_expression
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.plan.tensor import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Pending:
+    """A value that is not in memory. Storing it converts `expression` to `dtype`."""
+
+    shape: Shape
+    dtype: DType
+    expression: Expression
+
+
+Value: TypeAlias = Tensor | Pending
+
+
+def plan_operator(
+    p: PlanBuilder,
+    operator: Operator,
+    inputs: Sequence[Value | Number | None],
+    specs: Sequence[Spec | None],
+    attributes: Mapping[str, Any],
+    result: Result,
+) -> list[Value]:
+    """The operator's outputs. `specs`, `attributes` and `result` are what the operator's checks gave."""
+    assert operator.plan is not None
+    arguments: list[Value | None] = []
+    for index, (given, spec) in enumerate(zip(padded(inputs, len(specs)), specs, strict=True)):
+        if spec is None:
+            arguments.append(None)
+            continue
+        is_number = isinstance(given, int | float)
+        value = Pending((), spec.dtype, Parameter(given, spec.dtype)) if is_number else given
+        arguments.append(value if operator.input_at(index).fused else stored(p, value))
+    outputs = as_list(operator.plan(p, result, *arguments, **attributes))
+    if p.nodes:
+        _mark_origin([output for output in outputs if isinstance(output, Expression)], p.nodes)
+    return [
+        Pending(spec.shape, spec.dtype, output) if isinstance(output, Expression) else output
+        for output, spec in zip(outputs, as_list(result), strict=True)
+    ]
+
+
+def _mark_origin(unmarked: list[Expression], origin: tuple[str, ...]) -> None:
+    """Marks the parts of the expressions that no earlier operator made."""
+    while unmarked:
+        node = unmarked.pop()
+        if not node.origin:
+            node.origin = origin
+            unmarked += node.arguments
+
+
+def expression_of(p: PlanBuilder, value: Value, shape: Shape) -> Expression:
+    """The value as part of an expression whose result has the given shape."""
+    # A smaller value is stored, or it would be computed again for each element that it is broadcast to.
+    if isinstance(value, Pending) and (value.shape == shape or isinstance(value.expression, Parameter)):
+        return value.expression
+    return Load(stored(p, value))
+
+
+def stored(p: PlanBuilder, value: Value) -> Tensor:
+    """The value in memory."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value.expression, Load):
+        tensor = value.expression.tensor
+        if (tensor.shape, tensor.dtype) == (value.shape, value.dtype):
+            return tensor
+    out = p.temporary(value.shape, value.dtype)
+    write_expression(p, value.expression, out)
+    return out
+
+
+def as_result(p: PlanBuilder, value: Value) -> Tensor:
+    """The value as a result of the plan, which is contiguous and has a buffer to itself."""
+    tensor = stored(p, value)
+    if not p.claim(tensor):
+        tensor = contiguous_copy(p, tensor)
+        p.claim(tensor)
+    return tensor

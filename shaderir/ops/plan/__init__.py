@@ -1,0 +1,1 @@
+"""Plans: tensors, dispatches and memory. Nothing here touches a device."""

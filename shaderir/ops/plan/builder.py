@@ -1,0 +1,142 @@
+"""Collects the buffers and dispatches of an operator, or of a whole graph, into a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from shaderir.core.errors import ArgumentError
+from shaderir.device import DeviceInfo, OutOfMemoryError
+from shaderir.host.strides import Shape, c_strides
+from shaderir.ops.dtypes import U32, DType
+from shaderir.ops.plan.kernel_source import KernelSource
+from shaderir.ops.plan.memory import VECTOR_BYTES, Buffer, Role, Window
+from shaderir.ops.plan.params import Struct
+from shaderir.ops.plan.plan import Dispatch, Plan
+from shaderir.ops.plan.tensor import Tensor, ceil_div
+
+_LARGEST_BINDING = 2**31  # Keeps indices, and drivers' byte offsets, within an i32.
+_PARAMS_BINDING = 15  # For `params` as a uniform. Kernels number their storage bindings below it.
+
+
+class PlanBuilder:
+    """By convention it is called `p`. `info` describes the device that the plan is for."""
+
+    def __init__(self, info: DeviceInfo) -> None:
+        self.info = info
+        self.alignment: int = max(info.limits["minStorageBufferOffsetAlignment"], VECTOR_BYTES)
+        self.binding_bytes: int = min(info.limits["maxStorageBufferRange"], _LARGEST_BINDING)
+        self.bindings: int = info.limits["maxPerStageDescriptorStorageBuffers"]  # To one dispatch.
+        self.nodes: tuple[str, ...] = ()  # The graph's nodes for which dispatches are now being added.
+        self.buffers: list[Buffer] = []
+        self.dispatches: list[Dispatch] = []
+        self._inputs: list[Tensor] = []
+
+    @property
+    def threads(self) -> int:
+        """The size of a workgroup for work that is bound by memory."""
+        if self.info.is_cpu:
+            return 64
+        return 256 if self.info.limits["maxComputeWorkGroupInvocations"] >= 256 else 128
+
+    def input(self, shape: Shape, dtype: DType, strides: Shape | None = None, offset: int = 0) -> Tensor:
+        """The next of the arrays that each run is given."""
+        self._inputs.append(self._new_buffer(Role.INPUT, shape, dtype, strides, offset))
+        return self._inputs[-1]
+
+    def constant(self, shape: Shape, dtype: DType) -> Tensor:
+        """A contiguous array that is the same in every run."""
+        return self._new_buffer(Role.CONSTANT, shape, dtype)
+
+    def temporary(self, shape: Sequence[int], dtype: DType) -> Tensor:
+        """Contiguous memory with undefined contents. Returned from an operator, it becomes its result."""
+        return self._new_buffer(Role.TEMPORARY, tuple(shape), dtype)
+
+    def offset(self, tensor: Tensor) -> int:
+        """The index of the tensor's first element in the array that `dispatch` binds it to."""
+        return tensor.offset % (self.alignment // tensor.dtype.itemsize)
+
+    def fits(self, tensor: Tensor) -> bool:
+        """Whether one binding can hold the tensor. One that does not fit is dispatched in slices."""
+        return (self.offset(tensor) + tensor.extent) * tensor.dtype.itemsize <= self.binding_bytes
+
+    def room(self, dtype: DType) -> int:
+        """How many elements one binding holds, wherever they start."""
+        return (self.binding_bytes - self.alignment) // dtype.itemsize
+
+    def dispatch(
+        self,
+        kernel: KernelSource,
+        workgroups: int | Sequence[int],
+        params: Struct | bytes | None = None,
+        *,
+        reads: Mapping[str, Tensor],
+        writes: Mapping[str, Tensor],
+        subgroup_size: int | None = None,
+        exact: bool = False,
+    ) -> None:
+        """Adds a dispatch, unless it has no workgroups. `reads` and `writes` name the shader's variables.
+
+        A `Struct` declares the shader's variable `params` too; bytes are for a shader that declares its own.
+        Tensors are bound as raw bytes, from `offset` elements before their first to the end of the
+        vector that holds their last; with `exact`, to their last, for shaders that use `arrayLength`.
+        """
+        grid = (workgroups,) if isinstance(workgroups, int) else tuple(workgroups)
+        if 0 in grid:
+            return
+        if isinstance(params, Struct):
+            small = len(params.data) <= self.info.limits["maxPushConstantsSize"]
+            immediate = small and not params.has_arrays  # WGSL allows no array in an immediate.
+            kernel = _with_params(kernel, params.declarations, params.name, immediate)
+            params = params.data
+        windows = [self._window(name, tensor, False, exact) for name, tensor in reads.items()]
+        windows += [self._window(name, tensor, True, exact) for name, tensor in writes.items()]
+        self.dispatches.append(Dispatch(kernel, grid, params, tuple(windows), subgroup_size, self.nodes))
+
+    def claim(self, tensor: Tensor) -> bool:
+        """Makes the tensor's buffer a result of the plan, if it is a temporary that the tensor fills."""
+        whole = Buffer(Role.TEMPORARY, tensor.size * tensor.dtype.itemsize)
+        if tensor.offset or not tensor.contiguous or self.buffers[tensor.buffer] != whole:
+            return False
+        self.buffers[tensor.buffer] = whole._replace(role=Role.OUTPUT)
+        return True
+
+    def finish(self, results: Sequence[Tensor]) -> Plan:
+        """`results` are claimed tensors."""
+        return Plan(self.buffers, self.dispatches, results, self._inputs)
+
+    def _new_buffer(
+        self, role: Role, shape: Shape, dtype: DType, strides: Shape | None = None, offset: int = 0
+    ) -> Tensor:
+        strides = c_strides(shape, 1) if strides is None else strides
+        tensor = Tensor(len(self.buffers), shape, strides, offset, dtype, role is Role.CONSTANT)
+        nbytes = (offset + tensor.extent) * dtype.itemsize
+        largest = self.info.limits["maxMemoryAllocationSize"]
+        if nbytes > largest:  # Refused now, because planning all of its pieces could take very long.
+            raise OutOfMemoryError(
+                f"an array of shape {shape} takes {nbytes:,} bytes, "
+                f"but {self.info.name} allows {largest:,} in one array"
+            )
+        self.buffers.append(Buffer(role, nbytes))
+        return tensor
+
+    def _window(self, name: str, tensor: Tensor, written: bool, exact: bool) -> Window:
+        if not tensor.size:  # Vulkan has no empty bindings.
+            tensor = self.temporary([VECTOR_BYTES], U32)
+        size = tensor.dtype.itemsize
+        if not self.fits(tensor):
+            raise ArgumentError(
+                f"'{name}' spans {tensor.extent * size:,} bytes, "
+                f"but one binding of {self.info.name} holds {self.binding_bytes:,}"
+            )
+        start = (tensor.offset - self.offset(tensor)) * size
+        unit = 1 if exact else VECTOR_BYTES
+        stop = ceil_div((tensor.offset + tensor.extent) * size, unit) * unit
+        return Window(name, tensor.buffer, start, min(stop, start + self.binding_bytes), written)
+
+
+@lru_cache(maxsize=1024)
+def _with_params(kernel: KernelSource, structs: tuple[str, ...], name: str, immediate: bool) -> KernelSource:
+    variable = "var<immediate>" if immediate else f"@group(0) @binding({_PARAMS_BINDING}) var<uniform>"
+    parts = [kernel.wgsl.rstrip("\n"), *structs, f"{variable} params: {name};\n"]
+    return kernel._replace(wgsl="\n\n".join(parts))

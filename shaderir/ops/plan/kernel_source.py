@@ -1,0 +1,52 @@
+"""Our kernels' WGSL files, each specialised by a prelude of `const` and `alias` lines."""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from shaderir.ops.dtypes import WgslType
+
+
+class KernelSource(NamedTuple):
+    """What to compile. It belongs to no device."""
+
+    name: str
+    wgsl: str
+    entry_point: str | None = None
+    overrides: tuple[tuple[str, float], ...] = ()
+    passes: tuple[str, ...] = ("optimize",)
+    bounds_checks: bool = True
+
+
+@lru_cache(maxsize=1024, typed=True)
+def kernel_source(
+    *files: Path,
+    entry_point: str | None = None,
+    passes: tuple[str, ...] = ("optimize",),
+    enables: tuple[str, ...] = (),
+    generated: str = "",
+    **prelude: bool | int | float | WgslType,
+) -> KernelSource:
+    """The files as one shader, named after the first, followed by the `generated` WGSL.
+
+    A type in `prelude` becomes an `alias`, and anything else a `const`. Our kernels guard their own
+    indices, so they get no bounds checks.
+    """
+    extensions, declarations = list(enables), []
+    for name, value in prelude.items():
+        if isinstance(value, WgslType):
+            extensions += value.enables
+            declarations.append(f"alias {name} = {value};")
+        else:
+            declarations.append(f"const {name} = {str(value).lower()};")
+    header = "\n".join([*(f"enable {name};" for name in dict.fromkeys(extensions)), *declarations])
+    parts = [header, *map(_text, files), generated]
+    wgsl = "\n".join(part.rstrip("\n") + "\n" for part in parts if part)
+    return KernelSource(files[0].stem, wgsl, entry_point, (), passes, bounds_checks=False)
+
+
+@cache
+def _text(file: Path) -> str:
+    return file.read_text(encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Runs plans on a device, for eager calls and for graphs alike."""

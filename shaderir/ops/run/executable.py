@@ -1,0 +1,136 @@
+"""A plan with its kernels built for one device. Eager calls and graphs both run through this."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from shaderir.core.bounded_cache import BoundedCache
+from shaderir.core.errors import ArgumentError
+from shaderir.device import Device, DeviceArray, Kernel
+from shaderir.device.routine import Routine
+from shaderir.ops.arguments import Array, NumPyArray
+from shaderir.ops.plan.plan import Dispatch, Plan
+from shaderir.ops.run.binding import Memory, allocate, bytes_of, input_memory, packed
+from shaderir.ops.run.replay import Replay
+
+_KEPT_KERNELS = 1024
+
+
+class Executable:
+    """Threads may share one. `constants` is the memory of the constant buffers that the dispatches read.
+
+    With `keeps_memory` it holds on to its temporaries, and records its submission once. Without, each
+    run takes its memory from the device's pool and gives it back.
+    """
+
+    def __init__(self, plan: Plan, device: Device, constants: Memory, keeps_memory: bool) -> None:
+        self.plan, self.device = plan, device
+        self.kernels = [kernel_for(dispatch, device) for dispatch in plan.dispatches]
+        self._constants, self._keeps_memory = constants, keeps_memory
+        self._is_one_dispatch = len(self.kernels) == 1 and not plan.block_of and not constants
+        self._routine = Routine(device)
+        self._replay: Replay | None = None
+        self._replaying = threading.Lock()
+
+    def on_host(self, arrays: Sequence[Any]) -> list[NumPyArray]:
+        """Runs on a NumPy array for each of the plan's inputs, and waits for the results."""
+        if self.device.recording:
+            raise ArgumentError("a NumPy result cannot be read inside a batch; pass device arrays")
+        if not self._keeps_memory:
+            return [result.numpy() for result in self.on_device(arrays, borrow=True)]
+        with self._replaying:
+            # The replay is put back only after a whole run. One that Ctrl-C interrupted may still be
+            # in flight, so its memory must not be written again.
+            replay, self._replay = self._replay, None
+            replay = replay or Replay(self.plan, self.device, self._submit)
+            results = replay(arrays)
+            self._replay = replay
+        return results
+
+    def on_device(
+        self, arrays: Sequence[Array], targets: Sequence[DeviceArray | None] = (), borrow: bool = False
+    ) -> list[DeviceArray]:
+        """Submits the work, or adds it to the open batch, and does not wait.
+
+        A device array must have the strides of its input tensor. A result goes to its target where
+        there is one, which is contiguous, aligned and apart from every other array. With `borrow`, the
+        caller leaves its NumPy arrays alone until the work is done, so they need not be copied.
+        """
+        device, memory, used = self.device, {}, []
+        upload = device.borrow if borrow else device.array
+        for tensor, x in zip(self.plan.inputs, arrays, strict=True):
+            if isinstance(x, DeviceArray):
+                memory[tensor.buffer] = input_memory(x, tensor)
+                used.append(x)
+            elif tensor.size:
+                used.append(upload(packed(x, tensor)))
+                memory[tensor.buffer] = bytes_of(used[-1])
+        results = []
+        for index, tensor in enumerate(self.plan.results):
+            target = targets[index] if targets else None
+            results.append(device.empty(tensor.shape, tensor.dtype) if target is None else target)
+            memory[tensor.buffer] = bytes_of(results[-1])
+        if self._keeps_memory and not self._is_one_dispatch:
+            self._routine.run(used + results, lambda: self._submit(memory))
+        else:
+            self._submit(memory)
+        return results
+
+    def _submit(self, memory: Memory) -> None:
+        """`memory` holds the inputs and the results."""
+        if self._is_one_dispatch:
+            run_dispatch(self.kernels[0], self.plan.dispatches[0], memory)
+            return
+        temporaries = self._kept_temporaries if self._keeps_memory else self._temporaries()
+        memory = memory | self._constants | temporaries
+        with self.device.batch():
+            for kernel, dispatch in zip(self.kernels, self.plan.dispatches, strict=True):
+                run_dispatch(kernel, dispatch, memory)
+
+    @cached_property
+    def _kept_temporaries(self) -> Memory:
+        """Submissions run in order, so any number of them can share these."""
+        return self._temporaries()
+
+    def _temporaries(self) -> Memory:
+        blocks = [allocate(self.device, size) for size in self.plan.block_sizes]
+        return {buffer: blocks[block] for buffer, block in self.plan.block_of.items()}
+
+
+def kernel_for(dispatch: Dispatch, device: Device) -> Kernel:
+    """The dispatch's kernel, under the name that timings show."""
+    source = dispatch.kernel
+    kernels: BoundedCache[Any, Kernel] = device_cache(device, __name__, _KEPT_KERNELS)
+    key = source, dispatch.subgroup_size, dispatch.nodes
+    found = kernels.get(key)
+    if found is None:
+        kernel = device.kernel(
+            source.wgsl,
+            source.entry_point,
+            dict(source.overrides),
+            path=f"{source.name}.wgsl",
+            passes=source.passes,
+            bounds_checks=source.bounds_checks,
+            subgroup_size=dispatch.subgroup_size,
+        )
+        found = kernels.put(key, kernel.named(dispatch.label))
+    return found
+
+
+def run_dispatch(kernel: Kernel, dispatch: Dispatch, memory: Memory) -> None:
+    arguments: dict[str, Any] = {} if dispatch.params is None else {"params": dispatch.params}
+    for name, buffer, start, stop, _ in dispatch.windows:
+        whole = memory[buffer]
+        arguments[name] = whole if not start and stop >= whole.nbytes else whole[start:stop]
+    kernel.dispatch(dispatch.workgroups, **arguments)
+
+
+def device_cache(device: Device, name: str, capacity: int) -> BoundedCache[Any, Any]:
+    """The device's cache of that name, which closing the device empties."""
+    cache: BoundedCache[Any, Any] | None = device.memo.get(name)
+    if cache is None:
+        cache = device.memo.setdefault(name, BoundedCache(capacity))
+    return cache
