@@ -23,6 +23,9 @@ def write_expression(p: PlanBuilder, expression: Expression, out: Tensor) -> Non
     if not out.size:
         return
     nodes = nodes_of(expression)
+    if _fit_one_kernel(p, nodes):
+        _write_one_kernel(p, expression, out)
+        return
     cuts = _cuts(p, nodes)
     rebuilt: dict[Expression, Expression] = {}  # Each node, with loads in place of what was cut off.
     for node in nodes:
@@ -67,6 +70,17 @@ class _Kernel:
             and len(self.parameters) <= most_parameters
             and self.operations <= _MAX_OPERATIONS
         )
+
+
+def _fit_one_kernel(p: PlanBuilder, nodes: Sequence[Expression]) -> bool:
+    producers = [node for node in nodes if isinstance(node, KernelResult)]
+    whole = _Kernel(
+        loads={node.tensor for node in nodes if isinstance(node, Load)},
+        parameters={node for node in nodes if isinstance(node, Parameter)},
+        operations=sum(isinstance(node, Apply) for node in nodes),
+        producer=producers[0] if producers else None,
+    )
+    return len(producers) <= 1 and whole.fits(p)
 
 
 def _cuts(p: PlanBuilder, nodes: Sequence[Expression]) -> set[Expression]:

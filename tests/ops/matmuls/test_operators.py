@@ -143,7 +143,7 @@ def test_a_factor_of_1_emits_no_multiply_and_others_share_a_shader():
     plain, scaled, other = (
         ops.explain(ops.addmm, *operands, *factors) for factors in ((1, 1), (2, 3), (4, 5))
     )
-    assert "return x + e0;" in plain.wgsl
+    assert "let t0 = x + e0;\n    return t0;" in plain.wgsl
     assert plain.ir.count("mul") < scaled.ir.count("mul")
     assert scaled.wgsl == other.wgsl
 
