@@ -30,7 +30,7 @@ class MatrixProduct(KernelResult):
         self.dtype = computed_as(dtype)
 
     def write(self, p: PlanBuilder, epilogue: Expression, out: Tensor) -> None:
-        variant, product = choose(p.info, product_of(self.a, self.b, out, self.dtype, epilogue))
+        variant, product = choose(p, product_of(self.a, self.b, out, self.dtype, epilogue))
         plan_product(p, product, variant)
 
 

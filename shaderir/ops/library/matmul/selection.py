@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 from shaderir.device import DeviceInfo
 from shaderir.ops.dtypes import F16
 from shaderir.ops.library.matmul import tuning, tuning_file
 from shaderir.ops.library.matmul.product import N, Product, lies_along_k
 from shaderir.ops.library.matmul.variants import Variant, candidates, compute_units
+from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import ceil_div
 
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
 _ENOUGH_THREADS = 2**14
 _TENSOR_CORES_FROM = 64  # Where a side is shorter, memory sets the pace.
+
+# The device's variants and tuned winners, looked up once for each plan and not for each of its products.
+_tables: WeakKeyDictionary[PlanBuilder, tuple[dict[str, list[Variant]], dict[str, str]]] = WeakKeyDictionary()
 
 
 def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
@@ -33,10 +39,13 @@ def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
     return "large" if short > 64 and tiles >= compute_units(info) else "medium", product
 
 
-def choose(info: DeviceInfo, product: Product) -> tuple[Variant, Product]:
+def choose(p: PlanBuilder, product: Product) -> tuple[Variant, Product]:
     """The tuned variant for this kind of product, or else the default."""
+    info = p.info
     kind, product = classify(info, product)
-    table, winners = candidates(info), tuning_file.load(info)
+    if p not in _tables:
+        _tables[p] = candidates(info), tuning_file.load(info)
+    table, winners = _tables[p]
 
     def tuned(kind: str) -> Variant | None:
         return next((variant for variant in table[kind] if str(variant) == winners.get(kind)), None)
