@@ -425,6 +425,13 @@ def scalar_of(type_: Type) -> Scalar | None:
     return type_.element if isinstance(type_, Vector | Matrix | SubgroupMatrix) else None
 
 
+def component_of(type_: Type) -> Scalar:
+    """As `scalar_of`, for a type that is known to have one."""
+    scalar = scalar_of(type_)
+    assert scalar is not None, type_
+    return scalar
+
+
 def with_scalar(type_: Type, scalar: Scalar) -> Type:
     """The same shape with other components."""
     if isinstance(type_, Array):

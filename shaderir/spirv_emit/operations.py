@@ -9,11 +9,10 @@ from shaderir.core.types import (
     Array,
     Matrix,
     Pointer,
-    Scalar,
     ScalarKind,
     Space,
     Vector,
-    scalar_of,
+    component_of,
 )
 from shaderir.ir import Op
 from shaderir.ir.instructions import root_of
@@ -52,17 +51,11 @@ _TO_FLOAT = {
 }
 
 
-def _scalar(value: ir.Value) -> Scalar:
-    scalar = scalar_of(value.type)
-    assert scalar is not None
-    return scalar
-
-
 def _operator(code: Code, inst: ir.Binary | ir.Unary) -> int:
     first, last = inst.operands[0].type, inst.operands[-1].type
     if isinstance(first, Matrix) or isinstance(last, Matrix):
         raise NotLowered(f"{first} {inst.op.symbol} {last}", "matrix-arithmetic")
-    opcode = _OPERATORS[inst.op][_COLUMNS[_scalar(inst.operands[0]).kind]]
+    opcode = _OPERATORS[inst.op][_COLUMNS[component_of(inst.operands[0].type).kind]]
     if opcode is None or first is not last:
         raise NotLowered(f"{first} {inst.op.symbol} {last}", "explicit-splats" if opcode else "safe-integers")
     return code.op(opcode, inst.type, *code.all(inst.operands))
@@ -98,7 +91,7 @@ def _construct(code: Code, inst: ir.Construct) -> int:
 
 
 def _convert(code: Code, inst: ir.Convert) -> int:
-    source, target = _scalar(inst.operand), _scalar(inst)
+    source, target = component_of(inst.operand.type), component_of(inst.type)
     if isinstance(inst.type, Matrix):
         raise NotLowered("a conversion of a matrix", "matrix-arithmetic")
     if source.is_integer and target.is_integer and is_one_resize(source, target):

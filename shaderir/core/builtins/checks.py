@@ -12,7 +12,7 @@ from shaderir.core.builtins.numerics import Numbers
 from shaderir.core.builtins.signatures import Overload, Template
 from shaderir.core.errors import Error
 from shaderir.core.layout import size_of, stride_of
-from shaderir.core.types import Array, Pointer, Scalar, SubgroupMatrix, Type, scalar_of
+from shaderir.core.types import Array, Pointer, SubgroupMatrix, component_of, scalar_of
 
 
 class EvaluationError(Error):
@@ -26,12 +26,6 @@ def refuse(wrong: Numbers, message: str, *values: Numbers) -> None:
         raise EvaluationError(message.format(*[str(value[wrong][0]) for value in shown]))
 
 
-def _scalar(type_: Type) -> Scalar:
-    scalar = scalar_of(type_)
-    assert scalar is not None
-    return scalar
-
-
 def divisor(overload: Overload, _: Template, a: Numbers, b: Numbers) -> None:
     if b is None or (b.dtype.kind == "f" and a is None):
         return
@@ -42,7 +36,7 @@ def divisor(overload: Overload, _: Template, a: Numbers, b: Numbers) -> None:
 
 
 def shift_count(overload: Overload, _: Template, a: Numbers, count: Numbers) -> None:
-    scalar = _scalar(overload.result)
+    scalar = component_of(overload.result)
     if count is not None and not scalar.is_abstract:
         refuse(count >= scalar.bits, f"cannot shift by {{}}: {scalar} has {scalar.bits} bits", count)
 
@@ -68,14 +62,14 @@ def smoothstep(_: Overload, __: Template, low: Numbers, high: Numbers, x: Number
 def bit_field(overload: Overload, _: Template, *arguments: Numbers) -> None:
     offset, count = arguments[-2:]
     if offset is not None and count is not None:
-        bits = _scalar(overload.result).bits
+        bits = component_of(overload.result).bits
         message = f"offset ({{}}) + count ({{}}) is more than the {bits} bits that there are"
         refuse(offset.astype(np.int64) + count > bits, message, offset, count)
 
 
 def ldexp(overload: Overload, _: Template, fraction: Numbers, exponent: Numbers) -> None:
     if exponent is not None:
-        most = np.finfo(_scalar(overload.result).dtype).maxexp
+        most = np.finfo(component_of(overload.result).dtype).maxexp
         message = f"ldexp's exponent is at most {most} for {scalar_of(overload.result)}, not {{}}"
         refuse(exponent > most, message, exponent)
 

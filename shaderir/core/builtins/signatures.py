@@ -74,7 +74,7 @@ class Pattern(NamedTuple):
             sizes = None if template else _bind_sizes(parameters, arguments)
             if sizes is None:
                 return
-            for chosen in product(*ranges.values()):
+            for chosen in product(*_choices(ranges, parameters, arguments)):
                 scalars = _SCALARS | dict(zip(ranges, chosen, strict=True))
                 types = tuple(_instantiate(term, sizes, scalars) for term in parameters)
                 if result.startswith("__"):
@@ -122,6 +122,18 @@ def _bind_sizes(parameters: Sequence[_Term], arguments: Sequence[Type]) -> dict[
         if any(sizes.setdefault(name, size) != size for name, size in zip(names, shape, strict=True)):
             return None
     return sizes
+
+
+def _choices(
+    ranges: dict[str, tuple[Scalar, ...]], parameters: Sequence[_Term], arguments: Sequence[Type]
+) -> list[tuple[Scalar, ...]]:
+    """What each of T and I may be. A concrete argument converts to nothing else, so it leaves one choice."""
+    choices = dict(ranges)
+    for (_, _, name), argument in zip(parameters, arguments, strict=True):
+        scalar = scalar_of(argument)
+        if name in choices and scalar is not None and not scalar.is_abstract:
+            choices[name] = (scalar,) if scalar in choices[name] else ()
+    return list(choices.values())
 
 
 def _instantiate(term: _Term, sizes: dict[str, int], scalars: dict[str, Scalar]) -> Type:

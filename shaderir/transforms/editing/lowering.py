@@ -12,26 +12,18 @@ from shaderir.core.types import (
     Array,
     Attribute,
     Pointer,
-    Scalar,
     Struct,
     Type,
+    component_of,
     element_count,
     parts_of,
-    scalar_of,
     with_scalar,
 )
 
 
-def numbers_of(value: ir.Value) -> Scalar:
-    """The component type of a value that is known to be a scalar, a vector or a matrix."""
-    scalar = scalar_of(value.type)
-    assert scalar is not None
-    return scalar
-
-
 def unsigned(b: ir.Builder, value: ir.Value) -> ir.Value:
     """The same bits as unsigned integers of the same width. A constant scalar stays a constant."""
-    scalar = numbers_of(value).unsigned
+    scalar = component_of(value.type).unsigned
     if isinstance(value, ir.Constant) and value.type in INTEGERS:
         return ir.Constant.of(scalar, value.value % 2**scalar.bits)
     return b.bitcast(with_scalar(value.type, scalar), value)

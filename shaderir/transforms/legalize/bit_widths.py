@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 
-from shaderir.core.types import I32, U32, Scalar, with_scalar
+from shaderir.core.types import I32, U32, Scalar, component_of, with_scalar
 from shaderir.ir import Builder, Builtin, Op, Value
-from shaderir.transforms.editing.lowering import numbers_of, unsigned
+from shaderir.transforms.editing.lowering import unsigned
 from shaderir.transforms.rewriter import rewrite
 
 
 @rewrite("bit-widths", on=Builtin)
 def bit_widths(inst: Builtin, b: Builder) -> Value | None:
     """Writes the bit builtins of 8-, 16- and 64-bit integers with shifts and the builtins of u32."""
-    if inst.builtin not in _POLYFILLS or numbers_of(inst).bits == 32:
+    if inst.builtin not in _POLYFILLS or component_of(inst.type).bits == 32:
         return None
-    return b.convert(inst.type, _POLYFILLS[inst.builtin](b, numbers_of(inst), *inst.operands))
+    return b.convert(inst.type, _POLYFILLS[inst.builtin](b, component_of(inst.type), *inst.operands))
 
 
 def _words(b: Builder, value: Value) -> list[Value]:
     """The bits as u32s, the low word first. A narrow integer is one word, filled up with zeros."""
     bits = unsigned(b, value)
-    parts = [bits, b.binary(Op.SHR, bits, 32)] if numbers_of(value).bits == 64 else [bits]
+    parts = [bits, b.binary(Op.SHR, bits, 32)] if component_of(value.type).bits == 64 else [bits]
     return [b.convert(with_scalar(value.type, U32), part) for part in parts]
 
 

@@ -4,9 +4,21 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from shaderir import ir
-from shaderir.core.types import BOOL, FLOATS, I32, INTEGERS, U32, Atomic, Pointer, Scalar, Vector, scalar_of
+from shaderir.core.types import (
+    BOOL,
+    FLOATS,
+    I32,
+    INTEGERS,
+    U32,
+    Atomic,
+    Pointer,
+    Scalar,
+    Vector,
+    component_of,
+    scalar_of,
+)
 from shaderir.ir import Builder, Builtin, Op, Value
-from shaderir.transforms.editing.lowering import numbers_of, unsigned
+from shaderir.transforms.editing.lowering import unsigned
 from shaderir.transforms.rewriter import rewrite
 
 _BYTES = Vector(U32, 4)
@@ -102,7 +114,7 @@ def _multiply(b: Builder, inst: Builtin, left: Value, right: Value) -> Value:
 
 # Each takes the builder, the call and its arguments, and returns None where SPIR-V's own will do.
 _POLYFILLS: dict[str, Callable[..., Value | None]] = {
-    "abs": lambda b, inst, value: value if numbers_of(inst).is_unsigned else None,
+    "abs": lambda b, inst, value: value if component_of(inst.type).is_unsigned else None,
     "all": lambda b, inst, value: value if value.type is BOOL else None,
     "any": lambda b, inst, value: value if value.type is BOOL else None,
     "clamp": lambda b, inst, value, low, high: _clamp(b, value, low, high),

@@ -5,12 +5,20 @@ from math import copysign
 from typing import Any
 
 from shaderir import ir
-from shaderir.core.types import BOOL, Matrix, Pointer, SubgroupMatrix, Vector, element_count, scalar_of
+from shaderir.core.types import (
+    BOOL,
+    Matrix,
+    Pointer,
+    SubgroupMatrix,
+    Vector,
+    component_of,
+    element_count,
+    scalar_of,
+)
 from shaderir.ir import Builder, Constant, Op, Value
 from shaderir.ir.instructions import constant_index
 from shaderir.transforms.analysis.evaluation import evaluate, operate
 from shaderir.transforms.editing.interface import is_override_expression, keeps_interface
-from shaderir.transforms.editing.lowering import numbers_of
 from shaderir.transforms.registry import transform
 from shaderir.transforms.rewriter import apply_rule
 
@@ -59,7 +67,7 @@ def _binary(inst: ir.Binary, b: Builder) -> Value | None:
 
 def _integer_with_constant(inst: ir.Binary, constant: Constant, b: Builder) -> Value | None:
     """Booleans count as integers of one bit."""
-    op, lhs, number, scalar = inst.op, inst.lhs, int(constant.value), numbers_of(inst)
+    op, lhs, number, scalar = inst.op, inst.lhs, int(constant.value), component_of(inst.type)
     all_ones = number == (-1 if scalar.is_signed else scalar.max)
     match op, number:
         case (Op.ADD | Op.SUB | Op.OR | Op.XOR | Op.SHL | Op.SHR, 0) | (Op.MUL | Op.DIV, 1):
@@ -186,7 +194,7 @@ def _cast(inst: ir.Bitcast | ir.Convert, b: Builder) -> Value | None:
         return None
     if isinstance(inst, ir.Bitcast) and isinstance(inner, ir.Bitcast):
         return inner.operand
-    outer, middle = numbers_of(inst), numbers_of(inner)
+    outer, middle = component_of(inst.type), component_of(inner.type)
     if isinstance(inst, ir.Convert) and isinstance(inner, ir.Convert):
         # As in `f16(f32(h))`, a type of the same kind that is at least as wide holds every value.
         same_kind = (outer.is_integer and middle.is_integer) or (outer.is_float and middle.is_float)

@@ -78,9 +78,10 @@ def test_integer_edges_at_run_time(scalar, name, signature, reference):
 
 
 def test_every_overload_gives_its_type_with_and_without_lanes():
-    shapes = [F32, Vector(F32, 2), Vector(F32, 3), Vector(F32, 4), Matrix(F32, 3, 3), Matrix(F32, 2, 3)]
+    real = ABSTRACT_FLOAT  # A form proposes all its scalars for an abstract argument.
+    shapes = [real, *[Vector(real, n) for n in (2, 3, 4)], Matrix(real, 3, 3), Matrix(real, 2, 3)]
     guesses = [guess for count in range(1, 4) for guess in itertools.product(shapes, repeat=count)]
-    guesses += [(shape, shape, F32, F32) for shape in shapes]
+    guesses += [(shape, shape, real, real) for shape in shapes]
     random = np.random.default_rng(0)
     for name, entry in TABLE.items():
         overloads = {found for form in entry.forms for guess in guesses for found in form.propose(guess, ())}
