@@ -155,7 +155,7 @@ class Datum(NamedTuple):
     @property
     def slot(self) -> str:
         """What no two inputs, and no two outputs, may share."""
-        if self.builtin:
+        if self.location is None:
             return f"@builtin({self.builtin})"
         return f"@location({self.location})" + f" @blend_src({self.blend_src})" * (self.blend_src is not None)
 
@@ -228,8 +228,7 @@ def member_faults(members: Sequence[Datum]) -> Iterator[Fault]:
     for position, member in located.items():
         earlier = seen.setdefault((member.location, member.blend_src), position)
         if earlier != position:
-            slot = member._replace(attributes=tuple(a for a in member.attributes if a.name != "builtin")).slot
-            yield Fault(position, f"the struct already has a member at {slot}", earlier)
+            yield Fault(position, f"the struct already has a member at {member.slot}", earlier)
     blended = [position for position, member in located.items() if member.blend_src is not None]
     if not blended:
         return
@@ -275,6 +274,22 @@ def _misplaced(side: str, datum: Datum, builtins: dict[str, BuiltinValue]) -> st
 def can_interpolate(type_: Type) -> bool:
     scalar = scalar_of(type_)
     return scalar is not None and scalar.is_float and scalar.bits <= 32
+
+
+def variable_attributes(side: str, datum: Datum) -> tuple[Attribute, ...]:
+    """The attributes of the Vulkan variable that holds the datum.
+
+    WGSL ignores @interpolate and @invariant where they mean nothing, and Vulkan forbids them there. Vulkan
+    also wants a fragment shader's integer builtins marked flat.
+    """
+    means_something = {
+        "interpolate": side in INTERPOLATED_SIDES and not datum.builtin,
+        "invariant": side == VERTEX_OUTPUT,
+    }
+    kept = tuple(attribute for attribute in datum.attributes if means_something.get(attribute.name, True))
+    if side == FRAGMENT_INPUT and datum.builtin and U32 in BUILTIN_VALUES[datum.builtin].types:
+        return (*kept, FLAT)
+    return kept
 
 
 def result_fault(stage: str, outputs: Sequence[Datum]) -> str | None:

@@ -31,7 +31,7 @@ def check_variable(var: Var) -> None:
     if not var.type.space.is_stage_io and var.attributes:
         raise IRError(f"only input and output variables take {var.attributes[0]}")
     if datum.builtin and var.type.space is Space.INPUT:
-        # Vulkan wants a fragment shader's integer inputs marked flat, the builtin ones too.
+        # Whether a builtin is flat depends on the stage, so `check_entry_point` judges that.
         datum = datum._replace(attributes=tuple(one for one in var.attributes if one != stage_io.FLAT))
     _check_attributes(datum, in_struct=True, builtins=BUILTIN_VARIABLES)
 
@@ -48,6 +48,10 @@ def check_entry_point(function: Function, variables: Sequence[Var]) -> None:
         _check_side(f"{stage} output", outputs)
     if message := stage_io.result_fault(stage, outputs):
         raise IRError(message)
+    for var in variables:
+        side = f"{stage} {var.type.space}"
+        if set(var.attributes) != set(wanted := stage_io.variable_attributes(side, var.datum)):
+            raise IRError(f"as a {side}, the variable '{var.name}' takes just {' '.join(map(str, wanted))}")
 
 
 def _check_side(side: str, data: Sequence[Datum]) -> None:

@@ -19,11 +19,12 @@ KINDS = [
     r"(?<![\w%.])-?\d[\w.]*",
     r"\b(?:[fiu]32|f16|bool)\b",
     r"\b(?:vec\d|mat\dx\d)\b",
-    r"\b(?:function|private|workgroup|uniform|storage|immediate|input)\b",
+    r"\b(?:function|private|workgroup|uniform|storage|immediate|input|output)\b",
     r"(?<== )\w+",
     r"(?<=builtin )\w+|(?<=spirv )\w+",
     r"\b(?:yield|break|continue|next|return|unreachable)\b",
     r"@\w+",
+    r"@\w+\([^()]*\)",
 ]
 STRANGERS = [
     "0u",
@@ -33,6 +34,7 @@ STRANGERS = [
     "f32(0x7fc00000)",
     "immediate",
     "input",
+    "output",
     "unreachable",
     "laid_out",
 ]
@@ -48,16 +50,15 @@ def originals():
         shaderir.transforms.run(module, "optimize")
         texts.append(str(module))
         stages = []
-        compile_first(module, after_each=lambda _, lowered, stages=stages: stages.append(lowered))
+        compile_all(module, after_each=lambda _, lowered, stages=stages: stages.append(lowered))
         texts.append(str(stages[-1]))
     return texts
 
 
-def compile_first(module, **options):
-    names = [function.name for function in module.entry_points if function.stage == "compute"]
+def compile_all(module, **options):
     unset = [inst for inst in module.root if isinstance(inst, shaderir.ir.Override) and inst.default is None]
     overrides = {str(inst.name if inst.id is None else inst.id): 2 for inst in unset}
-    return shaderir.compile(module, names[0] if names else None, overrides, **options)
+    return next(iter(shaderir.compile_module(module, None, overrides, **options).values()))
 
 
 def mutant(seed):
@@ -94,7 +95,7 @@ def survives(text):
         except shaderir.CompileError as error:  # The verifier leaves these analyses to the front end.
             assert re.search("uniform|alias", str(error)), str(error)
     try:
-        shaders = [compile_first(module, passes=passes, verify_each=True) for passes in ([], ["optimize"])]
+        shaders = [compile_all(module, passes=passes, verify_each=True) for passes in ([], ["optimize"])]
     except (shaderir.CompileError, shaderir.ArgumentError):
         return False
     for shader in shaders:

@@ -139,6 +139,10 @@ IN_THE_MODULE = {
     "%r: ptr<private, f32> = var @invariant": "only input and output variables",
     "%r: ptr<output, f32> = var @location(0); "
     f"{COMPUTE}() {{; store %r, 1.0f; return; }}": "cannot return a value",
+    "%r: ptr<output, f32> = var @location(0) @interpolate(flat); "
+    "@fragment; fn g() {; mention %r; return; }": "takes just @location(0)",
+    "%r: ptr<input, u32> = var @builtin(sample_index); "
+    "@fragment; fn g() {; mention %r; return; }": "takes just @builtin(sample_index) @interpolate(flat)",
     "%r: ptr<workgroup, f32> = var; @fragment; fn g() {; mention %r; return; }": "in a fragment shader",
     "@compute @workgroup_size(6, 1, 1) @subgroup_size(6); fn main() {; return; }": "a power of two",
     "@compute @workgroup_size(8, 1, 1) @subgroup_size(%scale); fn main() {; return; }": "not an integer",

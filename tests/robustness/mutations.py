@@ -94,11 +94,10 @@ def is_valid(source):
         module = shaderir.parse(source)
         ir.verify(module)
         for function in module.entry_points:
-            if function.stage == "compute":
-                unset = [inst for inst in module.root if isinstance(inst, ir.Override) and not inst.default]
-                overrides = {inst.name if inst.id is None else str(inst.id): 4 for inst in unset}
-                shader = shaderir.compile(module, function.name, overrides)
-                validate(shader.spirv, shader.target)
+            unset = [inst for inst in module.root if isinstance(inst, ir.Override) and not inst.default]
+            overrides = {inst.name if inst.id is None else str(inst.id): 4 for inst in unset}
+            shader = shaderir.compile(module, function.name, overrides)
+            validate(shader.spirv, shader.target)
     except shaderir.CompileError as error:
         assert re.search(r"^<source>:\d+:\d+: error: ", str(error), re.MULTILINE), str(error)
         str(error).encode()

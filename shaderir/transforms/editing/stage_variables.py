@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shaderir import ir
 from shaderir.core import stage_io
 from shaderir.core.stage_io import Datum
-from shaderir.core.types import U32, Space, Type
+from shaderir.core.types import Space, Type
 
 
 def render_entry_points(module: ir.Module) -> list[ir.Function]:
@@ -28,14 +28,7 @@ def declare(module: ir.Module, entry: ir.Function, space: Space, datum: Datum) -
         (stored,) = stage_io.BUILTIN_VARIABLES["sample_mask"].types
     name = datum.name or datum.builtin or f"location_{datum.location}"
     var = ir.Builder(module.root, span=entry.span).var(stored, name=name, space=space)
-    # WGSL ignores these two where they mean nothing, and Vulkan forbids them there.
-    means_something = {
-        "interpolate": side in stage_io.INTERPOLATED_SIDES,
-        "invariant": side == stage_io.VERTEX_OUTPUT,
-    }
-    var.attributes = tuple(one for one in datum.attributes if means_something.get(one.name, True))
-    if side == stage_io.FRAGMENT_INPUT and datum.builtin and datum.type is U32:
-        var.attributes += (stage_io.FLAT,)
+    var.attributes = stage_io.variable_attributes(side, datum)
     return var
 
 
