@@ -25,7 +25,7 @@ def bytes_of(array: DeviceArray) -> DeviceArray:
     return array.span().view(np.uint8)
 
 
-def input_memory(array: DeviceArray, tensor: Tensor) -> DeviceArray:
+def memory_of(array: DeviceArray, tensor: Tensor) -> DeviceArray:
     """The bytes that the tensor's offset counts from.
 
     An eager call is planned for its arrays' own offsets. A graph is planned once, for an offset of 0.

@@ -23,7 +23,8 @@ from shaderir.ops.run.executable import Executable, device_cache
 
 KEPT_CALLS = 256
 KEPT_BYTES = 2**18  # A call that needs no more than this keeps its memory and its submission.
-_READY = frozenset({np.ndarray, DeviceArray, float, int})  # Operands of other types are converted.
+_ON_HOST = frozenset({np.ndarray, float, int})
+_READY = _ON_HOST | {DeviceArray}  # Operands of other types are converted.
 
 
 def call(
@@ -39,10 +40,11 @@ def call(
     `given` are the operator's attributes. Every error names the operator.
     """
     try:
-        if not _READY.issuperset(map(type, operands)):
+        plain = _ON_HOST.issuperset(map(type, operands))
+        if not (plain or _READY.issuperset(map(type, operands))):
             operands = [_converted(operator, index, x) for index, x in enumerate(operands)]
         attributes = operator.checked_attributes(given) if given or operator.attributes else given
-        home = _device_of_arrays(operator, operands, out, device)
+        home = None if plain and out is None else _device_of_arrays(operator, operands, out, device)
         device = home or device or default_device()
         if not isinstance(device, Device):
             raise ArgumentError(f"device must be a shaderir.Device, not {type(device).__name__}")

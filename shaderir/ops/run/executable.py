@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 from shaderir.core.bounded_cache import BoundedCache
@@ -13,7 +14,7 @@ from shaderir.device import Device, DeviceArray, Kernel
 from shaderir.device.routine import Routine
 from shaderir.ops.arguments import Array, NumPyArray
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, bytes_of, input_memory, packed
+from shaderir.ops.run.binding import Memory, allocate, memory_of, packed
 from shaderir.ops.run.replay import Replay
 
 _KEPT_KERNELS = 1024
@@ -59,24 +60,27 @@ class Executable:
         there is one, which is contiguous, aligned and apart from every other array. With `borrow`, the
         caller leaves its NumPy arrays alone until the work is done, so they need not be copied.
         """
-        device, memory, used = self.device, {}, []
+        device, plan = self.device, self.plan
         upload = device.borrow if borrow else device.array
-        for tensor, x in zip(self.plan.inputs, arrays, strict=True):
-            if isinstance(x, DeviceArray):
-                memory[tensor.buffer] = input_memory(x, tensor)
-                used.append(x)
-            elif tensor.size:
-                used.append(upload(packed(x, tensor)))
-                memory[tensor.buffer] = bytes_of(used[-1])
-        results = []
-        for index, tensor in enumerate(self.plan.results):
-            target = targets[index] if targets else None
-            results.append(device.empty(tensor.shape, tensor.dtype) if target is None else target)
-            memory[tensor.buffer] = bytes_of(results[-1])
-        if self._keeps_memory and not self._is_one_dispatch:
-            self._routine.run(used + results, lambda: self._submit(memory))
-        else:
+        inputs = [
+            x if isinstance(x, DeviceArray) else upload(packed(x, tensor))
+            for x, tensor in zip(arrays, plan.inputs, strict=True)
+        ]
+        results = [
+            device.empty(tensor.shape, tensor.dtype) if target is None else target
+            for tensor, target in zip_longest(plan.results, targets)
+        ]
+
+        def submit() -> None:
+            memory = {}
+            for tensor, array in zip(plan.inputs + plan.results, inputs + results, strict=True):
+                memory[tensor.buffer] = memory_of(array, tensor)
             self._submit(memory)
+
+        if self._keeps_memory and not self._is_one_dispatch:
+            self._routine.run(inputs + results, submit)
+        else:
+            submit()
         return results
 
     def _submit(self, memory: Memory) -> None:
