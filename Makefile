@@ -6,7 +6,7 @@ PYTEST := $(RUN) pytest -n auto --dist worksteal
 CONFORMANCE ?= ../shared/conformance
 TOOLS := .venv/installed-tools
 
-.PHONY: demo test lint test-drivers conformance bench clean
+.PHONY: demo test lint test-drivers test-browser conformance bench clean
 .NOTPARALLEL:
 
 demo: .venv/installed-base $(TOOLS)
@@ -27,6 +27,11 @@ test-drivers: .venv/installed-dev $(TOOLS) .tools/debian/unpacked
 	scripts/with-driver lavapipe $(PYTEST) -m device --skip-unsupported $(ARGS)
 	scripts/with-driver swiftshader $(PYTEST) -m device --skip-unsupported $(ARGS)
 
+# The explorer page in Chromium. Set CHROMIUM to the path of another Chrome.
+test-browser: .venv/installed-browser $(TOOLS)
+	scripts/install-browser
+	$(RUN) pytest tests/browser $(ARGS)
+
 conformance: .venv/installed-base $(TOOLS)
 	@test -f $(CONFORMANCE)/check.py || { echo "Set CONFORMANCE to the folder of the conformance cases."; exit 1; }
 	$(RUN) python $(CONFORMANCE)/check.py $(ARGS)
@@ -46,7 +51,7 @@ clean:
 	.venv/bin/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/installed-dev .venv/installed-bench: .venv/installed-%: pyproject.toml | .venv/bin/pip
+.venv/installed-dev .venv/installed-browser .venv/installed-bench: .venv/installed-%: pyproject.toml | .venv/bin/pip
 	.venv/bin/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@ .venv/installed-base
 

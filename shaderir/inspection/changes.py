@@ -2,16 +2,16 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
 _LARGEST_SEARCH = 200 * 200  # Lines before times lines after, between two anchors.
 
 
-class LineMatcher(SequenceMatcher[str]):
+class LineMatcher(SequenceMatcher[Hashable]):
     """Anchors on the lines that each text has once, as most of the IR's are, and searches only between."""
 
-    def __init__(self, before: Sequence[str], after: Sequence[str]) -> None:
+    def __init__(self, before: Sequence[Hashable], after: Sequence[Hashable]) -> None:
         super().__init__(None, before, after)
         self.before, self.after = before, after
 
@@ -35,7 +35,7 @@ def unified_diff(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
             yield from [(" " if tag == "equal" else "+") + line for line in after[new_start:new_end]]
 
 
-def _equal_lines(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[int, int]]:
+def _equal_lines(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
     old = new = 0
     for old_anchor, new_anchor in [*_anchors(before, after), (len(before), len(after))]:
         yield from [(old + a, new + b) for a, b in _between(before[old:old_anchor], after[new:new_anchor])]
@@ -44,11 +44,12 @@ def _equal_lines(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[
         old, new = old_anchor + 1, new_anchor + 1
 
 
-def _anchors(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
+def _anchors(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[tuple[int, int]]:
     """The longest series of unique lines that is in the same order in both."""
     old_counts, new_counts = Counter(before), Counter(after)
     places = {line: new for new, line in enumerate(after) if old_counts[line] == new_counts[line] == 1}
-    ends: list[tuple[int, int]] = []  # Of the best series of each length.
+    # This is patience sorting. `ends[n]` is the last pair of the best series of length n + 1 so far.
+    ends: list[tuple[int, int]] = []
     earlier: dict[tuple[int, int], tuple[int, int] | None] = {}
     for pair in [(old, places[line]) for old, line in enumerate(before) if line in places]:
         length = bisect_left(ends, pair[1], key=lambda end: end[1])
@@ -60,7 +61,8 @@ def _anchors(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int
     return series[::-1]
 
 
-def _between(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
+def _between(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """The pairs of equal lines between two anchors. In a long stretch, only its two ends are compared."""
     if not (before and after):
         return []
     if len(before) * len(after) <= _LARGEST_SEARCH:

@@ -2,39 +2,49 @@
 
 import html
 import json
-import re
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from shaderir.compiler import compile
 from shaderir.core.diagnostics import Source
-from shaderir.core.errors import ToolError
+from shaderir.core.headroom import Headroom
 from shaderir.inspection.changes import LineMatcher
+from shaderir.inspection.listings import Listings, Row
 from shaderir.ir import Module
-from shaderir.ir.printer import Spellings, print_lines
-from shaderir.spirv_emit import tools
 
-Row = tuple[str, int]  # A line of text, and the line of the source that it came from, or 0.
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
-_SOURCE_LINE = re.compile(r"\s*Op(?:Line %\S+ (\d+) \d+|NoLine)$")
-_NEW_BLOCK = re.compile(r"= OpLabel$|^\s*OpFunctionEnd$")
+_SCRIPTS = ("explorer_pane.js", "explorer.js")
+_LARGE_TEXT = 20_000  # Characters. Printing at every pass makes far more objects than compiling does.
 
 
-def explore(module: Module, text: str, path: str, **options: Any) -> str:
+class LineFigures(NamedTuple):
+    """One measure of the source's lines, such as how often each ran. The page shows it as a heat map."""
+
+    name: str
+    values: Mapping[int, float]  # By line, counted from 1. Higher is hotter. A line without one stays blank.
+    is_share: bool = False  # Whether the values run from 0 to 1, and are shown as percentages.
+
+
+def explore(module: Module, text: str, path: str, figures: Sequence[LineFigures] = (), **options: Any) -> str:
     """The page's HTML. The module is that of `text`, and the options are those of `compile`."""
-    memory: Spellings = {}
-    stages: list[dict[str, Any]] = []
-    shown: list[Row] = []
+    source = Source(text)
+    listings, history = Listings(source), _History()
 
     def record(name: str, current: Module) -> None:
-        nonlocal shown
-        before = shown
-        shown = [(line, span.line if span else 0) for line, span in print_lines(current, memory)]
-        stages.append({"name": name, "rows": None if shown == before else _marked(before or shown, shown)})
+        history.add_stage(name, listings.ir(current))
 
-    record("input", module)
-    shader = compile(module, debug=True, after_each=record, **options)
-    data = {"source": Source(text).lines, "stages": stages, "spirv": _spirv_rows(shader.spirv)}
+    with Headroom(large=len(text) > _LARGE_TEXT):
+        record("input", module)
+        shader = compile(module, debug=True, after_each=record, **options)
+    data = {
+        "source": source.lines,
+        "stages": history.stages,
+        "ir": [(entry.text, entry.line, entry.added, entry.removed) for entry in history.entries],
+        "spirv": listings.spirv(shader.spirv),
+        "figures": [_figure_data(figure) for figure in figures],
+    }
     size = "×".join(map(str, shader.workgroup_size))
     kind = f"workgroup {size}" if shader.stage == "compute" else shader.stage
     parts = {
@@ -42,7 +52,7 @@ def explore(module: Module, text: str, path: str, **options: Any) -> str:
         "summary": html.escape(f"{shader.entry_point} · {kind} · {shader.target}"),
         "data": json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
         "style": _resource("explorer.css"),
-        "script": _resource("explorer.js"),
+        "script": "\n".join(map(_resource, _SCRIPTS)),
     }
     return _resource("explorer.html").format_map(parts)
 
@@ -51,33 +61,47 @@ def _resource(name: str) -> str:
     return (files("shaderir.inspection") / name).read_text(encoding="utf-8")
 
 
-def _marked(before: list[Row], after: list[Row]) -> list[tuple[str, int, str]]:
-    """The rows of both, each marked "-", "+" or, if it is in both, ""."""
-    rows = []
-    matcher = LineMatcher([text for text, _ in before], [text for text, _ in after])
-    for tag, start, end, new_start, new_end in matcher.get_opcodes():
-        changed = tag != "equal"
-        rows += [(*row, "-") for row in before[start:end] if changed]
-        rows += [(*row, "+" * changed) for row in after[new_start:new_end]]
-    return rows
+def _figure_data(figure: LineFigures) -> dict[str, Any]:
+    values = {int(line): float(value) for line, value in figure.values.items() if math.isfinite(value)}
+    return {"name": figure.name, "values": values, "isShare": figure.is_share}
 
 
-def _spirv_rows(spirv: bytes) -> list[Row]:
-    """OpLine instructions are not shown: they give the rows after them their source line."""
-    try:
-        assembly = tools.disassemble(spirv)
-    except ToolError as error:
-        return [(f"; {line}", 0) for line in str(error).splitlines()]
-    assembly = _STRING.sub(lambda found: '"..."' if "\n" in found[0] else found[0], assembly)
-    rows = []
-    source_line = 0
-    for line in assembly.split("\n"):
-        if found := _SOURCE_LINE.match(line):
-            source_line = int(found[1] or 0)
-            continue
-        if _NEW_BLOCK.search(line):
-            source_line = 0
-        rows.append(
-            (line.strip() if " = Op" in line or line.startswith(";") else f"  {line.strip()}", source_line)
-        )
-    return rows
+@dataclass(slots=True)
+class _Entry:
+    text: str
+    line: int
+    added: int  # The number of the stage that brought the row in.
+    removed: int | None = None
+
+
+class _History:
+    """Every row that the IR has had, once, in an order that suits all stages.
+
+    So the page grows with what the passes change, and not with their number.
+    """
+
+    def __init__(self) -> None:
+        self.stages: list[str] = []
+        self.entries: list[_Entry] = []
+        self.rows: list[Row] = []  # Those of the last stage.
+
+    def add_stage(self, name: str, rows: list[Row]) -> None:
+        stage = len(self.stages)
+        self.stages.append(name)
+        if rows == self.rows:
+            return
+        present = [entry for entry in self.entries if entry.removed is None]
+        # The new rows, by the number of present rows that come before them.
+        insertions: dict[int, list[_Entry]] = {}
+        for tag, start, end, new_start, new_end in LineMatcher(self.rows, rows).get_opcodes():
+            if tag != "equal":
+                for entry in present[start:end]:
+                    entry.removed = stage
+                insertions[end] = [_Entry(text, line, stage) for text, line in rows[new_start:new_end]]
+        merged, passed = insertions.get(0, []), 0
+        for entry in self.entries:
+            merged.append(entry)
+            if entry.removed in (None, stage):
+                passed += 1
+                merged += insertions.get(passed, [])
+        self.entries, self.rows = merged, rows

@@ -12,7 +12,7 @@ from shaderir.core.diagnostics import Span
 from shaderir.core.types import BOOL, SUFFIXED, VOID, Array, Pointer, Scalar, Struct, Type, element_type
 from shaderir.ir import instructions as ir
 from shaderir.ir.nesting import walks_module
-from shaderir.ir.usage import defined_values
+from shaderir.ir.usage import defined_values, values_in
 from shaderir.ir.values import Block, Constant, Function, Instruction, Module, Parameter, Value
 
 Spellings = dict[Value, tuple[str | None, str]]  # A value's name, and how it was spelt under that name.
@@ -102,7 +102,10 @@ class _Names:
 class _Printer:
     def __init__(self, kept: dict[Value, str]) -> None:
         self.kept = kept
-        self.taken = {*kept.values(), ""}
+        # A new value must avoid the kept spellings that it could meet. For one in the root block that is all
+        # of them, and for one in a function those of the root block and of that function.
+        self.taken_in_root = {""}
+        self.taken = set(kept.values())
         self.lines: list[tuple[str, Span | None]] = []
         self.declarations: list[tuple[str, Span | None]] = []
         self.names = _Names()
@@ -120,14 +123,20 @@ class _Printer:
         self.spellings.update(
             {function: function_names.fresh(function.name) for function in module.functions}
         )
+        self.taken_in_root.update(self.kept_in(module.root))
         for function in module.functions:
-            self.names = _Names(module_names)
+            self.names, self.taken = _Names(module_names), self.kept_in(function.body)
             self.function(function)
         header = [
             f"shaderir {FORMAT_VERSION}",
             *(f"relax {_quoted(rule)}" for rule in sorted(module.relaxed_rules)),
         ]
         return [*((text, None) for text in header), *self.declarations, *self.lines]
+
+    def kept_in(self, block: Block) -> set[str]:
+        return (
+            {self.kept[value] for value in values_in([block]) if value in self.kept} if self.kept else set()
+        )
 
     def line(self, depth: int, text: str, span: Span | None = None) -> None:
         self.lines.append(("  " * min(depth, _MAX_INDENT) + text, span))
@@ -162,7 +171,7 @@ class _Printer:
 
     def define(self, value: Value) -> str:
         spelling = self.kept.get(value, "")
-        while value not in self.kept and spelling in self.taken:
+        while value not in self.kept and (spelling in self.taken or spelling in self.taken_in_root):
             spelling = self.names.fresh(value.name)
         self.spellings[value] = f"%{spelling}"
         attributes = value.attributes if isinstance(value, Parameter) else ()

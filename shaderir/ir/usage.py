@@ -1,11 +1,11 @@
 """What calls what, and what an entry point uses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from shaderir.core.types import Array, Type, parts_of
 from shaderir.ir.instructions import Call, Override
-from shaderir.ir.values import Function, Instruction, IRError, Module, Result, Value, walk
+from shaderir.ir.values import Block, Function, Instruction, IRError, Module, Result, Value, walk
 
 
 def callees_first(roots: Iterable[Function]) -> list[Function]:
@@ -50,8 +50,13 @@ def override_counts(types: Iterable[Type]) -> list[str]:
 
 def defined_values(module: Module) -> list[Value]:
     """Every instruction, result and parameter."""
-    values: list[Value] = [parameter for function in module.functions for parameter in function.parameters]
-    for inst in module.walk():
+    return values_in([module.root, *(function.body for function in module.functions)])
+
+
+def values_in(blocks: Sequence[Block]) -> list[Value]:
+    """The blocks' parameters, and every instruction, result and parameter inside them."""
+    values: list[Value] = [parameter for block in blocks for parameter in block.parameters]
+    for inst in walk(blocks):
         values.append(inst)
         if inst.blocks:
             values += inst.results
