@@ -1,9 +1,10 @@
-"""Joins the compiler and the Vulkan runtime: devices, kernels, arrays and batches. See docs/runtime.md."""
+"""Joins the compiler and the Vulkan runtime: devices, kernels, arrays, textures and batches."""
 
 from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Batch, Timing
 from shaderir.device.device import Device, default_device, list_devices
 from shaderir.device.kernel import Kernel
+from shaderir.device.texture import DeviceSampler, DeviceTexture
 from shaderir.vk_runtime.errors import (
     DeviceError,
     DeviceLostError,
@@ -21,6 +22,8 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "DeviceLostError",
+    "DeviceSampler",
+    "DeviceTexture",
     "DeviceTimeoutError",
     "Kernel",
     "MatrixConfig",

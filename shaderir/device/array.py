@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -19,7 +19,7 @@ from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.host import strides as views
 from shaderir.host.placement import BYTE
 from shaderir.host.strides import Shape, c_strides, is_broadcast
-from shaderir.host.values import Bytes, from_dlpack, share_memory
+from shaderir.host.values import copier, from_dlpack, share_memory
 from shaderir.vk_runtime.commands import Copy
 from shaderir.vk_runtime.regions import Region, overlap
 
@@ -61,13 +61,6 @@ def host_array(data: Any, dtype: DTypeLike | None) -> NDArray[Any]:
         raise ArgumentError(f"cannot make an array of this {type(data).__name__}: {error}") from None
 
 
-def copier(source: NDArray[Any], dtype: np.dtype[Any]) -> Callable[[Bytes], None]:
-    def fill(data: Bytes) -> None:
-        np.ndarray(source.shape, dtype, data)[...] = source
-
-    return fill
-
-
 @cache
 def _operators() -> ModuleType:
     return importlib.import_module("shaderir.ops")
@@ -101,6 +94,7 @@ def _on_host(value: Any) -> Any:
 class DeviceArray:
     """A view of device memory. `strides` and `offset` are in bytes. A device makes these."""
 
+    _noun: ClassVar[str] = "an array"
     __slots__ = (
         "__weakref__",
         "_memory",
@@ -162,6 +156,10 @@ class DeviceArray:
             self.nbytes if self.is_contiguous else views.extent(self.shape, self.strides, self.dtype.itemsize)
         )
         return self._memory.slot, self.offset, size
+
+    def device_address(self) -> int:
+        """The pointer to the first element, for SPIR-V that reads through addresses. Keep the array alive."""
+        return self.device._context.device_address(self._memory.slot) + self.offset
 
     def overlaps(self, other: DeviceArray) -> bool:
         """Whether the two spans of memory meet, as `numpy.may_share_memory` answers."""
@@ -246,17 +244,19 @@ class DeviceArray:
             self._copy_from(self.device.array(source))
 
     def _copy_from(self, source: DeviceArray) -> None:
+        if self.nbytes:
+            work = Work()
+            self._add_copy_from(source, work)
+            self.device._run(work.commands, work.used)
+
+    def _add_copy_from(self, source: DeviceArray, work: Work) -> None:
         """`source` has this array's shape and dtype, and does not overlap it."""
-        if not self.nbytes:
-            return
-        work = Work()
         work.used += source._memory, self._memory
         if source.is_contiguous and self.is_contiguous:
             work.commands.append(Copy(source._region, self._region))
         else:
             ends = (View(array._memory.slot, array.offset, array.strides) for array in (source, self))
             add_strided_copy(work, self.device, self.shape, self.dtype.itemsize, *ends)
-        self.device._run(work.commands, work.used)
 
     def __setitem__(self, index: Any, data: ArrayLike | DeviceArray) -> None:
         self[index].write(data)

@@ -6,15 +6,17 @@ import hashlib
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError
 from shaderir.device.with_block import WatchedExit
-from shaderir.vk_runtime.commands import Command, RunPipeline, accesses
-from shaderir.vk_runtime.regions import Region, overlap
+from shaderir.host.placement import BYTE
+from shaderir.host.values import copier
+from shaderir.vk_runtime.commands import Command, RunPipeline
+from shaderir.vk_runtime.regions import Region, Span, overlap
 
 if TYPE_CHECKING:
     from shaderir.device.device import Device
@@ -36,10 +38,7 @@ class Work:
         self.used: list[object] = []
 
     def add_uniform(self, device: Device, data: bytes) -> Region:
-        def fill(memory: NDArray[np.uint8]) -> None:
-            memory[:] = np.frombuffer(data, np.uint8)
-
-        allocation = device._context.in_host_memory(len(data), fill)
+        allocation = device._context.in_host_memory(len(data), copier(np.frombuffer(data, BYTE), BYTE))
         self.used.append(allocation)
         return allocation.slot, 0, len(data)
 
@@ -48,9 +47,10 @@ class Readable(Protocol):
     """An array or a texture."""
 
     device: Device
+    _noun: ClassVar[str]
 
     @property
-    def _region(self) -> Region: ...
+    def _region(self) -> Span: ...
 
 
 class _HostRead(NamedTuple):
@@ -93,7 +93,7 @@ def read_on_host(owner: Readable, read: Callable[[], NDArray[Any]]) -> NDArray[A
     if not _open.stack:
         return read()
     if _is_pending(owner, host_writes=False):
-        raise ArgumentError("cannot read an array that the open batch writes; do so after the batch")
+        raise ArgumentError(f"cannot read {owner._noun} that the open batch writes; do so after the batch")
     values = read()
     _note(_HostRead(owner, read, _digest(values)))
     return values
@@ -103,7 +103,7 @@ def check_host_write(owner: Readable) -> None:
     """The host writes at once, so its write cannot follow work that is only recorded."""
     if _open.stack:
         if _is_pending(owner, host_writes=True):
-            raise ArgumentError("cannot write an array that the open batch uses; do so after the batch")
+            raise ArgumentError(f"cannot write {owner._noun} that the open batch uses; do so after the batch")
         note_upload()
 
 
@@ -125,7 +125,7 @@ def _is_pending(owner: Readable, host_writes: bool) -> bool:
     return any(
         (host_writes or writes) and overlap(region, other)
         for command in commands
-        for other, writes in accesses(command)
+        for other, writes in command.accesses
     )
 
 

@@ -5,15 +5,26 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from shaderir.core.errors import ArgumentError
-from shaderir.core.layout import round_up, runtime_array
+from shaderir.core.layout import round_up, runtime_array, size_of
 from shaderir.core.types import Space
 from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Work
 from shaderir.device.strided_copy import View, add_strided_copy
+from shaderir.device.texture_arguments import TextureArgument
 from shaderir.host.bindings import Binding
 from shaderir.host.placement import NeedsConversionError, Placement, place
-from shaderir.host.values import HostValue, aliasing_error, check_aliasing, check_not_broadcast, pack_scalars
+from shaderir.host.values import (
+    HostValue,
+    aliasing_error,
+    check_aliasing,
+    check_not_broadcast,
+    first_fitting,
+    pack_scalars,
+    share_memory,
+)
 from shaderir.vk_runtime.commands import Copy
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.info import DeviceInfo
@@ -22,6 +33,7 @@ from shaderir.vk_runtime.requirements import RANGE_LIMITS
 
 if TYPE_CHECKING:
     from shaderir.device.device import Device
+    from shaderir.vk_runtime.images import ImageDescriptor
     from shaderir.vk_runtime.memory import Allocation, Slot
 
 
@@ -36,12 +48,17 @@ class Port:
         self.uniform = binding.space is Space.UNIFORM
         # Shaders and drivers read whole vectors and words. A slot always has room to round a size up to one.
         unit = 16 if self.uniform else 4
-        self.fixed_size = 0 if runtime_array(binding.type) else round_up(binding.min_size, unit)
+        types = binding.type, *binding.aliases
+        self.fixed_size = 0 if any(map(runtime_array, types)) else round_up(max(map(size_of, types)), unit)
         self.largest: int = device.limits[RANGE_LIMITS[binding.space]]
         self.alignment: int = max(unit, device.limits[f"min{binding.space.title()}BufferOffsetAlignment"])
 
     def place(self, array: DeviceArray) -> Placement:
         try:
+            if self.binding.aliases:
+                return first_fitting(
+                    self.binding, lambda type_: place(self.name, type_, array.dtype, array.shape)
+                )
             return place(self.name, self.type, array.dtype, array.shape)
         except NeedsConversionError as error:
             raise ArgumentError(f"{error} before it goes to the device") from None
@@ -81,10 +98,16 @@ def plain_regions(
 class Call:
     """The constructor checks every argument and touches nothing. `bind` then uploads and copies."""
 
-    __slots__ = ("_arrays", "_hosts", "_results", "after", "before", "device")
+    __slots__ = ("_arrays", "_hosts", "_results", "_textures", "after", "before", "device")
 
-    def __init__(self, device: Device, ports: Sequence[Port], arguments: Mapping[str, object]) -> None:
-        self.device = device
+    def __init__(
+        self,
+        device: Device,
+        ports: Sequence[Port],
+        arguments: Mapping[str, object],
+        textures: Sequence[TextureArgument],
+    ) -> None:
+        self.device, self._textures = device, textures
         self._arrays: list[tuple[Port, DeviceArray, Placement, Region]] = []
         self._hosts: list[tuple[Port, HostValue]] = []
         for port in ports:
@@ -106,13 +129,14 @@ class Call:
                 raise port.too_large(nbytes)
         if len(self._hosts) > 1:
             check_aliasing(host for _, host in self._hosts)
+        for index, texture in enumerate(textures):
+            if texture.binding.writable and texture.array is not None:
+                self._check_unshared(texture, textures[:index])
         self._results: list[tuple[HostValue, Allocation]] = []
         self.before, self.after = Work(), Work()  # Around the dispatch itself.
 
     def _check_array(self, port: Port, array: DeviceArray) -> None:
-        if array.device is not self.device:
-            state = "a closed" if array.device._queue.fault else "another"
-            raise ArgumentError(f"'{port.name}' is an array of {state} device, not of this kernel's")
+        self.device._check_owns(port.name, array.device, "an array")
         if not port.writable:
             return
         if array._memory.read_only:
@@ -121,6 +145,20 @@ class Call:
         for other, earlier, _, _ in self._arrays:
             if other.writable and earlier._shares_memory(array):
                 raise aliasing_error(other.binding, port.binding)
+
+    def _check_unshared(self, texture: TextureArgument, earlier: Sequence[TextureArgument]) -> None:
+        """An array that is written as a texture must not be written through another variable too."""
+        others = [
+            *((other.binding, other.array) for other in earlier),
+            *((port.binding, array) for port, array, _, _ in self._arrays),
+            *((port.binding, array) for port, host in self._hosts for _, _, array in host.parts),
+        ]
+        for binding, array in others:
+            if binding.writable and _share(array, texture.array):
+                raise aliasing_error(binding, texture.binding)
+
+    def bind_images(self) -> tuple[ImageDescriptor, ...]:
+        return tuple(texture.bind(self.before, self.after) for texture in self._textures)
 
     def bind(self) -> dict[Port, Region]:
         """Uploads host values, and fills `before` and `after` with the copies that device arrays need."""
@@ -184,3 +222,11 @@ class Call:
             data = self.device._context.read(memory, 0, host.nbytes)
             if not memory.borrowed:
                 host.unpack(data)
+        for texture in self._textures:
+            texture.read_back()
+
+
+def _share(first: object, second: object) -> bool:
+    if isinstance(first, DeviceArray) and isinstance(second, DeviceArray):
+        return first._shares_memory(second)
+    return isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and share_memory(first, second)

@@ -21,13 +21,16 @@ from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up
 from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.core.target import SPECIAL_FLOAT_FEATURES
-from shaderir.device.array import DeviceArray, copier, device_dtype, host_array
+from shaderir.device.array import DeviceArray, device_dtype, host_array
 from shaderir.device.batch import Batch, note_upload, open_batch
 from shaderir.device.cache import DiskCache
 from shaderir.device.kernel import Kernel
 from shaderir.device.recipe import Recipe
+from shaderir.device.texture import DeviceSampler, DeviceTexture
 from shaderir.host.shader import Shader
 from shaderir.host.strides import c_strides, shape_of
+from shaderir.host.textures import SamplerState, sampler_state, texture_data
+from shaderir.host.values import copier
 from shaderir.vk_runtime.commands import Clear, Command
 from shaderir.vk_runtime.info import DeviceInfo
 
@@ -35,7 +38,7 @@ if TYPE_CHECKING:
     from shaderir.ir import Module
     from shaderir.vk_runtime.memory import Allocation
 
-_KEPT_KERNELS = 256
+_KEPT_KERNELS = _KEPT_SAMPLERS = 256
 _log = logging.getLogger("shaderir")
 
 
@@ -72,6 +75,7 @@ class Device:
         self.info: DeviceInfo = self._context.info
         self.host_visible: bool = self._context.host_visible
         self.memo: dict[Any, Any] = {}  # For what libraries keep per device. Closing empties it.
+        self._samplers: BoundedCache[SamplerState, DeviceSampler] = BoundedCache(_KEPT_SAMPLERS)
         self._own_kernels: dict[tuple[str, str], Kernel] = {}
         _droppable.add(self)
         _give_notices(self.info, self._context.devices)
@@ -88,7 +92,10 @@ class Device:
         subgroup_size: int | None = None,
         **switches: Any,
     ) -> Kernel:
-        """Compiles WGSL text or a module as `shaderir.compile` does, or takes a compiled shader."""
+        """Compiles WGSL text or a module as `shaderir.compile` does.
+
+        A compiled shader is run as it is.
+        """
         self._queue.check_usable()
         if isinstance(subgroup_size, np.integer):
             subgroup_size = int(subgroup_size)
@@ -143,6 +150,29 @@ class Device:
             self._run([Clear((array._memory.slot, 0, round_up(array.nbytes, 4)))], [array._memory])
         return array
 
+    def texture(
+        self,
+        data: ArrayLike | Sequence[ArrayLike],
+        format: str | None = None,
+        dimension: str = "2d",
+        *,
+        sample_count: int = 1,
+    ) -> DeviceTexture:
+        """A copy of an array of shape (..., height, width, channels), or of a list of them, the mip levels.
+
+        `format` and `dimension` go by WebGPU's names. With no format, the dtype and channels decide.
+        """
+        layout, levels = texture_data(data, format, dimension, sample_count)
+        texture = DeviceTexture(self, layout)
+        texture._fill(levels)
+        return texture
+
+    def sampler(self, **settings: Any) -> DeviceSampler:
+        """Takes the fields of WebGPU's sampler descriptor, such as `mag_filter`, with its defaults."""
+        self._queue.check_usable()
+        state = sampler_state(settings)
+        return self._samplers.get_or_make(state, lambda: DeviceSampler(self, state))
+
     def batch(self, *, run: bool = True, timed: bool = False) -> Batch:
         """In a `with` block, gathers this thread's work into one submission, sent at the end if `run`."""
         return Batch(self, run, timed)
@@ -161,6 +191,7 @@ class Device:
         self.memo.clear()
         self._kernels.clear()
         self._own_kernels.clear()
+        self._samplers.clear()
         _droppable.discard(self)
         self._close()
         if self._disk:
@@ -187,6 +218,11 @@ class Device:
         if key not in self._own_kernels:
             self._own_kernels[key] = self.kernel(source, entry_point, path=path, bounds_checks=False)
         return self._own_kernels[key]
+
+    def _check_owns(self, name: str, owner: Device, what: str) -> None:
+        if owner is not self:
+            state = "a closed" if owner._queue.fault else "another"
+            raise ArgumentError(f"'{name}' is {what} of {state} device, not of this kernel's")
 
     def _wrap(self, memory: Allocation, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
         return DeviceArray(self, memory, shape, dtype, c_strides(shape, dtype.itemsize), 0, True)

@@ -7,14 +7,19 @@ import itertools
 import math
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shaderir.core.errors import ArgumentError
 from shaderir.core.types import U32, AccessMode, Array, Space, Vector
+from shaderir.device.array import DeviceArray
 from shaderir.device.call import Call, Port, immediate_bytes, plain_regions
+from shaderir.device.indirect import check_counts, indirect_grid
 from shaderir.device.recipe import Recipe
+from shaderir.device.texture_arguments import texture_arguments
 from shaderir.host.bindings import Binding
 from shaderir.host.grids import Grid, grid_for_threads, grid_of
 from shaderir.host.shader import Shader
@@ -29,6 +34,13 @@ if TYPE_CHECKING:
     from shaderir.vk_runtime.pipeline import Pipeline
 
 _MOST_PARTS = 1 << 14
+
+
+def _elements(binding: Binding) -> list[Binding]:
+    """A binding for each descriptor in an array of them, or else just this one."""
+    if binding.count == 1:
+        return [binding]
+    return [replace(binding, name=f"{binding.name}[{index}]", count=1) for index in range(binding.count)]
 
 
 class Kernel:
@@ -50,7 +62,11 @@ class Kernel:
         self._all_bindings = (*shader.bindings, *added, *([shader.prints.binding] if shader.prints else []))
         check_requirements(shader, self._all_bindings, device.info, subgroup_size)
         self._names = {binding.name for binding in shader.bindings}
-        self._ports = [Port(b, device.info) for b in shader.bindings if b.space is not Space.IMMEDIATE]
+        self._descriptor_arrays = [binding for binding in shader.bindings if binding.count != 1]
+        singles = [element for binding in shader.bindings for element in _elements(binding)]
+        self._ports = [Port(b, device.info) for b in singles if b.space in (Space.STORAGE, Space.UNIFORM)]
+        self._handles = [binding for binding in singles if binding.space is Space.HANDLE]
+        self._binds_only_buffers = not (self._handles or shader.prints)
         self._immediate = next(((b, b.min_size) for b in shader.bindings if b.space is Space.IMMEDIATE), None)
         self._most: Grid = device.info.limits["maxComputeWorkGroupCount"]
         self._label = ""
@@ -59,13 +75,22 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Kernel {self.shader.entry_point} on {self.device.info.name}>"
 
-    def dispatch(self, workgroups: int | Sequence[int], /, **arguments: Any) -> None:
-        """Runs so many workgroups. It waits only if a NumPy array is to receive results."""
-        self._dispatch(grid_of(workgroups), arguments)
+    def dispatch(self, workgroups: int | Sequence[int] | DeviceArray, /, **arguments: Any) -> None:
+        """Runs so many workgroups. It waits only if a NumPy array is to receive results.
 
-    def launch(self, threads: int | Sequence[int], /, **arguments: Any) -> None:
+        Counts in a device array are read by the device, when the dispatch runs.
+        """
+        if type(workgroups) is DeviceArray:
+            self._dispatch_indirectly(workgroups, (1, 1, 1), arguments)
+        else:
+            self._dispatch(grid_of(workgroups), arguments)
+
+    def launch(self, threads: int | Sequence[int] | DeviceArray, /, **arguments: Any) -> None:
         """Runs at least so many threads: whole workgroups, so the shader must ignore the surplus."""
-        self._dispatch(grid_for_threads(threads, self.workgroup_size), arguments)
+        if type(threads) is DeviceArray:
+            self._dispatch_indirectly(threads, self.workgroup_size, arguments)
+        else:
+            self._dispatch(grid_for_threads(threads, self.workgroup_size), arguments)
 
     def named(self, label: str) -> Kernel:
         """The same kernel, whose dispatches go by `label` in a batch's timings."""
@@ -81,32 +106,69 @@ class Kernel:
 
     def _dispatch(self, grid: Grid, arguments: dict[str, Any]) -> None:
         device = self.device
-        if fault := device._queue.fault:
-            names = ", ".join(f"'{name}'" for name in arguments)
-            raise fault[0](f"cannot run '{self.shader.entry_point}'{names and ' on ' + names}: {fault[1]}")
-        if arguments.keys() != self._names:
-            check_names(self.shader, arguments)
-        immediates = b""
-        if self._immediate:
-            immediates = immediate_bytes(*self._immediate, arguments[self._immediate[0].name])
+        immediates = self._check(arguments)
         (x, y, z), most = grid, self._most
         whole = x <= most[0] and y <= most[1] and z <= most[2]
-        if whole and not self.shader.prints and (regions := plain_regions(device, self._ports, arguments)):
+        if whole and self._binds_only_buffers and (regions := plain_regions(device, self._ports, arguments)):
             if x and y and z:
                 used = (arguments[port.name]._memory for port in self._ports)
-                device._run(
-                    (RunPipeline(self._pipeline, regions, immediates, grid, False, self._label),), used
-                )
+                device._run((RunPipeline(self._pipeline, regions, immediates, grid, self._label),), used)
             return
-        call = Call(device, self._ports, arguments)
+        call = self._call(arguments)
         if x and y and z:
             self._run(call, immediates, grid, None if whole else self._parts(grid))
 
-    def _run(self, call: Call, immediates: bytes, grid: Grid, parts: list[tuple[Grid, Grid]] | None) -> None:
+    def _dispatch_indirectly(
+        self, counts: DeviceArray, per_workgroup: Grid, arguments: dict[str, Any]
+    ) -> None:
+        immediates = self._check(arguments)
+        self.device._check_owns("workgroups", counts.device, "an array")
+        check_counts(counts)
+        call = self._call(arguments)
+        grid = indirect_grid(counts, per_workgroup)
+        call.before.used.append(grid._memory)
+        self._run(call, immediates, (0, 0, 0), None, grid._region)
+
+    def _check(self, arguments: dict[str, Any]) -> bytes:
+        """Checks the device and the names, and gives the immediate's bytes.
+
+        The value of an array of descriptors is also spread over its elements, as further arguments.
+        """
+        if fault := self.device._queue.fault:
+            kind, reason = fault
+            names = " on " + ", ".join(f"'{name}'" for name in arguments) if arguments else ""
+            raise kind(f"cannot run '{self.shader.entry_point}'{names}: {reason}")
+        if arguments.keys() != self._names:
+            check_names(self.shader, arguments)
+        for binding in self._descriptor_arrays:
+            values = arguments[binding.name]
+            if not isinstance(values, list | tuple) or len(values) != binding.count:
+                raise ArgumentError(
+                    f"'{binding.name}' needs a list of {binding.count} values, each for {binding.type}"
+                )
+            arguments.update(zip((element.name for element in _elements(binding)), values, strict=True))
+        return (
+            immediate_bytes(*self._immediate, arguments[self._immediate[0].name]) if self._immediate else b""
+        )
+
+    def _call(self, arguments: dict[str, Any]) -> Call:
+        pairs = self.shader.sampled_pairs
+        textures = texture_arguments(self.device, self._handles, arguments, pairs) if self._handles else ()
+        return Call(self.device, self._ports, arguments, textures)
+
+    def _run(
+        self,
+        call: Call,
+        immediates: bytes,
+        grid: Grid,
+        parts: list[tuple[Grid, Grid]] | None,
+        indirect: Region | None = None,
+    ) -> None:
         device = self.device
         kernel = self._split if parts else self
         pipeline = kernel._pipeline
         regions = tuple(map(call.bind().__getitem__, self._ports))
+        images = call.bind_images()
         work = call.before
         printed: tuple[Region, ...] = ()
         if prints := kernel.shader.prints:
@@ -117,7 +179,9 @@ class Kernel:
         for first, size in parts or [((0, 0, 0), grid)]:
             part = (work.add_uniform(device, struct.pack("<8I", *first, 0, *grid, 0)),) if parts else ()
             bound = (*regions, *part, *printed)
-            work.commands.append(RunPipeline(pipeline, bound, immediates, size, any(first), self._label))
+            work.commands.append(
+                RunPipeline(pipeline, bound, immediates, size, self._label, any(first), images, indirect)
+            )
         device._run(work.commands + call.after.commands, work.used + call.after.used)
         call.read_back()
         if prints:

@@ -24,6 +24,10 @@ class Binding:
     space: Space
     access: AccessMode
     type: Type
+    # The rest are only for shaders that came as SPIR-V.
+    aliases: tuple[Type, ...] = ()  # The types of other variables on this binding. An array may fit any.
+    combined: bool = False  # A texture and its sampler in one descriptor.
+    count: int = 1  # More than 1 for an array of descriptors, each of `type`.
 
     @property
     def writable(self) -> bool:
@@ -45,18 +49,15 @@ class Interface:
     """An entry point as its caller sees it, with overrides substituted."""
 
     entry_point: str
-    workgroup_size: tuple[
-        int, int, int
-    ]  # (1, 1, 1) for a vertex or fragment shader, which has no workgroups.
+    workgroup_size: tuple[int, int, int]  # (1, 1, 1) for a vertex or fragment shader.
     bindings: tuple[Binding, ...]
     unused_bindings: frozenset[str]  # Declared in the module, but not used by this entry point.
     workgroup_memory: int  # In bytes, counted as WebGPU does.
     _: KW_ONLY
     stage: str = "compute"
     subgroup_size: int | None = None  # What `@subgroup_size` asks for. The pipeline must be made with it.
-    sampled_pairs: frozenset[tuple[str, str]] = (
-        frozenset()
-    )  # The names of each texture and a sampler used with it.
+    # The name of each texture that is sampled, with that of a sampler which is used on it.
+    sampled_pairs: frozenset[tuple[str, str]] = frozenset()
 
     def check_runnable(self, subgroup_size: int | None) -> None:
         """Raises unless the entry point can be dispatched, with the subgroup size that a caller asks for."""

@@ -21,6 +21,10 @@ class Shader(Interface):
     subgroup_matrices: frozenset[SubgroupMatrix]
     private_memory: int = 0  # Bytes of private and function variables, for each invocation.
     prints: PrintBuffer | None = None  # Where `print` writes, if the shader calls it.
+    # A module that is run as it came has these, under SPIR-V's names, for the runtime to check and to set.
+    capabilities: frozenset[str] = frozenset()
+    extensions: frozenset[str] = frozenset()
+    specialization: tuple[tuple[int, bytes], ...] = ()  # The id and the value of each overridden constant.
 
     def __repr__(self) -> str:
         return f"<Shader {self.entry_point}: {len(self.spirv)} bytes of SPIR-V for {self.target}>"

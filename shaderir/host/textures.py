@@ -4,7 +4,7 @@ Devices and the interpreter share these checks, so they accept the same calls.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -24,9 +24,8 @@ COMPARISONS = ("never", "less", "equal", "less-equal", "greater", "not-equal", "
 SAMPLE_COUNTS = (1, 4)
 CUBE_FACES = 6
 
-Levels = list[
-    NDArray[Any]
-]  # For each mip level, an array of shape (depth or layers, height, width, channels).
+# For each mip level, an array of shape (depth or layers, height, width, channels).
+Levels = list[NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -105,6 +104,13 @@ class SamplerState:
     @property
     def filters(self) -> tuple[str, str, str]:
         return self.mag_filter, self.min_filter, self.mipmap_filter
+
+
+def sampler_state(settings: Mapping[str, Any]) -> SamplerState:
+    """From a caller's keyword arguments."""
+    for name in settings:
+        _choose("sampler setting", name, SamplerState.__dataclass_fields__)
+    return SamplerState(**settings)
 
 
 def texture_data(

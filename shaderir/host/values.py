@@ -4,9 +4,9 @@ import itertools
 import numbers
 import struct
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,7 @@ from shaderir.host.placement import Leaf, Placement, binding_dtype, innermost, p
 from shaderir.host.strides import Shape, is_broadcast
 
 Bytes = NDArray[np.uint8]
+_T = TypeVar("_T")
 _NUMBERS = {int, float}
 # The `struct` module's letters.
 _FORMATS: dict[Type, str] = {
@@ -64,16 +65,23 @@ class HostValue:
         self.parts: list[tuple[int, Placement, NDArray[Any]]] = []
         if not binding.writable:
             value = pack_scalars(binding.type, value) or value
-        self.nbytes = self._add(binding.name, binding.type, value, 0, True)
+        if binding.aliases:
+            self.nbytes = first_fitting(binding, lambda type_: self._take_as(type_, value))
+        else:
+            self.nbytes = self._add(binding.name, binding.type, value, 0, True)
         _, placement, array = self.parts[0]
         # If one array's bytes in C order are the whole buffer, this is that array.
         self.plain = array if placement.direct and placement.nbytes == self.nbytes else None
+
+    def _take_as(self, type_: Type, value: object) -> int:
+        self.parts.clear()
+        return self._add(self.binding.name, type_, value, 0, True)
 
     def _add(self, name: str, type_: Type, value: object, offset: int, whole: bool = False) -> int:
         """Adds the parts of a value at `offset`, and returns the number of bytes that it stands for."""
         if value is None:
             raise ArgumentError(f"'{name}' is {type_} and needs a value, but got null (None)")
-        array = np.asarray(value) if isinstance(value, np.ndarray) else _as_array(name, value)
+        array = as_array(name, value)
         if array is None:
             if not isinstance(scalar := innermost(type_), Scalar):
                 return self._add_parts(name, type_, value, offset)
@@ -136,6 +144,26 @@ class HostValue:
         return any(share_memory(a, b) for _, _, a in self.parts for _, _, b in other.parts)
 
 
+def first_fitting(binding: Binding, attempt: Callable[[Type], _T]) -> _T:
+    """Tries the type of each variable on the binding. If none fits, the error is that of the first."""
+    errors = []
+    for type_ in (binding.type, *binding.aliases):
+        try:
+            return attempt(type_)
+        except ArgumentError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def copier(source: NDArray[Any], dtype: np.dtype[Any]) -> Callable[[Bytes], None]:
+    """A function that writes the array into bytes, in C order and as `dtype`."""
+
+    def fill(data: Bytes) -> None:
+        np.ndarray(source.shape, dtype, data)[...] = source
+
+    return fill
+
+
 def pack_scalars(type_: Type, value: Any) -> bytes | None:
     """The quick way for a Python number, or a dict of them. Anything else, and any mistake, gives None."""
     if type(value) not in (int, float, dict) or not (found := _scalar_format(type_)):
@@ -186,8 +214,10 @@ def share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
         return True
 
 
-def _as_array(name: str, value: Any) -> NDArray[Any] | None:
+def as_array(name: str, value: Any) -> NDArray[Any] | None:
     """The memory of a value that has a dtype of its own. Numbers and containers of them have none."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
     if isinstance(value, int | float | dict | list | tuple | np.number):
         return None
     if isinstance(value, bytes | bytearray):

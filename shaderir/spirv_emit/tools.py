@@ -23,8 +23,8 @@ CROSS_LANGUAGES = {
 }
 
 
-def validate(spirv: bytes, target: str = DEFAULT_TARGET) -> None:
-    _run("spirv-val", spirv, "--target-env", find_target(target).name)
+def validate(spirv: bytes, target: str = DEFAULT_TARGET, flags: Sequence[str] = ()) -> None:
+    _run("spirv-val", spirv, "--target-env", find_target(target).name, *flags)
 
 
 def disassemble(spirv: bytes) -> str:

@@ -5,7 +5,9 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from shaderir.core.target import SPECIAL_FLOAT_FEATURES
+from shaderir.core.texel_formats import FORMATS
+from shaderir.spirv_format.vulkan import FLOAT_CONTROLS, SUBGROUP_OPERATIONS
+from shaderir.vk_runtime.additions import ADDITIONS, CORE_FEATURES, Addition, Flags, booleans_of, is_wanted
 from shaderir.vk_runtime.api import (
     NULL,
     Handle,
@@ -23,48 +25,6 @@ from shaderir.vk_runtime.api import (
 from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
 
 NEWEST_API = (1, 3)
-
-
-class _Addition(NamedTuple):
-    """A part of Vulkan that came after 1.0. Its structs are named without `VkPhysicalDevice`."""
-
-    extension: str
-    core_since: tuple[int, int] | None = None
-    features: str | None = None
-    properties: str | None = None
-
-
-_ADDITIONS = (
-    _Addition("VK_KHR_16bit_storage", (1, 1), "16BitStorageFeatures"),
-    _Addition("VK_KHR_maintenance3", (1, 1), None, "Maintenance3Properties"),
-    _Addition("VK_KHR_8bit_storage", (1, 2), "8BitStorageFeatures"),
-    _Addition("VK_KHR_driver_properties", (1, 2), None, "DriverProperties"),
-    _Addition("VK_KHR_shader_atomic_int64", (1, 2), "ShaderAtomicInt64Features"),
-    _Addition("VK_KHR_shader_float_controls", (1, 2), None, "FloatControlsProperties"),
-    _Addition("VK_KHR_shader_float16_int8", (1, 2), "ShaderFloat16Int8Features"),
-    _Addition("VK_KHR_shader_subgroup_extended_types", (1, 2), "ShaderSubgroupExtendedTypesFeatures"),
-    _Addition("VK_KHR_timeline_semaphore", (1, 2), "TimelineSemaphoreFeatures"),
-    _Addition("VK_KHR_uniform_buffer_standard_layout", (1, 2), "UniformBufferStandardLayoutFeatures"),
-    _Addition("VK_KHR_vulkan_memory_model", (1, 2), "VulkanMemoryModelFeatures"),
-    _Addition("VK_KHR_maintenance4", (1, 3), "Maintenance4Features", "Maintenance4Properties"),
-    _Addition("VK_KHR_shader_integer_dot_product", (1, 3), "ShaderIntegerDotProductFeatures"),
-    _Addition(
-        "VK_EXT_subgroup_size_control", (1, 3), "SubgroupSizeControlFeatures", "SubgroupSizeControlProperties"
-    ),
-    _Addition("VK_EXT_shader_atomic_float", None, "ShaderAtomicFloatFeaturesEXT"),
-    _Addition("VK_KHR_cooperative_matrix", None, "CooperativeMatrixFeaturesKHR"),
-    _Addition("VK_KHR_pipeline_executable_properties", None, "PipelineExecutablePropertiesFeaturesKHR"),
-    _Addition("VK_KHR_portability_subset"),  # A portability driver demands that it be enabled.
-    _Addition("VK_EXT_external_memory_host", None, None, "ExternalMemoryHostPropertiesEXT"),
-    _Addition("VK_AMD_shader_core_properties", None, None, "ShaderCorePropertiesAMD"),
-    _Addition("VK_NV_shader_sm_builtins", None, None, "ShaderSMBuiltinsPropertiesNV"),
-)
-# Robust access is left off throughout: the compiler clamps indices, and drivers are slower with it.
-_UNWANTED_FEATURES = ("cooperativeMatrixRobustBufferAccess", "storageInputOutput16")
-_CORE_FEATURES = ("shaderFloat64", "shaderInt16", "shaderInt64")
-_SUBGROUP_OPERATIONS = (
-    *("Basic", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad"),
-)  # In the order of VkSubgroupFeatureFlagBits.
 _LIMITS = (
     "maxComputeWorkGroupCount",
     "maxComputeWorkGroupSize",
@@ -76,6 +36,15 @@ _LIMITS = (
     "maxBoundDescriptorSets",
     "maxPerStageDescriptorStorageBuffers",
     "maxPerStageDescriptorUniformBuffers",
+    "maxPerStageDescriptorSampledImages",
+    "maxPerStageDescriptorStorageImages",
+    "maxPerStageDescriptorSamplers",
+    "maxImageDimension1D",
+    "maxImageDimension2D",
+    "maxImageDimension3D",
+    "maxImageDimensionCube",
+    "maxImageArrayLayers",
+    "maxSamplerAnisotropy",
     "maxMemoryAllocationCount",
     "maxMemoryAllocationSize",
     "maxBufferSize",
@@ -85,6 +54,11 @@ _LIMITS = (
     "nonCoherentAtomSize",
     "timestampPeriod",
 )
+_FORMAT_USES = {
+    "sample": vk.VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT,
+    "filter": vk.VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT,
+    "store": vk.VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT,
+}
 _KINDS = {
     vk.VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: "discrete",
     vk.VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: "integrated",
@@ -126,17 +100,19 @@ class Adapter(NamedTuple):
     info: DeviceInfo
     queue_family: int
     timestamp_bits: int
+    can_draw: bool
     memory_types: list[MemoryType]
-    additions: list[_Addition]
+    additions: list[Addition]
 
     def open(self) -> Handle:
         """Creates the logical device."""
-        features = [_new(addition.features) for addition in self.additions if addition.features]
-        core = ffi.new("VkPhysicalDeviceFeatures*")
-        for holder in (core, *features):
-            for name in self.info.features.intersection(dir(holder)):
-                setattr(holder, name, True)
-        extensions = [a.extension for a in self.additions if not _is_core(a, self.info.api_version)]
+        features = []
+        for flags in _feature_structs(self.additions):
+            features.append(flags.new())
+            booleans_of(features[-1])[0 : len(flags.names)] = [
+                name in self.info.features for name in flags.names
+            ]
+        extensions = [a.extension for a in self.additions if not a.is_core(self.info.api_version)]
         info = struct(
             "VkDeviceCreateInfo",
             pNext=chain(features),
@@ -149,7 +125,6 @@ class Adapter(NamedTuple):
             ),
             enabledExtensionCount=len(extensions),
             ppEnabledExtensionNames=array("char*", [c_string(name) for name in extensions]),
-            pEnabledFeatures=core,
         )
         made = ffi.new("VkDevice*")
         check(vk.vkCreateDevice(self.handle, info, NULL, made), f"open {self.info.name}")
@@ -172,7 +147,7 @@ def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | No
 
     offered = listed(vk.vkEnumerateDeviceExtensionProperties, "VkExtensionProperties", physical, NULL)
     extensions = {text_of(extension.extensionName) for extension in offered}
-    additions = [a for a in _ADDITIONS if _is_core(a, version) or a.extension in extensions]
+    additions = [a for a in ADDITIONS if a.is_core(version) or a.extension in extensions]
     properties = _properties(physical, additions)
     features = _features(physical, additions, properties)
     if "timelineSemaphore" not in features:
@@ -207,14 +182,17 @@ def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | No
         loop_limit=_loop_limit(properties),
         limits=limits,
         features=features,
+        extensions=frozenset(addition.extension for addition in additions),
+        texture_formats=_texture_formats(physical),
         matrix_configs=_matrix_configs(instance, physical) if "cooperativeMatrix" in features else (),
     )
-    family = computing[0]
-    return Adapter(physical, info, family, families[family].timestampValidBits, memory_types, additions)
+    family = families[computing[0]]
+    can_draw = bool(family.queueFlags & vk.VK_QUEUE_GRAPHICS_BIT)
+    return Adapter(physical, info, computing[0], family.timestampValidBits, can_draw, memory_types, additions)
 
 
-def _is_core(addition: _Addition, version: tuple[int, int]) -> bool:
-    return addition.core_since is not None and addition.core_since <= version
+def _feature_structs(additions: list[Addition]) -> list[Flags]:
+    return [CORE_FEATURES, *(addition.features for addition in additions if addition.features)]
 
 
 def _new(name: str) -> Handle:
@@ -234,26 +212,41 @@ def _members(*structs: Handle) -> dict[str, Any]:
     return members
 
 
-def _properties(physical: Handle, additions: list[_Addition]) -> dict[str, Any]:
+def _properties(physical: Handle, additions: list[Addition]) -> dict[str, Any]:
     names = ["Properties2", "SubgroupProperties", *(a.properties for a in additions if a.properties)]
     first, *others = structs = [_new(name) for name in names]
     vk.vkGetPhysicalDeviceProperties2(physical, chain(structs))
     return _members(first.properties, first.properties.limits, *others)
 
 
-def _features(physical: Handle, additions: list[_Addition], properties: dict[str, Any]) -> frozenset[str]:
-    names = ["Features2", *(a.features for a in additions if a.features)]
-    first, *others = structs = [_new(name) for name in names]
-    vk.vkGetPhysicalDeviceFeatures2(physical, chain(structs))
-    found = {name: getattr(first.features, name) for name in _CORE_FEATURES} | _members(*others)
+def _features(physical: Handle, additions: list[Addition], properties: dict[str, Any]) -> frozenset[str]:
+    structs = {flags: flags.new() for flags in _feature_structs(additions)}
+    vk.vkGetPhysicalDeviceFeatures2(physical, chain(list(structs.values())))
+    found = {
+        name: booleans_of(filled)[index]
+        for flags, filled in structs.items()
+        for index, name in enumerate(flags.names)
+    }
+    # Vulkan reports float controls and subgroup operations as properties. To a shader they are features.
+    controls = (f"shader{control}Float{bits}" for control in FLOAT_CONTROLS for bits in (16, 32, 64))
+    found |= {name: properties.get(name) for name in controls}
     # Enabling the memory model without its device scope would outlaw atomics on storage buffers.
     if not found.get("vulkanMemoryModelDeviceScope"):
         found = {name: present for name, present in found.items() if not name.startswith("vulkanMemoryModel")}
-    found |= {name: properties.get(name) for name in SPECIAL_FLOAT_FEATURES.values()}
     if properties["supportedStages"] & vk.VK_SHADER_STAGE_COMPUTE_BIT:
-        for bit, name in enumerate(_SUBGROUP_OPERATIONS):
+        for bit, name in enumerate(SUBGROUP_OPERATIONS):
             found[f"subgroup{name}"] = properties["supportedOperations"] >> bit & 1
-    return frozenset(name for name, present in found.items() if present and name not in _UNWANTED_FEATURES)
+    return frozenset(name for name, present in found.items() if present and is_wanted(name))
+
+
+def _texture_formats(physical: Handle) -> dict[str, tuple[str, ...]]:
+    uses = {}
+    found = ffi.new("VkFormatProperties*")
+    for name, format_ in FORMATS.items():
+        vk.vkGetPhysicalDeviceFormatProperties(physical, getattr(vk, f"VK_FORMAT_{format_.vulkan}"), found)
+        offered = (use for use, bit in _FORMAT_USES.items() if found.optimalTilingFeatures & bit)
+        uses[name] = tuple(use for use in offered if use != "store" or format_.storable)
+    return uses
 
 
 def _memory_types(physical: Handle) -> list[MemoryType]:

@@ -1,29 +1,49 @@
-"""Device work as plain, hashable values, so that equal work can reuse a command buffer."""
+"""Device work as plain, hashable values, so that equal work can reuse a command buffer.
+
+Each command lists the `regions` of buffers that it uses, and its `accesses` to those and to images.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from shaderir.vk_runtime.regions import Region, overlap
+from shaderir.vk_runtime.regions import ALL_MEMORY, Region, Span, overlap
 
 if TYPE_CHECKING:
+    from shaderir.vk_runtime.images import Image, ImageDescriptor
     from shaderir.vk_runtime.pipeline import Pipeline
 
-_MOST_UNORDERED = 64  # Regions between two barriers. The limit keeps the search for hazards linear.
+Access: TypeAlias = tuple[Span, bool]  # Memory, and whether it is written.
+_MOST_UNORDERED = 64  # Accesses between two barriers. The limit keeps the search for hazards linear.
 
 
 class RunPipeline(NamedTuple):
     pipeline: Pipeline
-    regions: tuple[Region, ...]  # In the order of the pipeline's bindings.
+    buffers: tuple[Region, ...]  # In the order of the pipeline's bindings, as are the images.
     immediates: bytes
     grid: tuple[int, int, int]
-    continued: bool = False  # A later part of a grid that was split. It is counted and timed with the first.
     label: str = ""  # Its name in timings, if that is not the entry point's.
+    continued: bool = False  # A later part of a grid that was split. It is counted and timed with the first.
+    images: tuple[ImageDescriptor, ...] = ()
+    indirect: Region | None = None  # Three u32s that stand in for `grid`.
 
     @property
-    def writable(self) -> tuple[bool, ...]:
-        return self.pipeline.writable
+    def regions(self) -> tuple[Region, ...]:
+        return (*self.buffers, self.indirect) if self.indirect else self.buffers
+
+    @property
+    def accesses(self) -> list[Access]:
+        pipeline = self.pipeline
+        found: list[Access] = list(zip(self.buffers, pipeline.writes_buffer, strict=True))
+        for (image, _, _), writes in zip(self.images, pipeline.writes_image, strict=True):
+            if image:
+                found.append((image.span, writes))
+        if self.indirect:
+            found.append((self.indirect, False))
+        if pipeline.follows_addresses:
+            found.append((ALL_MEMORY, True))
+        return found
 
 
 class Copy(NamedTuple):
@@ -35,8 +55,8 @@ class Copy(NamedTuple):
         return self
 
     @property
-    def writable(self) -> tuple[bool, ...]:
-        return False, True
+    def accesses(self) -> list[Access]:
+        return [(self.source, False), (self.target, True)]
 
 
 class Clear(NamedTuple):
@@ -47,23 +67,43 @@ class Clear(NamedTuple):
         return self
 
     @property
-    def writable(self) -> tuple[bool, ...]:
-        return (True,)
+    def accesses(self) -> list[Access]:
+        return [(self.target, True)]
 
 
-Command: TypeAlias = RunPipeline | Copy | Clear
-Access: TypeAlias = tuple[Region, bool]  # A region, and whether it is written.
+class FillImage(NamedTuple):
+    """Replaces all of an image. It is the first command for each, and also gives the image its layout."""
+
+    image: Image
+    regions: tuple[Region, ...]  # The texels of each mip level.
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [(self.image.span, True), *((region, False) for region in self.regions)]
 
 
-def accesses(command: Command) -> list[Access]:
-    return list(zip(command.regions, command.writable, strict=True))
+class ReadImage(NamedTuple):
+    image: Image
+    level: int
+    target: Region
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return (self.target,)
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [(self.image.span, False), (self.target, True)]
+
+
+Command: TypeAlias = RunPipeline | Copy | Clear | FillImage | ReadImage
 
 
 def barriers_before(commands: Sequence[Command]) -> Iterator[bool]:
     """Whether each command must wait for those before it. The first waits for earlier submissions."""
     unordered: list[Access] = []  # What the commands since the last barrier touch.
     for index, command in enumerate(commands):
-        own = accesses(command)
+        own = command.accesses
         waits = index == 0 or len(unordered) > _MOST_UNORDERED or _conflict(own, unordered)
         if waits:
             unordered = []
@@ -73,5 +113,5 @@ def barriers_before(commands: Sequence[Command]) -> Iterator[bool]:
 
 def _conflict(later: list[Access], earlier: list[Access]) -> bool:
     return any(
-        (writes or wrote) and overlap(region, other) for region, writes in later for other, wrote in earlier
+        (writes or wrote) and overlap(span, other) for span, writes in later for other, wrote in earlier
     )

@@ -1,6 +1,7 @@
 """An open device: its queue, its memory, and the way data gets in and out."""
 
 import contextlib
+import math
 import os
 import threading
 import weakref
@@ -10,9 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderir.vk_runtime.api import check, ffi, holding, struct, vk
-from shaderir.vk_runtime.commands import Command, Copy
-from shaderir.vk_runtime.errors import OutOfMemoryError
+from shaderir.host.textures import Levels, TextureLayout
+from shaderir.host.values import copier
+from shaderir.vk_runtime.api import check, device_function, ffi, holding, struct, vk
+from shaderir.vk_runtime.commands import Command, Copy, FillImage, ReadImage
+from shaderir.vk_runtime.errors import OutOfMemoryError, UnsupportedError
+from shaderir.vk_runtime.images import Image
 from shaderir.vk_runtime.info import DeviceInfo, choose_device
 from shaderir.vk_runtime.instance import Instance
 from shaderir.vk_runtime.memory import (
@@ -22,11 +26,13 @@ from shaderir.vk_runtime.memory import (
     VISIBLE,
     Allocation,
     Pool,
+    Slot,
     borrow,
     can_import,
     rank_types,
     types_for_arrays,
 )
+from shaderir.vk_runtime.multisampling import fill_multisampled
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.recording import Recorder, Recording
 from shaderir.vk_runtime.regions import Region
@@ -159,17 +165,48 @@ class Context:
     def read(self, allocation: Allocation, offset: int, size: int) -> NDArray[np.uint8]:
         """The bytes once the work on them is done. The result keeps the memory that it shows."""
         if size and not self.host_visible:
-            staged = self.host_pool.allocate(size)
-            self.run((Copy((allocation.slot, offset, size), (staged.slot, 0, size)),))
-            self.queue.wait(staged.slot.last_use)
+            source = allocation.slot, offset, size
+            return self._fetch(size, lambda target: Copy(source, target))
+        self.queue.wait(allocation.slot.ready_at(self.queue))
+        return _shown(allocation, offset, size)
+
+    def _fetch(self, size: int, copy_to: Callable[[Region], Command]) -> NDArray[np.uint8]:
+        """Runs a copy into new host memory, and waits for it."""
+        staged = self.host_pool.allocate(size)
+        self.run((copy_to((staged.slot, 0, size)),))
+        self.queue.wait(staged.slot.last_use)
+        if not self.host_visible:
             self._synchronize(vk.vkInvalidateMappedMemoryRanges, staged)
-            allocation, offset = staged, 0
-        else:
-            self.queue.wait(allocation.slot.ready_at(self.queue))
-        if not size:
-            return np.empty(0, np.uint8)
-        data = allocation.slot.host(offset, size)
-        return np.frombuffer(ffi.buffer(holding(ffi.from_buffer(data), allocation), size), np.uint8)
+        return _shown(staged, 0, size)
+
+    def new_image(self, layout: TextureLayout) -> Image:
+        with contextlib.suppress(OutOfMemoryError):
+            return Image(self.queue, layout)
+        self.pool.free_unused()
+        return Image(self.queue, layout)
+
+    def write_image(self, image: Image, levels: Levels) -> None:
+        """Takes effect after the work submitted so far."""
+        if image.layout.samples > 1:
+            fill_multisampled(self.queue, image, levels[0])
+            return
+        staged = [self.in_host_memory(level.nbytes, copier(level, level.dtype)) for level in levels]
+        self.run((FillImage(image, tuple((memory.slot, 0, memory.size) for memory in staged)),))
+
+    def read_image(self, image: Image, level: int) -> NDArray[np.uint8]:
+        size = math.prod(image.layout.shape(level)) * image.layout.format.dtype.itemsize
+        return self._fetch(size, lambda target: ReadImage(image, level, target))
+
+    def device_address(self, slot: Slot) -> int:
+        queue = self.queue
+        if "bufferDeviceAddress" not in self.info.features:
+            raise UnsupportedError(f"{self.info.name} lacks the feature bufferDeviceAddress")
+        with queue.lock:
+            queue.check_usable()
+            slot.addressed = True
+            info = struct("VkBufferDeviceAddressInfo", buffer=slot.chunk.buffer)
+            start: int = device_function(queue.device, "vkGetBufferDeviceAddress")(queue.device, info)
+        return start + slot.offset
 
     def _synchronize(self, function: Callable[..., int], staged: Allocation) -> None:
         """Flushes or invalidates. Coherent memory needs neither, but gets them so that tests cover this."""
@@ -178,6 +215,14 @@ class Context:
         with self.queue.lock:
             self.queue.check_usable()
             check(function(self.queue.device, 1, whole), "synchronize mapped memory")
+
+
+def _shown(allocation: Allocation, offset: int, size: int) -> NDArray[np.uint8]:
+    """A view of mapped memory that keeps the allocation alive."""
+    if not size:
+        return np.empty(0, np.uint8)
+    data = allocation.slot.host(offset, size)
+    return np.frombuffer(ffi.buffer(holding(ffi.from_buffer(data), allocation), size), np.uint8)
 
 
 _open: weakref.WeakSet[Context] = weakref.WeakSet()

@@ -4,21 +4,42 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from shaderir.core.types import Space
+from shaderir.core.types import Space, Texture, TextureKind
 from shaderir.host.bindings import Binding
 from shaderir.vk_runtime.api import Handle, array, check, ffi, struct, structure_type, vk
 from shaderir.vk_runtime.errors import OutOfMemoryError
+from shaderir.vk_runtime.images import GENERAL, ImageDescriptor
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.regions import Region
 
-TYPES = {
-    Space.STORAGE: vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-    Space.UNIFORM: vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
-}
 # lavapipe maps memory for each set, and crashes at Linux's limit of 65,530 mappings.
 MOST_SETS_ON_A_CPU = 50_000
 _LARGEST_POOL = 64  # In dispatches.
 _MOST_IDLE_POOLS = 4
+
+
+def descriptor_type(binding: Binding) -> int:
+    if binding.space is not Space.HANDLE:
+        name = f"{binding.space.upper()}_BUFFER"
+    elif not isinstance(binding.type, Texture):
+        name = "SAMPLER"
+    elif binding.combined:
+        name = "COMBINED_IMAGE_SAMPLER"
+    else:
+        name = "STORAGE_IMAGE" if binding.type.kind is TextureKind.STORAGE else "SAMPLED_IMAGE"
+    return int(getattr(vk, f"VK_DESCRIPTOR_TYPE_{name}"))
+
+
+def _write(bindings: Sequence[Binding], index: int) -> dict[str, object]:
+    """The fields of a VkWriteDescriptorSet that never change."""
+    binding = bindings[index]
+    return {
+        "sType": structure_type("VkWriteDescriptorSet"),
+        "dstBinding": binding.binding,
+        "dstArrayElement": index - bindings.index(binding) if binding.count > 1 else 0,
+        "descriptorCount": 1,
+        "descriptorType": descriptor_type(binding),
+    }
 
 
 class _Pool:
@@ -33,37 +54,37 @@ Sets: TypeAlias = tuple[Handle, _Pool]  # An array with a set for each group, an
 class Descriptors:
     """Callers hold the queue's lock."""
 
-    def __init__(self, queue: Queue, buffers: Sequence[Binding], layouts: Sequence[Handle]) -> None:
+    def __init__(
+        self, queue: Queue, buffers: Sequence[Binding], images: Sequence[Binding], layouts: Sequence[Handle]
+    ) -> None:
+        """`buffers` and `images` have an entry for each descriptor, so an array's binding is repeated."""
         self._queue, self._layouts = queue, layouts
-        self._counts = Counter(TYPES[binding.space] for binding in buffers)
+        self._counts = Counter(map(descriptor_type, (*buffers, *images)))
         self._pools: set[_Pool] = set()
-        self._available: dict[_Pool, None] = {}  # Those with free sets.
-        self._infos = ffi.new("VkDescriptorBufferInfo[]", len(buffers))
+        self._available: dict[_Pool, None] = {}  # Those with free sets, as an ordered set.
+        self._buffer_infos = ffi.new("VkDescriptorBufferInfo[]", len(buffers))
+        self._image_infos = ffi.new("VkDescriptorImageInfo[]", len(images))
         writes = [
-            {
-                "sType": structure_type("VkWriteDescriptorSet"),
-                "dstBinding": binding.binding,
-                "descriptorCount": 1,
-                "descriptorType": TYPES[binding.space],
-                "pBufferInfo": self._infos + index,
-            }
-            for index, binding in enumerate(buffers)
+            *(_write(buffers, i) | {"pBufferInfo": self._buffer_infos + i} for i in range(len(buffers))),
+            *(_write(images, i) | {"pImageInfo": self._image_infos + i} for i in range(len(images))),
         ]
         self._writes = array("VkWriteDescriptorSet", writes)
-        self._targets = [(self._writes[index], binding.group) for index, binding in enumerate(buffers)]
+        self._targets = [(self._writes[i], binding.group) for i, binding in enumerate((*buffers, *images))]
 
-    def take(self, regions: Sequence[Region]) -> Sets:
-        """Sets that point to the regions, the caller's until it gives them to `release`."""
+    def take(self, buffers: Sequence[Region], images: Sequence[ImageDescriptor]) -> Sets:
+        """Sets that point to these resources. They are the caller's until it gives them to `release`."""
         pool = next(iter(self._available), None) or self._add_pool()
         if len(pool.free) == 1:
             del self._available[pool]
         sets = pool.free.pop()
-        self._infos[0 : len(regions)] = [
-            (slot.chunk.buffer, slot.offset + at, size) for slot, at, size in regions
+        self._buffer_infos[0 : len(buffers)] = [
+            (slot.chunk.buffer, slot.offset + offset, size) for slot, offset, size in buffers
         ]
+        for index, (_, view, sampler) in enumerate(images):
+            self._image_infos[index] = sampler.handle if sampler else ffi.NULL, view, GENERAL
         for write, group in self._targets:
             write.dstSet = sets[group]
-        vk.vkUpdateDescriptorSets(self._queue.device, len(regions), self._writes, 0, ffi.NULL)
+        vk.vkUpdateDescriptorSets(self._queue.device, len(self._targets), self._writes, 0, ffi.NULL)
         return sets, pool
 
     def release(self, taken: Sets) -> None:

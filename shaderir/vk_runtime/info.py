@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from shaderir.core.errors import ArgumentError
@@ -44,6 +44,9 @@ class DeviceInfo:
     limits: Mapping[str, Any]
     features: frozenset[str]
     matrix_configs: tuple[MatrixConfig, ...]
+    extensions: frozenset[str] = frozenset()  # Those that we enable, or that the device's version includes.
+    # For each of WebGPU's formats, which of "sample", "filter" and "store" the device can do with it.
+    texture_formats: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def is_cpu(self) -> bool:
@@ -59,6 +62,7 @@ class DeviceInfo:
         return asdict(self) | {
             "api_version": "{}.{}".format(*self.api_version),
             "features": sorted(self.features),
+            "extensions": sorted(self.extensions),
             "matrix_configs": [config._asdict() for config in self.matrix_configs],
         }
 

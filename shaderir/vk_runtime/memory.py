@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import itertools
 import math
 import mmap
 from collections import defaultdict, deque
@@ -19,6 +18,7 @@ from shaderir.vk_runtime.adapter import Adapter, MemoryType
 from shaderir.vk_runtime.api import NULL, Handle, check, device_function, ffi, holding, struct, vk
 from shaderir.vk_runtime.errors import DeviceError, OutOfMemoryError
 from shaderir.vk_runtime.queue import Queue
+from shaderir.vk_runtime.regions import Place, made_up_addresses
 
 ALIGNMENT = 256  # Vulkan lets no device ask for more, for a binding's offset or for a flush.
 _SMALLEST_CHUNK, _LARGEST_SHARED_CHUNK = 256 << 10, 64 << 20
@@ -33,12 +33,19 @@ CACHED: int = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
 _USAGE = (
     vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
 )
 _HOST_POINTER = vk.VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
-# Memory that the host cannot see gets made-up addresses, far apart, so that regions can still be compared.
-_unmapped_addresses = itertools.count(1 << 64, 1 << 64)
+
+
+def _has_addresses(adapter: Adapter) -> bool:
+    return "bufferDeviceAddress" in adapter.info.features
+
+
+def _usage(adapter: Adapter) -> int:
+    return int(_USAGE | (vk.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT if _has_addresses(adapter) else 0))
 
 
 def rank_types(types: Sequence[MemoryType], required: int, preferred: int, avoided: int) -> list[MemoryType]:
@@ -65,12 +72,17 @@ def allocate_memory(
     """Device memory that meets `needs`, a VkMemoryRequirements, from the first of the types that has room."""
     if queue.adapter.info.is_cpu and not imported:
         _check_address_space(needs.size)
+    extras = imported
+    if _has_addresses(queue.adapter):
+        extras = struct(
+            "VkMemoryAllocateFlagsInfo", pNext=imported, flags=vk.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
+        )
     made = ffi.new("VkDeviceMemory*")
     result = vk.VK_ERROR_OUT_OF_DEVICE_MEMORY
     for kind in types:
         if needs.memoryTypeBits >> kind.number & 1 and needs.size <= kind.heap_size:
             info = struct(
-                "VkMemoryAllocateInfo", pNext=imported, allocationSize=needs.size, memoryTypeIndex=kind.number
+                "VkMemoryAllocateInfo", pNext=extras, allocationSize=needs.size, memoryTypeIndex=kind.number
             )
             result = vk.vkAllocateMemory(queue.device, info, NULL, made)
             if result == vk.VK_SUCCESS:
@@ -112,14 +124,14 @@ class Chunk:
         self.size = size
         self.used = 0  # How many of its slots are in use.
         self.host: NDArray[np.uint8] | None = None
-        self.address = next(_unmapped_addresses)
+        self.address = next(made_up_addresses)
         external = imported = NULL
         if pointer:
             external = struct("VkExternalMemoryBufferCreateInfo", handleTypes=_HOST_POINTER)
             imported = struct(
                 "VkImportMemoryHostPointerInfoEXT", handleType=_HOST_POINTER, pHostPointer=pointer
             )
-        self.buffer = queue.create("Buffer", pNext=external, size=size, usage=_USAGE)
+        self.buffer = queue.create("Buffer", pNext=external, size=size, usage=_usage(queue.adapter))
         self.handles = [self.buffer]
         try:
             needs = ffi.new("VkMemoryRequirements*")
@@ -139,19 +151,23 @@ class Chunk:
             self.address = self.host.ctypes.data
 
 
-class Slot:
+class Slot(Place):
     """A part of a chunk. It outlives the arrays that pass through it, and recordings refer to it."""
 
-    __slots__ = ("address", "chunk", "last_use", "offset", "replayed", "size")
+    __slots__ = ("addressed", "chunk", "last_use", "offset", "replayed", "size")
 
     def __init__(self, chunk: Chunk, offset: int, size: int) -> None:
         self.chunk, self.offset, self.size = chunk, offset, size
-        self.address = chunk.address + offset  # Equal exactly where memory is shared.
+        super().__init__(chunk.address + offset)
         self.last_use = 0  # The number of the last submission that used it.
         # Whether a batch uses it. Replays do not stamp each slot, so any replay may then be its last use.
         self.replayed = False
+        self.addressed = False  # Whether its device address was given out, so that any work may use it.
 
     def ready_at(self, queue: Queue) -> int:
+        """The number of the submission after which the host may touch it."""
+        if self.addressed:
+            return queue.submitted
         return max(self.last_use, queue.last_replay) if self.replayed else self.last_use
 
     def host(self, offset: int, size: int) -> NDArray[np.uint8]:
@@ -199,16 +215,20 @@ class Pool:
         try:
             slot = self._take(rounded, for_host)
         except OutOfMemoryError:
-            gc.collect()
-            with queue.lock:
-                self._sort_returned()
-                self._trim(0)
-            queue.drain()
+            self.free_unused()
             slot = self._take(rounded, False)
         allocation = Allocation(slot, size, self._returned)
         if for_host and slot.last_use > queue.completed:
             queue.wait(slot.last_use)
         return allocation
+
+    def free_unused(self) -> None:
+        """Gives the driver all that nothing needs any more, waiting for the work that still uses it."""
+        gc.collect()
+        with self._queue.lock:
+            self._sort_returned()
+            self._trim(0)
+        self._queue.drain()
 
     def _take(self, size: int, for_host: bool) -> Slot:
         queue = self._queue
@@ -242,7 +262,8 @@ class Pool:
     def _sort_returned(self) -> None:
         while self._returned:
             slot = self._returned.popleft()
-            slot.last_use, slot.replayed = slot.ready_at(self._queue), False
+            slot.last_use = slot.ready_at(self._queue)
+            slot.replayed = slot.addressed = False
             self._free[slot.size].append(slot)
             slot.chunk.used -= 1
             if not slot.chunk.used:
@@ -289,7 +310,7 @@ def can_import(adapter: Adapter) -> bool:
     if adapter.info.limits.get("minImportedHostPointerAlignment", math.inf) > mmap.PAGESIZE:
         return False
     found = struct("VkExternalBufferProperties")
-    wanted = struct("VkPhysicalDeviceExternalBufferInfo", usage=_USAGE, handleType=_HOST_POINTER)
+    wanted = struct("VkPhysicalDeviceExternalBufferInfo", usage=_usage(adapter), handleType=_HOST_POINTER)
     vk.vkGetPhysicalDeviceExternalBufferProperties(adapter.handle, wanted, found)
     features = found.externalMemoryProperties.externalMemoryFeatures
     return bool(features & vk.VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)

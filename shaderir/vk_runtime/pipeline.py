@@ -15,20 +15,32 @@ from shaderir.vk_runtime.api import (
     check,
     device_function,
     ffi,
+    holding,
     listed,
     struct,
     structure_type,
     text_of,
     vk,
 )
-from shaderir.vk_runtime.descriptors import TYPES, Descriptors
+from shaderir.vk_runtime.descriptors import Descriptors, descriptor_type
 from shaderir.vk_runtime.queue import Queue
-from shaderir.vk_runtime.requirements import can_fix_subgroup_size
+from shaderir.vk_runtime.requirements import can_fix_subgroup_size, needed_features
 
 _COMPUTE: int = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 _CACHE_HEADER_BYTES = 32
 _STATISTIC_MEMBERS = ("b32", "i64", "u64", "f64")  # In the order of VkPipelineExecutableStatisticFormatKHR.
+
+
+def _specialization(shader: Shader) -> Handle:
+    if not shader.specialization:
+        return NULL
+    entries, data = [], b""
+    for constant_id, value in shader.specialization:
+        entries.append((constant_id, len(data), len(value)))
+        data += value.ljust(8, b"\0")  # Keeps every value aligned.
+    fields = len(entries), array("VkSpecializationMapEntry", entries), len(data), ffi.from_buffer(data)
+    return holding(ffi.new("VkSpecializationInfo*", fields), fields)
 
 
 class Pipeline:
@@ -50,10 +62,16 @@ class Pipeline:
         self._queue = queue
         self._handles: list[Handle] = []
         self.name = shader.entry_point
-        self._buffers = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
-        self.writable = tuple(binding.writable for binding in self._buffers)
+        self._described = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
+        each = [binding for binding in self._described for _ in range(binding.count)]
+        buffers = [binding for binding in each if binding.space is not Space.HANDLE]
+        images = [binding for binding in each if binding.space is Space.HANDLE]
+        self.writes_buffer = tuple(binding.writable for binding in buffers)
+        self.writes_image = tuple(binding.writable for binding in images)
+        self._features = needed_features(shader)
+        self.follows_addresses = "bufferDeviceAddress" in self._features  # It may then touch any buffer.
         self._set_layouts: list[Handle] = []
-        self.descriptors = Descriptors(queue, self._buffers, self._set_layouts)
+        self.descriptors = Descriptors(queue, buffers, images, self._set_layouts)
         _lease = queue.lease  # Keeps the device alive if another thread closes it meanwhile.
         queue.wait_for_driver()
         self._lay_out(sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE))
@@ -69,6 +87,7 @@ class Pipeline:
                 "stage": _COMPUTE,
                 "module": module,
                 "pName": c_string(shader.entry_point),
+                "pSpecializationInfo": _specialization(shader),
                 **self._subgroup_control(shader, subgroup_size),
             }
             flags = vk.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR * statistics
@@ -92,8 +111,12 @@ class Pipeline:
 
     def _lay_out(self, immediate_bytes: int) -> None:
         sets = self._set_layouts
-        for group in range(max((binding.group or 0 for binding in self._buffers), default=-1) + 1):
-            entries = [(b.binding, TYPES[b.space], 1, _COMPUTE) for b in self._buffers if b.group == group]
+        for group in range(max((binding.group or 0 for binding in self._described), default=-1) + 1):
+            entries = [
+                (b.binding, descriptor_type(b), b.count, _COMPUTE)
+                for b in self._described
+                if b.group == group
+            ]
             bindings = array("VkDescriptorSetLayoutBinding", entries)
             sets.append(self._create("DescriptorSetLayout", bindingCount=len(entries), pBindings=bindings))
         ranges = [(_COMPUTE, 0, immediate_bytes)] if immediate_bytes else []
@@ -115,7 +138,8 @@ class Pipeline:
     def _subgroup_control(self, shader: Shader, asked: int | None) -> dict[str, object]:
         """Left alone, some drivers run narrower subgroups than the `subgroup_size` that they report."""
         device = self._queue.adapter.info
-        if not (asked or shader.subgroup_matrices or any(f.startswith("subgroup") for f in shader.features)):
+        uses_subgroups = any(name.startswith(("subgroup", "cooperativeMatrix")) for name in self._features)
+        if not (asked or uses_subgroups):
             return {}
         size = asked or device.subgroup_size
         control: dict[str, object] = {}

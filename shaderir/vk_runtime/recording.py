@@ -7,9 +7,18 @@ from functools import cached_property, partial
 
 from shaderir.core.bounded_cache import BoundedCache
 from shaderir.vk_runtime.api import NULL, Handle, check, ffi, struct, vk
-from shaderir.vk_runtime.commands import Command, Copy, RunPipeline, barriers_before
+from shaderir.vk_runtime.commands import (
+    Clear,
+    Command,
+    Copy,
+    FillImage,
+    ReadImage,
+    RunPipeline,
+    barriers_before,
+)
 from shaderir.vk_runtime.descriptors import Sets
 from shaderir.vk_runtime.errors import UnsupportedError
+from shaderir.vk_runtime.images import ImageDescriptor
 from shaderir.vk_runtime.pipeline import Pipeline
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.regions import Region
@@ -17,16 +26,39 @@ from shaderir.vk_runtime.regions import Region
 _KEPT_RECORDINGS = 128
 _LONGEST_KEPT = 16  # In commands. Longer work is replayed by keeping its batch.
 
-_WORK = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+_WORK = (
+    vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
+    | vk.VK_PIPELINE_STAGE_TRANSFER_BIT
+    | vk.VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT
+)
 _HOST, _END = vk.VK_PIPELINE_STAGE_HOST_BIT, vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
 _WRITES = vk.VK_ACCESS_SHADER_WRITE_BIT | vk.VK_ACCESS_TRANSFER_WRITE_BIT
-_READS = vk.VK_ACCESS_SHADER_READ_BIT | vk.VK_ACCESS_UNIFORM_READ_BIT | vk.VK_ACCESS_TRANSFER_READ_BIT
+_READS = (
+    vk.VK_ACCESS_SHADER_READ_BIT
+    | vk.VK_ACCESS_UNIFORM_READ_BIT
+    | vk.VK_ACCESS_TRANSFER_READ_BIT
+    | vk.VK_ACCESS_INDIRECT_COMMAND_READ_BIT
+)
 _HOST_ACCESS = vk.VK_ACCESS_HOST_READ_BIT | vk.VK_ACCESS_HOST_WRITE_BIT
 _BETWEEN = struct("VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES)
 _TO_HOST = struct("VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_HOST_ACCESS)
 _BEGIN = struct("VkCommandBufferBeginInfo", flags=vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
 
-_Bound = dict[tuple[Pipeline, tuple[Region, ...]], Sets | None]  # It also keeps the pipelines alive.
+# The descriptor sets that a recording holds. The keys also keep its pipelines and samplers alive.
+_Bound = dict[tuple[Pipeline, tuple[Region, ...], tuple[ImageDescriptor, ...]], Sets | None]
+
+
+def _add_transfer(buffer: Handle, command: Command) -> None:
+    match command:
+        case Copy((source, start, size), (target, offset, _)):
+            region = ffi.new("VkBufferCopy*", (source.offset + start, target.offset + offset, size))
+            vk.vkCmdCopyBuffer(buffer, source.chunk.buffer, target.chunk.buffer, 1, region)
+        case Clear((target, offset, size)):
+            vk.vkCmdFillBuffer(buffer, target.chunk.buffer, target.offset + offset, size, 0)
+        case FillImage(image, levels):
+            image.record_fill(buffer, levels)
+        case ReadImage(image, level, texels):
+            image.record_read(buffer, level, texels)
 
 
 class Recording:
@@ -86,23 +118,23 @@ class Recorder:
         for command, waits in zip(commands, barriers, strict=True):
             if waits or queries:
                 vk.vkCmdPipelineBarrier(buffer, _WORK, _WORK, 0, 1, _BETWEEN, 0, NULL, 0, NULL)
-            if isinstance(command, RunPipeline):
-                pipeline, regions = key = command[:2]
-                if not (taken := recording.bound.get(key)):
-                    taken = recording.bound[key] = pipeline.descriptors.take(regions) if regions else None
-                pipeline.bind(buffer, taken and taken[0], command.immediates)
-                if queries:
-                    vk.vkCmdWriteTimestamp(buffer, _END, queries, next(stamps))
-                vk.vkCmdDispatch(buffer, *command.grid)
-                if queries:
-                    vk.vkCmdWriteTimestamp(buffer, _END, queries, next(stamps))
-            elif isinstance(command, Copy):
-                (source, start, size), (target, offset, _) = command
-                region = ffi.new("VkBufferCopy*", (source.offset + start, target.offset + offset, size))
-                vk.vkCmdCopyBuffer(buffer, source.chunk.buffer, target.chunk.buffer, 1, region)
+            if not isinstance(command, RunPipeline):
+                _add_transfer(buffer, command)
+                continue
+            pipeline, buffers, images = key = command.pipeline, command.buffers, command.images
+            if not (taken := recording.bound.get(key)):
+                taken = pipeline.descriptors.take(buffers, images) if buffers or images else None
+                recording.bound[key] = taken
+            pipeline.bind(buffer, taken[0] if taken else None, command.immediates)
+            if queries:
+                vk.vkCmdWriteTimestamp(buffer, _END, queries, next(stamps))
+            if command.indirect:
+                slot, offset, _ = command.indirect
+                vk.vkCmdDispatchIndirect(buffer, slot.chunk.buffer, slot.offset + offset)
             else:
-                target, offset, size = command.target
-                vk.vkCmdFillBuffer(buffer, target.chunk.buffer, target.offset + offset, size, 0)
+                vk.vkCmdDispatch(buffer, *command.grid)
+            if queries:
+                vk.vkCmdWriteTimestamp(buffer, _END, queries, next(stamps))
 
     def _new_buffer(self) -> Handle:
         made = ffi.new("VkCommandBuffer*")
@@ -132,7 +164,7 @@ class Recorder:
             self._spare.append(buffer)
         else:
             vk.vkFreeCommandBuffers(self.queue.device, self._pool, 1, [buffer])
-        for (pipeline, _), taken in bound.items():
+        for (pipeline, _, _), taken in bound.items():
             if taken:
                 pipeline.descriptors.release(taken)
         if queries:

@@ -1,12 +1,14 @@
 """Refuses a shader that needs what a device lacks, before the driver sees it."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from shaderir.core.target import TARGETS
-from shaderir.core.types import Space, SubgroupMatrix
+from shaderir.core.types import Sampler, Space, SubgroupMatrix, Texture, TextureKind
 from shaderir.host.bindings import Binding
 from shaderir.host.shader import Shader
+from shaderir.spirv_format.vulkan import CAPABILITIES, vulkan_extension
 from shaderir.vk_runtime.errors import UnsupportedError
 from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
 
@@ -31,6 +33,8 @@ def check_requirements(
         if needed > allowed
     ]
     faults += _missing(shader, device)
+    faults += _missing_for_spirv(shader, device)
+    faults += _missing_formats(bindings, device)
     faults += _subgroup_faults(shader, device, subgroup_size)
     if faults:
         needs = "; and ".join(faults)
@@ -40,14 +44,22 @@ def check_requirements(
 def _amounts(
     shader: Shader, bindings: Sequence[Binding], device: DeviceInfo
 ) -> Iterator[tuple[int, str, str, int]]:
-    spaces = [binding.space for binding in bindings]
+    descriptors: Counter[str] = Counter()
+    for binding in bindings:
+        descriptors.update(dict.fromkeys(_descriptor_kinds(binding), binding.count))
     amounts = [
         (math.prod(shader.workgroup_size), "invocations in a workgroup", "maxComputeWorkGroupInvocations"),
         (shader.workgroup_memory, "bytes of workgroup memory", "maxComputeSharedMemorySize"),
-        (spaces.count(Space.STORAGE), "storage buffers", "maxPerStageDescriptorStorageBuffers"),
-        (spaces.count(Space.UNIFORM), "uniform buffers", "maxPerStageDescriptorUniformBuffers"),
+        *(
+            (n, kind, f"maxPerStageDescriptor{kind.title().replace(' ', '')}")
+            for kind, n in descriptors.items()
+        ),
         (max((b.group or 0 for b in bindings), default=0) + 1, "bind groups", "maxBoundDescriptorSets"),
-        *((b.min_size, f"bytes for '{b.name}'", RANGE_LIMITS[b.space]) for b in bindings),
+        *(
+            (b.min_size, f"bytes for '{b.name}'", RANGE_LIMITS[b.space])
+            for b in bindings
+            if b.space.host_shared
+        ),
     ]
     for needed, what, limit in amounts:
         yield needed, what, limit, device.limits[limit]
@@ -58,6 +70,43 @@ def _amounts(
     yield shader.private_memory, "bytes of private and function variables", "our limit", private
     for binding in bindings:
         yield binding.binding or 0, f"as the @binding of '{binding.name}'", "our limit", HIGHEST_BINDING
+
+
+def _descriptor_kinds(binding: Binding) -> tuple[str, ...]:
+    """The limits that the binding counts against."""
+    if isinstance(binding.type, Sampler):
+        return ("samplers",)
+    if not isinstance(binding.type, Texture):
+        return () if binding.space is Space.IMMEDIATE else (f"{binding.space} buffers",)
+    if binding.combined:
+        return "sampled images", "samplers"
+    return ("storage images",) if binding.type.kind is TextureKind.STORAGE else ("sampled images",)
+
+
+def _missing_formats(bindings: Sequence[Binding], device: DeviceInfo) -> Iterator[str]:
+    for binding in bindings:
+        format_ = binding.type.format if isinstance(binding.type, Texture) else None
+        if format_ and "store" not in device.texture_formats[format_]:
+            yield f"storage textures of the format {format_} for '{binding.name}', which the device lacks"
+
+
+def needed_features(shader: Shader) -> frozenset[str]:
+    """Those that the shader names, and any that its SPIR-V capabilities may stand for."""
+    return shader.features.union(*(CAPABILITIES.get(name, ()) for name in shader.capabilities))
+
+
+def _missing_for_spirv(shader: Shader, device: DeviceInfo) -> Iterator[str]:
+    """What a module that is run as it came declares, and the device was not opened with."""
+    offered = device.features | device.extensions
+    for capability in sorted(shader.capabilities):
+        choices = CAPABILITIES.get(capability)
+        if choices is None:
+            yield f"the SPIR-V capability {capability}, which shaderir does not enable"
+        elif choices and offered.isdisjoint(choices):
+            yield f"{' or '.join(choices)} for the SPIR-V capability {capability}, which the device lacks"
+    for extension in sorted(shader.extensions):
+        if (needed := vulkan_extension(extension)) not in offered:
+            yield f"{needed} for {extension}, which the device lacks or shaderir does not enable"
 
 
 def _missing(shader: Shader, device: DeviceInfo) -> Iterator[str]:
