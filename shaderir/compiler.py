@@ -31,7 +31,7 @@ def parse(source: str, path: str = "<source>") -> Module:
     text = Source(source, str(path))
     with Headroom(large=len(source) > LARGE_TEXT):
         module = lower(resolve(parse_wgsl(text)))
-    module.span = Span(text, 0, 0)
+    module.span, module.source = Span(text, 0, 0), text
     return module
 
 

@@ -29,7 +29,7 @@ def clone_function(function: Function, values: dict[Value, Value] | None = None)
 @walks_module
 def clone_module(module: Module) -> Module:
     copy = Module()
-    copy.span = module.span
+    copy.span, copy.source = module.span, module.source
     copy.relaxed_rules, copy.warnings = set(module.relaxed_rules), list(module.warnings)
     values: dict[Value, Value] = {}
     _fill(copy.root, module.root, values)

@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 
 from shaderir.core import constants
 from shaderir.core.constants import Data
-from shaderir.core.diagnostics import Diagnostic, Span
+from shaderir.core.diagnostics import Diagnostic, Source, Span
 from shaderir.core.errors import Error
 from shaderir.core.stage_io import Datum
 from shaderir.core.types import VOID, Attribute, Type, element_type
@@ -326,6 +326,7 @@ class Module:
         self.relaxed_rules: set[str] = set()  # Diagnostic rules that the source lowers from "error".
         self.warnings: list[Diagnostic] = []
         self.span: Span | None = None  # The start of its source, for errors about the whole of it.
+        self.source: Source | None = None  # The WGSL that it came from, whose text `to_wgsl` keeps.
 
     @property
     def entry_points(self) -> list[Function]:

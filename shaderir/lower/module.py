@@ -10,27 +10,24 @@ from shaderir.resolver import tree
 
 
 def lower(program: tree.ResolvedModule) -> ir.Module:
-    with Headroom(program.levels):
-        return _lower(program)
+    return Lowering().run(program)
 
 
-def _lower(program: tree.ResolvedModule) -> ir.Module:
-    """Every override-expression, even one in a function, is built in the root block."""
-    lowering = _Lowering()
-    for declaration in program.globals:
-        if isinstance(declaration, tree.Variable):
-            lowering.variable(declaration)
-        else:
-            lowering.override(declaration)
-    lowering.hoisting = True
-    module = lowering.module
-    module.functions = [lowering.function(function) for function in program.functions]
-    module.relaxed_rules = set(program.relaxed_rules)
-    module.warnings = list(program.warnings)
-    return module
+class Lowering(StatementLowering):
+    def run(self, program: tree.ResolvedModule) -> ir.Module:
+        """Every override-expression, even one in a function, is built in the root block."""
+        with Headroom(program.levels):
+            for declaration in program.globals:
+                if isinstance(declaration, tree.Variable):
+                    self.variable(declaration)
+                else:
+                    self.override(declaration)
+            self.hoisting = True
+            self.module.functions = [self.function(function) for function in program.functions]
+        self.module.relaxed_rules = set(program.relaxed_rules)
+        self.module.warnings = list(program.warnings)
+        return self.module
 
-
-class _Lowering(StatementLowering):
     def override(self, node: tree.Override) -> None:
         default = self.expression(node.initializer) if node.initializer else None
         inst = self.values[node] = self.emit(ir.Override(node.type, node.name, default), node.span)

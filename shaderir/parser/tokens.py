@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -27,7 +28,7 @@ _TOKEN = re.compile(
         | [^\t-\r\x20WIDE] )""".replace("WIDE", _WIDE_BLANKS),
     re.VERBOSE | re.ASCII,
 )
-_COMMENT_START = re.compile("(?://[^\n-\r\x85\u2028\u2029]*[\n-\r]*[ \t]*)++|/\\*")
+_COMMENT_START = re.compile("//[^\n-\r\x85\u2028\u2029]*|/\\*")
 _BRACES = {"{": 1, "}": -1}
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -72,9 +73,18 @@ def tokenize(source: Source) -> Tokens:
 
 def _blank_comments(source: Source) -> str:
     """The text with a space for each character of a comment."""
-    text, done = source.text, 0
     pieces: list[str] = []
-    while opening := _COMMENT_START.search(text, done):
+    done = 0
+    for start, end in comments_in(source):
+        pieces += source.text[done:start], " " * (end - start)
+        done = end
+    return "".join([*pieces, source.text[done:]])
+
+
+def comments_in(source: Source) -> Iterator[tuple[int, int]]:
+    """The start and the end of each."""
+    text, end = source.text, 0
+    while opening := _COMMENT_START.search(text, end):
         start, end = opening.span()
         if opening[0] == "/*":
             depth = 1
@@ -86,9 +96,7 @@ def _blank_comments(source: Source) -> str:
                 nests = "; block comments nest, so each '/*' needs its own" * ("*/" in text[end:])
                 raise CompileError.at(Span(source, start, end), f"this comment has no closing '*/'{nests}")
             end = edge.end()
-        pieces += text[done:start], " " * (end - start)
-        done = end
-    return "".join([*pieces, text[done:]])
+        yield start, end
 
 
 @cache

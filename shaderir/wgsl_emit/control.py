@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from shaderir.core.types import ABSTRACT_INT, VOID, Pointer
 from shaderir.ir import instructions as ir
-from shaderir.ir.values import Block, Constant, Function, Instruction, Result, Value
+from shaderir.ir.values import Block, Constant, Function, Instruction, Parameter, Result, Value
 from shaderir.wgsl_emit import statements, syntax
 from shaderir.wgsl_emit.spelling import Speller
 from shaderir.wgsl_emit.statements import BREAK, CONTINUE, Behavior, Compound, Simple, Statement
@@ -35,14 +35,14 @@ class FunctionWriter(ValueWriter):
         with speller.names.scope():
             parameters = []
             for parameter in function.parameters:
-                name = Expr(speller.names.fresh(parameter.name or "p"))
+                name = Expr(self.parameter_name(parameter))
                 self.spelt[parameter] = (
                     syntax.unary("*", name) if isinstance(parameter.type, Pointer) else name
                 )
                 parameters.append(
                     f"{speller.attributes(parameter.attributes)}{name.text}: {speller.type(parameter.type)}"
                 )
-            self.block(function.body)
+            self.body()
         head = f"fn {self.outer[function].text}({', '.join(parameters)})"
         if function.return_type is not VOID:
             returned = speller.type(function.return_type)
@@ -51,6 +51,12 @@ class FunctionWriter(ValueWriter):
             if Behavior.NEXT in statements.behavior_of(self.statements):
                 self.statements.append(Simple(f"return {returned}()"))
         return Compound(head, self.statements, Behavior.RETURN)
+
+    def parameter_name(self, parameter: Parameter) -> str:
+        return self.speller.names.fresh(parameter.name or "p")
+
+    def body(self) -> None:
+        self.block(self.function.body)
 
     @contextmanager
     def apart(self) -> Iterator[list[Statement]]:
@@ -67,19 +73,23 @@ class FunctionWriter(ValueWriter):
 
     def block(self, block: Block, *, to_the_end: bool = True) -> None:
         for inst in block:
-            if isinstance(inst, ir.If):
-                if operator := short_circuit(inst):
-                    self.logical(inst, operator)
-                else:
-                    self.if_(inst)
-            elif isinstance(inst, ir.Loop):
-                self.loop(inst)
-            elif isinstance(inst, ir.Switch):
-                self.switch(inst)
-            elif not isinstance(inst, ir.Terminator):
-                self.plain(inst)
-            elif to_the_end:
-                self.terminator(inst)
+            if to_the_end or not isinstance(inst, ir.Terminator):
+                self.instruction(inst)
+
+    def instruction(self, inst: Instruction) -> None:
+        if isinstance(inst, ir.If):
+            if operator := short_circuit(inst):
+                self.logical(inst, operator)
+            else:
+                self.if_(inst)
+        elif isinstance(inst, ir.Loop):
+            self.loop(inst)
+        elif isinstance(inst, ir.Switch):
+            self.switch(inst)
+        elif isinstance(inst, ir.Terminator):
+            self.terminator(inst)
+        else:
+            self.plain(inst)
 
     def logical(self, inst: ir.If, operator: str) -> None:
         """`a && b`, or the `if` that it stands for where `b` needs statements."""
@@ -174,11 +184,15 @@ class FunctionWriter(ValueWriter):
             self.block(inst.continuing)
         last = self.statements[-1] if self.statements else None
         offered = last if isinstance(last, Simple) and last.declares == declared else None
-        written, taken = statements.loop(body, continuing, offered)
+        written, taken = statements.loop(body, continuing, offered, self.keeps_continuing(inst))
         if taken:
             self.statements.pop()
-            self.speller.names.live.discard(taken.declares)
+            self.speller.names.release(taken.declares)
         self.statements.append(written)
+
+    def keeps_continuing(self, loop: ir.Loop) -> bool:
+        """Whether a continuing block stays one, even where its statements could end the body."""
+        return False
 
     def own_variable(self, loop: ir.Loop) -> str | None:
         """The name of the variable that is declared just before the loop, and is not used after it."""

@@ -67,9 +67,12 @@ class ExpressionWriter(ABC):
             elif isinstance(type_, Vector):
                 base = syntax.member(base, "xyzw"[position])
             else:
-                base = syntax.subscript(base, Expr(str(position), runtime=False))
+                base = syntax.subscript(base, self.index_literal(index, position))
             type_ = element_type(type_, position or 0)
         return base
+
+    def index_literal(self, index: Value, position: int) -> Expr:
+        return Expr(str(position), runtime=False)
 
     def operation(self, inst: Instruction, name: Op | str) -> Expr:
         arguments = self.arguments(inst, name)

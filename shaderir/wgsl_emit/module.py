@@ -18,7 +18,7 @@ from shaderir.wgsl_emit.statements import lay_out
 from shaderir.wgsl_emit.syntax import Expr, inexpressible
 from shaderir.wgsl_emit.usage import Effects, short_circuit
 
-_DAWNS = {  # Subgroup matrices are not in the standard yet, and browsers know them only by these names.
+DAWNS_NAMES = {  # Subgroup matrices are not in the standard yet, and browsers know them only by these names.
     "subgroup_matrix": "chromium_experimental_subgroup_matrix",
     "subgroup_matrix_uniformity": "chromium.subgroup_matrix_uniformity",
 }
@@ -30,24 +30,35 @@ def to_wgsl(module: Module) -> str:
     if not isinstance(module, Module):
         raise ArgumentError(f"to_wgsl takes a module from shaderir.parse, not {type(module).__name__}")
     verify(module)
-    writer = _ModuleWriter(module, set())
+    writer = ModuleWriter(module, Names())
     text = writer.write()
     # A user's `length` or `min` keeps its name, unless the text turns out to need WGSL's own.
     needed = writer.speller.predeclared
-    return _ModuleWriter(module, needed).write() if needed & writer.speller.names.ever else text
+    return ModuleWriter(module, Names(needed)).write() if needed & writer.speller.names.ever else text
 
 
-class _ModuleWriter(ExpressionWriter):
+@walks_module
+def extensions_of(module: Module) -> set[str]:
+    """Those that the module's WGSL has to enable."""
+    writer = ModuleWriter(module, Names())
+    writer.write()
+    return {name for name in writer.speller.enables if name}
+
+
+class ModuleWriter(ExpressionWriter):
     """Override-expressions have no statements to live in, so each is spelt out wherever it is used."""
 
-    def __init__(self, module: Module, reserved: set[str]) -> None:
+    def __init__(self, module: Module, names: Names) -> None:
         overrides = [inst for inst in module.root if isinstance(inst, ir.Override) and not inst.derived]
         self.module = module
         self.by_name: list[Function | Instruction] = [*module.entry_points, *overrides]
         self.bindings = [i for i in module.root if isinstance(i, ir.Var) and i.type.space.is_bound]
-        super().__init__(Speller(Names(reserved), [str(i.name) for i in (*self.by_name, *self.bindings)]))
+        super().__init__(self.make_speller(names, [str(i.name) for i in (*self.by_name, *self.bindings)]))
         self.spelt: dict[Value | Function, Expr] = {}
         self.declarations: list[str] = []
+
+    def make_speller(self, names: Names, kept: list[str]) -> Speller:
+        return Speller(names, kept)
 
     def write(self) -> str:
         module, speller = self.module, self.speller
@@ -55,9 +66,13 @@ class _ModuleWriter(ExpressionWriter):
         self.block(module.root)
         effects = Effects(module)
         functions = [self.function(function, effects) for function in module.functions]
-        directives = [f"enable {_DAWNS.get(name, name)};" for name in sorted(filter(None, speller.enables))]
+        directives = [
+            f"enable {DAWNS_NAMES.get(name, name)};" for name in sorted(filter(None, speller.enables))
+        ]
         directives += [f"requires {name};" for name in sorted(filter(None, speller.requires))]
-        directives += [f"diagnostic(off, {_DAWNS.get(rule, rule)});" for rule in sorted(module.relaxed_rules)]
+        directives += [
+            f"diagnostic(off, {DAWNS_NAMES.get(rule, rule)});" for rule in sorted(module.relaxed_rules)
+        ]
         groups = ["\n".join(directives), *speller.structs, "\n".join(speller.definitions)]
         return "\n\n".join(filter(None, [*groups, "\n".join(self.declarations), *functions])) + "\n"
 
@@ -161,6 +176,12 @@ class _ModuleWriter(ExpressionWriter):
         parts = [a for call in calls for a in call.operands if isinstance(a.type, Pointer) and ir.path_of(a)]
         if parts or spaces - {Space.FUNCTION, Space.PRIVATE}:
             self.speller.requires.add("unrestricted_pointer_parameters")
+        lines = self.function_attributes(function)
+        lay_out([FunctionWriter(function, self.speller, effects, self.spelt).write()], lines)
+        return "\n".join(lines)
+
+    def function_attributes(self, function: Function) -> list[str]:
+        """The line above an entry point; no line for another function."""
         lines = [f"@{function.stage}"] if function.stage else []
         if sizes := list(function.workgroup_size):
             while sizes[1:] and sizes[-1] == 1:
@@ -169,8 +190,7 @@ class _ModuleWriter(ExpressionWriter):
         if function.subgroup_size is not None:
             self.speller.enables.add("subgroup_size_control")
             lines[0] += " " + syntax.call("@subgroup_size", [self.speller.count(function.subgroup_size)]).text
-        lay_out([FunctionWriter(function, self.speller, effects, self.spelt).write()], lines)
-        return "\n".join(lines)
+        return lines
 
 
 def _slot(var: ir.Var) -> list[Attribute]:

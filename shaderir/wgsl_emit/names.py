@@ -43,6 +43,10 @@ class Names:
         self.ever.add(name)
         return name
 
+    def release(self, name: str) -> None:
+        """Ends a name's life before its scope closes, as for the counter of a `for`."""
+        self.live.discard(name)
+
     def fresh_global(self, hint: str) -> str:
         """A name for the module's scope that is asked for while a function is being written."""
         name, count = hint, 0

@@ -126,16 +126,15 @@ class Speller:
         self.definitions.append(f"alias {self.types[type_]} = {spelling};")
 
     def declare(self, struct: Struct) -> str:
-        lines = []
-        for name, member in zip(self.members(struct), struct.members, strict=True):
-            layout = (("align", member.align), ("size", member.size))
-            attributes = [
-                *[Attribute(key, (number,)) for key, number in layout if number],
-                *member.attributes,
-            ]
-            lines.append(f"{INDENT}{self.attributes(attributes)}{name}: {self.type(member.type)},\n")
+        lines = [f"{INDENT}{self.member(struct, index)},\n" for index in range(len(struct.members))]
         self.structs.append(f"struct {self.struct_names[struct]} {{\n{''.join(lines)}}}")
         return self.struct_names[struct]
+
+    def member(self, struct: Struct, index: int) -> str:
+        member = struct.members[index]
+        layout = (("align", member.align), ("size", member.size))
+        attributes = [*[Attribute(key, (number,)) for key, number in layout if number], *member.attributes]
+        return f"{self.attributes(attributes)}{self.members(struct)[index]}: {self.type(member.type)}"
 
     def members(self, struct: Struct) -> list[str]:
         if struct not in self.member_names:

@@ -24,6 +24,7 @@ class Simple(NamedTuple):
     behavior: Behavior = Behavior.NEXT
     declares: str = ""
     assigns: bool = False
+    origin: object = None  # Here and below, for a writer that relates statements to their source.
 
 
 class Branch(NamedTuple):
@@ -31,6 +32,7 @@ class Branch(NamedTuple):
     then: list[Statement]
     otherwise: list[Statement]
     behavior: Behavior
+    origin: object = None
 
 
 class Compound(NamedTuple):
@@ -39,6 +41,7 @@ class Compound(NamedTuple):
     head: str
     body: list[Statement]
     behavior: Behavior
+    origin: object = None
 
 
 Statement: TypeAlias = Simple | Branch | Compound
@@ -71,7 +74,7 @@ def switch(selector: Expr, cases: Sequence[tuple[str, list[Statement]]]) -> Comp
 
 
 def loop(
-    body: list[Statement], continuing: list[Statement], counter: Simple | None
+    body: list[Statement], continuing: list[Statement], counter: Simple | None, keeps_continuing: bool
 ) -> tuple[Compound, Simple | None]:
     """The most natural of `for`, `while` and `loop`, and `counter`, a declaration, if the loop took it in."""
     body = _without_last(CONTINUE, body)
@@ -81,7 +84,7 @@ def loop(
     behavior = _after_breaks(found & ~(Behavior.NEXT | Behavior.CONTINUE))
     # Where the body only runs on into the continuing block, statements may move from that to the body's end.
     straight = not _may_continue(body) and Behavior.NEXT in behavior_of(body)
-    straight = straight and behavior_of(continuing) is Behavior.NEXT
+    straight = straight and behavior_of(continuing) is Behavior.NEXT and not keeps_continuing
     first = body[0] if body else None
     if isinstance(first, Branch) and first.then == [BREAK] and not first.otherwise:
         condition = negation(first.condition).text
@@ -111,9 +114,13 @@ def _without_last(implied: Simple, body: list[Statement]) -> list[Statement]:
     return body[:-1] if body and body[-1] is implied else body
 
 
-def lay_out(statements: Sequence[Statement], lines: list[str], depth: int = 0) -> None:
+def refuse_depth(depth: int) -> None:
     if depth > limits.BRACE_DEPTH:
         raise inexpressible(f"blocks that nest more than {limits.BRACE_DEPTH} deep")
+
+
+def lay_out(statements: Sequence[Statement], lines: list[str], depth: int = 0) -> None:
+    refuse_depth(depth)
     indent = INDENT * depth
     for statement in statements:
         if isinstance(statement, Simple):

@@ -55,6 +55,10 @@ _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"
 _WORD = re.compile(r"[^ ()\[\]<>,.+\-*/%&|^!~=;:]+")
 
 
+def level_of(operator: str) -> Level:
+    return _OPERANDS[operator][0]
+
+
 def inexpressible(what: str, span: Span | None = None) -> CompileError:
     return CompileError.at(span, f"WGSL cannot express {what}")
 

@@ -51,9 +51,12 @@ class ValueWriter(ExpressionWriter):
                 span = value.span if isinstance(value, Instruction) else None
                 raise syntax.inexpressible("a pointer to a vector's component", span)
             return syntax.address(self.reference(value))
-        if value in self.waiting and len(self.spelt[value].text) > _LONGEST_OPERAND:
+        if value in self.waiting and self.is_too_long(value):
             self.bind(value)
         return self.whole(value)
+
+    def is_too_long(self, value: Value) -> bool:
+        return len(self.spelt[value].text) > _LONGEST_OPERAND
 
     def whole(self, value: Value) -> Expr:
         """The value, however long its text."""
@@ -180,6 +183,9 @@ class ValueWriter(ExpressionWriter):
     def variable(self, inst: ir.Var, initializer: Value | None) -> None:
         first = None if initializer is None else self.whole(initializer)
         self.make_way(first.effect if first else Effect.NONE)
+        self.declare_variable(inst, first)
+
+    def declare_variable(self, inst: ir.Var, first: Expr | None) -> None:
         self.spelt[inst] = self.declare(inst.name, first or self.speller.type(inst.type.store))
 
     def declare(self, hint: str | None, first: Expr | str) -> Expr:
