@@ -3,7 +3,17 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from shaderir.core.types import Array, Atomic, Matrix, Scalar, Struct, SubgroupMatrix, Type, Vector
+from shaderir.core.types import (
+    Array,
+    Atomic,
+    Matrix,
+    Scalar,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    element_type,
+)
 
 
 class StructLayout(NamedTuple):
@@ -54,6 +64,8 @@ def stride_of(type_: Type) -> int:
     match type_:
         case Matrix():
             return align_of(type_.column)
+        case Array(stride=int(stride)):
+            return stride
         case Array(element) | Vector(element):
             return round_up(size_of(element), align_of(element))
     raise TypeError(f"{type_} has no stride")
@@ -64,11 +76,34 @@ def struct_layout(struct: Struct) -> StructLayout:
     offsets = []
     end, widest = 0, 1
     for member in struct.members:
-        align = member.align or align_of(member.type)
-        offsets.append(round_up(end, align))
-        end = offsets[-1] + (member.size or size_of(member.type))
+        if member.offset is None:
+            align = member.align or align_of(member.type)
+            offsets.append(round_up(end, align))
+        else:
+            align = scalar_align_of(member.type)
+            offsets.append(member.offset)
+        end = max(end, offsets[-1] + (member.size or size_of(member.type)))
         widest = max(widest, align)
     return StructLayout(tuple(offsets), round_up(end, widest), widest)
+
+
+@lru_cache(maxsize=4096)
+def scalar_align_of(type_: Type) -> int:
+    """The size of the widest scalar inside, which is all that Vulkan's scalar block layout aligns to."""
+    if isinstance(type_, Struct):
+        return max([scalar_align_of(member.type) for member in type_.members])
+    return scalar_align_of(type_.element) if isinstance(type_, Array | Matrix | Vector) else size_of(type_)
+
+
+@lru_cache(maxsize=4096)
+def used_size(type_: Type) -> int:
+    """The size without the padding at the end."""
+    if isinstance(type_, Struct):
+        places = zip(struct_layout(type_).offsets, type_.members, strict=True)
+        return max([offset + used_size(member.type) for offset, member in places])
+    if isinstance(type_, Array | Matrix):
+        return size_of(type_) - stride_of(type_) + used_size(element_type(type_))
+    return size_of(type_)
 
 
 def runtime_array(type_: Type) -> tuple[int, Array] | None:

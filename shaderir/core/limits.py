@@ -29,4 +29,9 @@ TYPE_SIZE = (1 << 32) - 1  # Bytes.
 INVOCATIONS = (1 << 32) - 1  # In a workgroup.
 OVERRIDE_ID = 65_535
 
+SPIRV_BYTES = 32 << 20
+SPIRV_INSTRUCTIONS = 1_000_000
+SPIRV_ID_BOUND = 4_194_303  # This and the next are SPIR-V's own.
+SPIRV_CONTROL_DEPTH = 1023
+
 ERRORS = 50  # Reported in one run.

@@ -75,10 +75,27 @@ BUILTIN_VALUES = {
     "sample_index": BuiltinValue((U32,), {FRAGMENT_INPUT: "SampleId"}),
     "sample_mask": BuiltinValue((U32,), dict.fromkeys([FRAGMENT_INPUT, FRAGMENT_OUTPUT], "SampleMask")),
 }
-# Once passes have made variables of the inputs and outputs, they are Vulkan's, which differ in two places.
-BUILTIN_VARIABLES = BUILTIN_VALUES | {
-    "sample_mask": BUILTIN_VALUES["sample_mask"]._replace(types=(Array(U32, 1),)),
+# The IR also has these, for modules from SPIR-V.
+IR_BUILTIN_VALUES = BUILTIN_VALUES | {
     "point_size": BuiltinValue((F32,), {VERTEX_OUTPUT: "PointSize"}),
+    "point_coord": BuiltinValue((Vector(F32, 2),), {FRAGMENT_INPUT: "PointCoord"}),
+    "cull_distances": BuiltinValue(BUILTIN_VALUES["clip_distances"].types, {VERTEX_OUTPUT: "CullDistance"}),
+    "base_vertex": BuiltinValue((U32,), {VERTEX_INPUT: "BaseVertex"}),
+    "base_instance": BuiltinValue((U32,), {VERTEX_INPUT: "BaseInstance"}),
+    "draw_index": BuiltinValue((U32,), {VERTEX_INPUT: "DrawIndex"}),
+    "view_index": BuiltinValue((U32,), dict.fromkeys([VERTEX_INPUT, FRAGMENT_INPUT], "ViewIndex")),
+    "sample_position": BuiltinValue((Vector(F32, 2),), {FRAGMENT_INPUT: "SamplePosition"}),
+}
+# Once passes have made variables of the inputs and outputs, they are Vulkan's, which differ in one place.
+BUILTIN_VARIABLES = IR_BUILTIN_VALUES | {
+    "sample_mask": BUILTIN_VALUES["sample_mask"]._replace(types=(Array(U32, 1),)),
+}
+
+# The modes that an entry point keeps from SPIR-V, with the widths of float that those for floats can name.
+# NoContraction is a decoration there; here it applies to all float arithmetic.
+EXECUTION_MODES: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(("EarlyFragmentTests", "NoContraction"), ()),
+    **dict.fromkeys(("DenormPreserve", "RoundingModeRTE", "SignedZeroInfNanPreserve"), (16, 32, 64)),
 }
 
 # The samplings of each type of interpolation. The first is the default.
@@ -287,7 +304,7 @@ def variable_attributes(side: str, datum: Datum) -> tuple[Attribute, ...]:
         "invariant": side == VERTEX_OUTPUT,
     }
     kept = tuple(attribute for attribute in datum.attributes if means_something.get(attribute.name, True))
-    if side == FRAGMENT_INPUT and datum.builtin and U32 in BUILTIN_VALUES[datum.builtin].types:
+    if side == FRAGMENT_INPUT and datum.builtin and U32 in IR_BUILTIN_VALUES[datum.builtin].types:
         return (*kept, FLAT)
     return kept
 

@@ -35,6 +35,9 @@ UNSTORABLE: Final = {
     Space.OUTPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
 }
 
+# The IR allows what SPIR-V does beyond this: overrides size arrays anywhere, and immediates hold arrays.
+ALLOWED_IN_IR: Final = OVERRIDE_ARRAY | ARRAY
+
 # The component types of the kinds of type that do not take every scalar.
 COMPONENTS: Final[dict[type[Type], tuple[types.Scalar, ...]]] = {
     Matrix: types.FLOATS,

@@ -249,13 +249,28 @@ class Matrix(Type):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SubgroupMatrix(Type):
+    """In the IR, overrides may give the columns or the rows. `sized_by` names them, and the number is 1."""
+
     role: str  # "left", "right" or "result"
     element: Scalar
     columns: int
     rows: int
+    sized_by: tuple[str | None, str | None] = (None, None)
+
+    @staticmethod
+    def of(role: str, element: Scalar, columns: int | str, rows: int | str) -> SubgroupMatrix:
+        """Each side is a number or the name of an override."""
+        (columns, by_columns), (rows, by_rows) = (
+            (side, None) if isinstance(side, int) else (1, side) for side in (columns, rows)
+        )
+        return SubgroupMatrix(role, element, columns, rows, (by_columns, by_rows))
+
+    @property
+    def sides(self) -> tuple[int | str, int | str]:
+        return self.sized_by[0] or self.columns, self.sized_by[1] or self.rows
 
     def __str__(self) -> str:
-        return f"subgroup_matrix_{self.role}<{self.element}, {self.columns}, {self.rows}>"
+        return "subgroup_matrix_{}<{}, {}, {}>".format(self.role, self.element, *self.sides)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -272,25 +287,41 @@ class Array(Type):
 
     `laid_out`, here and on structs, marks the twin of a type that carries offsets and strides in SPIR-V.
     Only the explicit-layout pass makes those.
+
+    The rest is for buffers from SPIR-V. `stride` replaces WGSL's. `matrix` says that the elements are the
+    "rows" or the "columns" of a matrix, which is how the host then sees it.
     """
 
     element: Type
     count: int | str | None = None
     laid_out: bool = False
+    stride: int | None = None
+    matrix: str | None = None
+
+    @property
+    def layout_attributes(self) -> str:
+        """They follow the count, as in `array<vec3<f32>, 4 @stride(12) @matrix(rows)>`."""
+        given = {"stride": self.stride, "matrix": self.matrix}
+        return "".join(f" @{name}({value})" for name, value in given.items() if value is not None)
 
     def __str__(self) -> str:
         count = "" if self.count is None else f", {self.count}"
-        return f"{'laid_out ' * self.laid_out}array<{self.element}{count}>"
+        return f"{'laid_out ' * self.laid_out}array<{self.element}{count}{self.layout_attributes}>"
 
 
 class Member(NamedTuple):
-    """`align` and `size` are the attributes as written; `core.layout` gives the outcome."""
+    """`align` and `size` are the attributes as written; `core.layout` gives the outcome.
+
+    In a buffer from SPIR-V, all members may state their `offset` instead. They are then aligned only to
+    their scalars, and may be in any order.
+    """
 
     name: str
     type: Type
     align: int | None = None
     size: int | None = None
     attributes: tuple[Attribute, ...] = ()
+    offset: int | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -481,11 +512,14 @@ def parts_of(type_: Type) -> frozenset[Type]:
 
 
 def is_constructible(type_: Type) -> bool:
-    """Whether values of the type exist, so that it can be loaded, stored and returned."""
+    """Whether values of the type exist, so that it can be loaded, stored and returned.
+
+    In the IR that includes arrays that an override sizes. In WGSL it does not: see `core.traits`.
+    """
     if isinstance(type_, Scalar | Vector | Matrix):
         return True
     return not any(
         isinstance(part, Atomic | Pointer | Void | Texture | Sampler)
-        or (isinstance(part, Array) and not isinstance(part.count, int))
+        or (isinstance(part, Array) and part.count is None)
         for part in parts_of(type_)
     )

@@ -77,6 +77,8 @@ def _axes(type_: Type) -> list[tuple[int | None, int]]:
     axes: list[tuple[int | None, int]] = []
     while isinstance(type_, Array):
         axes.append((type_.count if isinstance(type_.count, int) else None, stride_of(type_)))
+        if type_.matrix == "columns":
+            return [*axes[:-1], *_axes(type_.element), axes[-1]]
         type_ = type_.element
     if isinstance(type_, Matrix):
         return [*axes, (type_.rows, size_of(type_.element)), (type_.columns, stride_of(type_))]
@@ -200,18 +202,24 @@ def _fits_axis(length: int, axis: tuple[int | None, int]) -> bool:
 def _flat_scalar(type_: Type, shape: Shape) -> Scalar | None:
     """The scalar, where an array of this shape is simply the buffer's scalars in order."""
     match type_:
-        case Array(Vector(element, 3)) if len(shape) > 1 and shape[-1] == 4:
+        case Array(Vector(element, 3), stride=None, matrix=None) if len(shape) > 1 and shape[-1] == 4:
             return element  # Padded by the caller.
     parts = parts_of(type_)
     scalars = [part for part in parts if isinstance(part, Scalar)]
-    if len(scalars) > 1 or any(isinstance(part, Matrix) or _has_padding(part) for part in parts):
+    if len(scalars) > 1 or any(_is_matrix(part) or _has_padding(part) for part in parts):
         return None
     return scalars[0]
 
 
+def _is_matrix(type_: Type) -> bool:
+    return isinstance(type_, Matrix) or (isinstance(type_, Array) and type_.matrix is not None)
+
+
 def _has_padding(type_: Type) -> bool:
     if isinstance(type_, Struct):
-        return size_for(type_, 1) != sum(size_of(member.type) for member in type_.members)
+        offsets = struct_layout(type_).offsets
+        is_shuffled = list(offsets) != sorted(offsets)  # Then its scalars are not in order either.
+        return is_shuffled or size_for(type_, 1) != sum(size_of(member.type) for member in type_.members)
     return isinstance(type_, Array) and stride_of(type_) != size_of(type_.element)
 
 
@@ -254,5 +262,5 @@ def _check_dtype(name: str, type_: Type, scalar: Scalar, dtype: np.dtype[Any]) -
 def _wrong_shape(name: str, type_: Type, shape: Shape) -> ArgumentError:
     sizes = [str(size or "n") for size, _ in _axes(type_)]
     wanted = f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
-    order = " (rows, then columns)" if any(isinstance(part, Matrix) for part in parts_of(type_)) else ""
+    order = " (rows, then columns)" if any(map(_is_matrix, parts_of(type_))) else ""
     return ArgumentError(f"'{name}' is {type_} and needs the shape {wanted}{order}, but got {shape}")

@@ -29,11 +29,19 @@ def check_variable(var: Var) -> None:
         raise IRError(
             f"a group and a binding are whole numbers from 0, not {var.group!r} and {var.binding!r}"
         )
+    if var.aliased and not bound:
+        raise IRError("only a variable with a binding can be aliased")
     stage_rules.check_variable(var)
     if space.is_bound and not var.name:
         raise IRError(f"a {space} variable needs a name")
     if var.name == BUFFER_NAME and space is not Space.FUNCTION and not _is_print_buffer(var.type):
         raise IRError(f"the name {BUFFER_NAME} is kept for the buffer that lower-print adds")
+
+
+def can_share_binding(one: Var, other: Var) -> bool:
+    """Buffers that do are the same memory. A texture and a sampler that do are one combined descriptor."""
+    same_memory = (one.type.space, one.type.access) == (other.type.space, other.type.access)
+    return one.aliased and other.aliased and same_memory
 
 
 def _is_u32(number: object) -> bool:

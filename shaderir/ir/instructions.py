@@ -122,7 +122,7 @@ class Mention(Instruction):
 class Var(Instruction):
     """A variable; the value is a pointer to it. With no initializer it is zeroed each time it is reached."""
 
-    __slots__ = fields = ("attributes", "binding", "group", "unzeroed")
+    __slots__ = fields = ("aliased", "attributes", "binding", "group", "unzeroed")
     __match_args__ = ("initializer",)
     initializer = _OptionalOperand()
     type: Pointer
@@ -132,6 +132,7 @@ class Var(Instruction):
         self.group: int | None = None
         self.binding: int | None = None
         self.attributes: tuple[Attribute, ...] = ()  # An input's or output's: @location and the like.
+        self.aliased = False  # Other variables that say so too may be on its binding.
         self.unzeroed = False  # All of it is written before any is read, so it need not be zeroed.
 
     @property

@@ -1,6 +1,7 @@
 """Reads an entry point's interface off a module."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import cast
 
 from shaderir.core.layout import round_up, size_of
@@ -26,10 +27,16 @@ def interface_of(
     else:
         used = root_values_used(module, callees_first([entry_point]))
         variables = [var for var in variables if var in used]
-    bindings = tuple(binding_of(var) for var in variables if _is_binding(var))
+    bindings = _merged([var for var in variables if _is_binding(var)])
     names = {str(inst.name) for inst in declared if _is_binding(inst)}
     shared = [var.type.store for var in variables if var.type.space is Space.WORKGROUP]
-    has_samplers = any(isinstance(binding.type, Sampler) for binding in bindings)
+    pairs: frozenset[tuple[str, str]] = frozenset()
+    if any(isinstance(var.type.store, Sampler) for var in variables):
+        at = {(binding.group, binding.binding): binding.name for binding in bindings}
+        bound_as = {var.name: at[var.group, var.binding] for var in variables if _is_binding(var)}
+        pairs = frozenset(
+            (bound_as[texture], bound_as[sampler]) for texture, sampler in sampled_pairs(entry_point)
+        )
     return Interface(
         entry_point=entry_point.name,
         workgroup_size=cast(tuple[int, int, int], entry_point.workgroup_size or (1, 1, 1)),
@@ -37,9 +44,23 @@ def interface_of(
         unused_bindings=frozenset(names - {binding.name for binding in bindings}),
         workgroup_memory=sum(round_up(size_of(type_), 16) for type_ in shared),
         stage=str(entry_point.stage),
-        sampled_pairs=sampled_pairs(entry_point) if has_samplers else frozenset(),
+        sampled_pairs=pairs,
         subgroup_size=cast(int | None, entry_point.subgroup_size),
     )
+
+
+def _merged(variables: list[Var]) -> tuple[Binding, ...]:
+    """Variables that share a binding make one record, with the name and type of the first."""
+    on_binding: dict[tuple[int | None, int | None], list[Var]] = {}
+    for var in variables:
+        on_binding.setdefault((var.group, var.binding), []).append(var)
+    bindings = []
+    for sharing in on_binding.values():
+        first, *others = [var for var in sharing if not isinstance(var.type.store, Sampler)] or sharing
+        aliases = dict.fromkeys(var.type.store for var in others if var.type.store is not first.type.store)
+        combined = 1 + len(others) < len(sharing)
+        bindings.append(replace(binding_of(first), aliases=tuple(aliases), combined=combined))
+    return tuple(bindings)
 
 
 def binding_of(var: Var) -> Binding:

@@ -9,7 +9,18 @@ from numpy.typing import ArrayLike
 from shaderir.core import constants
 from shaderir.core.constants import Data
 from shaderir.core.diagnostics import Span
-from shaderir.core.types import BOOL, SUFFIXED, VOID, Array, Pointer, Scalar, Struct, Type, element_type
+from shaderir.core.types import (
+    BOOL,
+    SUFFIXED,
+    VOID,
+    Array,
+    Pointer,
+    Scalar,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    element_type,
+)
 from shaderir.ir import instructions as ir
 from shaderir.ir.nesting import walks_module
 from shaderir.ir.usage import defined_values, values_in
@@ -150,7 +161,9 @@ class _Printer:
         match type_:
             case Array(element, count, laid_out):
                 size = "" if count is None else f", {_count(count)}"
-                return f"{'laid_out ' * laid_out}array<{self.type(element)}{size}>"
+                return f"{'laid_out ' * laid_out}array<{self.type(element)}{size}{type_.layout_attributes}>"
+            case SubgroupMatrix(role, element):
+                return f"subgroup_matrix_{role}<{element}, {', '.join(map(_count, type_.sides))}>"
             case Pointer(store=store):
                 return str(type_.to(VOID)).replace(str(VOID), self.type(store))
             case Struct():
@@ -160,7 +173,8 @@ class _Printer:
     def declare(self, struct: Struct) -> str:
         members = []
         for member in struct.members:
-            layout = [f"@{key}({n})" for key, n in (("align", member.align), ("size", member.size)) if n]
+            given = {"align": member.align, "size": member.size, "offset": member.offset}
+            layout = [f"@{key}({number})" for key, number in given.items() if number is not None]
             members.append(
                 _spaced(f"  {_quoted(member.name)}:", self.type(member.type), *layout, *member.attributes)
             )
@@ -216,7 +230,7 @@ class _Printer:
             attributes = [f"@{function.stage}", sizes and f"@workgroup_size({sizes})"]
             if function.subgroup_size is not None:
                 attributes.append(f"@subgroup_size({_count(function.subgroup_size)})")
-            self.line(0, _spaced(*attributes), function.span)
+            self.line(0, _spaced(*attributes, *function.modes), function.span)
         parameters = ", ".join([self.define(parameter) for parameter in function.parameters])
         result = "" if function.return_type is VOID else f"-> {self.type(function.return_type)}"
         head = f"fn {self.spellings[function]}({parameters})"
@@ -284,7 +298,7 @@ def _declaration_attributes(inst: ir.Var | ir.Override) -> list[str]:
     slot = [
         f"@{name}({n})" for name, n in (("group", inst.group), ("binding", inst.binding)) if n is not None
     ]
-    return [*slot, *map(str, inst.attributes)] + ["@unzeroed"] * inst.unzeroed
+    return [*slot, *map(str, inst.attributes)] + ["@aliased"] * inst.aliased + ["@unzeroed"] * inst.unzeroed
 
 
 def scalar_literal(type_: Scalar, data: ArrayLike) -> str:

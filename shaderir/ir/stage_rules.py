@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from shaderir.core import stage_io
-from shaderir.core.stage_io import BUILTIN_VALUES, BUILTIN_VARIABLES, BuiltinValue, Datum
+from shaderir.core.stage_io import BUILTIN_VARIABLES, EXECUTION_MODES, IR_BUILTIN_VALUES, BuiltinValue, Datum
 from shaderir.core.types import VOID, Attribute, Space, Struct
 from shaderir.ir.instructions import Var
 from shaderir.ir.values import Function, IRError
@@ -22,6 +22,12 @@ def check_signature(function: Function) -> None:
         if datum.attributes and not function.stage:
             raise IRError(f"only an entry point's inputs and outputs take {datum.attributes[0]}")
         _check_attributes(datum, in_struct=False)
+    for mode in function.modes:
+        widths = EXECUTION_MODES.get(mode.name)
+        stages = ("fragment",) if mode.name == "EarlyFragmentTests" else stage_io.STAGES
+        is_known = mode.arguments in [(bits,) for bits in widths] if widths else widths == mode.arguments
+        if not is_known or function.stage not in stages:
+            raise IRError(f"{mode} is not a mode of this kind of entry point")
 
 
 def check_variable(var: Var) -> None:
@@ -65,7 +71,7 @@ def _raise_first(faults: Iterable[stage_io.Fault], data: Sequence[Datum]) -> Non
 
 
 def _check_attributes(
-    datum: Datum, *, in_struct: bool, builtins: dict[str, BuiltinValue] = BUILTIN_VALUES
+    datum: Datum, *, in_struct: bool, builtins: dict[str, BuiltinValue] = IR_BUILTIN_VALUES
 ) -> None:
     for attribute in datum.attributes:
         if not _is_well_formed(attribute, builtins) or datum.type is VOID:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from shaderir.core import limits, traits
-from shaderir.core.layout import align_of, size_of
+from shaderir.core.layout import align_of, scalar_align_of, size_of, used_size
 from shaderir.core.texel_formats import STORAGE_FORMATS
 from shaderir.core.types import (
     F32,
@@ -62,10 +62,11 @@ def _fault(type_: Type, known: traits.Traits) -> str | None:
         case Array(element, count):
             if is_handle(element):
                 return "an array cannot hold textures or samplers"
-            if isinstance(element, Void) or known[element] & traits.NOT_IN_ARRAYS:
+            if isinstance(element, Void) or known[element] & traits.NOT_IN_ARRAYS & ~traits.ALLOWED_IN_IR:
                 return "an array's elements have a fixed size"
             if isinstance(count, int) and not 0 < size_of(type_) <= limits.TYPE_SIZE:
                 return "an array has at least one element, and is smaller than 4 GiB"
+            return _array_layout_fault(type_)
         case Struct():
             return _struct_fault(type_, known)
     return None
@@ -99,7 +100,7 @@ def _pointer_fault(pointer: Pointer, known: traits.Traits) -> str | None:
         return "only a storage texture can be write-only"
     if space is Space.HANDLE and not is_handle(store):
         return "the handle space holds only textures and samplers"
-    if obstacle := known.obstacle(store, traits.UNSTORABLE[space]):
+    if obstacle := known.obstacle(store, traits.UNSTORABLE[space] & ~traits.ALLOWED_IN_IR):
         return f"that memory cannot hold {store}, which {obstacle}"
     if pointer.access is AccessMode.READ and known[store] & traits.ATOMIC:
         return "memory that holds atomics is read_write"
@@ -119,14 +120,40 @@ def _struct_fault(struct: Struct, known: traits.Traits) -> str | None:
     for member in members:
         if fault := _member_fault(member, member is members[-1], known):
             return f"the member '{member.name}' {fault}"
-    return "a struct is smaller than 4 GiB" if size_of(struct) > limits.TYPE_SIZE else None
+    if size_of(struct) > limits.TYPE_SIZE:
+        return "a struct is smaller than 4 GiB"
+    return _offsets_fault(members) if any(member.offset is not None for member in members) else None
+
+
+def _offsets_fault(members: tuple[Member, ...]) -> str | None:
+    end = 0
+    for member in sorted(members, key=lambda member: member.offset or 0):
+        if member.offset is None or member.align or member.size:
+            return "either every member has an @offset, and no @align or @size, or none has"
+        if member.offset < end or member.offset % scalar_align_of(member.type):
+            return f"the member '{member.name}' overlaps another, or is not aligned to its scalars"
+        is_endless = isinstance(member.type, Array) and member.type.count is None
+        end = limits.TYPE_SIZE + 1 if is_endless else member.offset + used_size(member.type)
+    return None
+
+
+def _array_layout_fault(array: Array) -> str | None:
+    element, stride = array.element, array.stride
+    if stride is not None and (stride < used_size(element) or stride % scalar_align_of(element)):
+        return "a stride holds an element, and is a multiple of the size of its scalars"
+    is_matrix = (
+        array.matrix in ("rows", "columns") and isinstance(element, Vector) and array.count in (2, 3, 4)
+    )
+    if array.matrix is not None and not is_matrix:
+        return "@matrix is 'rows' or 'columns', on two to four vectors"
+    return None
 
 
 def _member_fault(member: Member, is_last: bool, known: traits.Traits) -> str | None:
     if is_handle(member.type):
         return "cannot be a texture or a sampler"
     unwanted = traits.not_in_member(member.type) if is_last else traits.NOT_IN_ARRAYS
-    if isinstance(member.type, Void) or known[member.type] & unwanted:
+    if isinstance(member.type, Void) or known[member.type] & unwanted & ~traits.ALLOWED_IN_IR:
         return "needs a fixed size: only the last may be a runtime-sized array"
     if member.align is not None and (member.align.bit_count() != 1 or member.align % align_of(member.type)):
         return f"needs an @align that is a power of two, and at least {align_of(member.type)}"

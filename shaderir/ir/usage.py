@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from shaderir.core.types import Array, Type, parts_of
+from shaderir.core.types import Array, SubgroupMatrix, Type, parts_of
 from shaderir.ir.instructions import Call, Override
 from shaderir.ir.values import Block, Function, Instruction, IRError, Module, Result, Value, walk
 
@@ -29,9 +29,11 @@ def root_values_used(module: Module, functions: Iterable[Function]) -> set[Instr
     pending: list[Value] = []
     for function in functions:
         names = [*function.workgroup_size, function.subgroup_size]
-        names += override_counts(p.type for p in function.parameters)
+        instructions = function.walk()
+        if overrides:
+            names += override_counts({value.type for value in (*function.parameters, *instructions)})
         pending += [overrides[name] for name in names if isinstance(name, str)]
-        pending += [operand for inst in function.walk() for operand in inst.operands]
+        pending += [operand for inst in instructions for operand in inst.operands]
     used: set[Instruction] = set()
     for value in pending:
         inst = value.owner if isinstance(value, Result) else value
@@ -43,9 +45,15 @@ def root_values_used(module: Module, functions: Iterable[Function]) -> set[Instr
 
 
 def override_counts(types: Iterable[Type]) -> list[str]:
-    """The names of the overrides that size arrays in these types."""
-    parts = [part for type_ in types for part in parts_of(type_)]
-    return [part.count for part in parts if isinstance(part, Array) and isinstance(part.count, str)]
+    """The names of the overrides that size anything in these types."""
+    return [name for type_ in types for part in parts_of(type_) for name in sizing_names(part)]
+
+
+def sizing_names(type_: Type) -> list[str]:
+    """The overrides that give an array's own count, or a subgroup matrix's sides."""
+    if isinstance(type_, SubgroupMatrix):
+        return [name for name in type_.sized_by if name]
+    return [type_.count] if isinstance(type_, Array) and isinstance(type_.count, str) else []
 
 
 def defined_values(module: Module) -> list[Value]:

@@ -298,6 +298,7 @@ class Function:
         self.stage: str | None = None  # "compute", "vertex" or "fragment"
         self.workgroup_size: tuple[int | str, ...] = ()  # Three entries for a compute entry point.
         self.subgroup_size: int | str | None = None  # What a compute entry point asks for, if anything.
+        self.modes: tuple[Attribute, ...] = ()  # An entry point's, from `stage_io.EXECUTION_MODES`.
         self.span: Span | None = None
         self.body = Block(self, parameters)
 

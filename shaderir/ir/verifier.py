@@ -25,7 +25,7 @@ from shaderir.ir import declaration_rules, stage_rules, type_rules
 from shaderir.ir import instructions as ir
 from shaderir.ir.nesting import walks_module
 from shaderir.ir.type_validity import check_type
-from shaderir.ir.usage import callees_first
+from shaderir.ir.usage import callees_first, sizing_names
 from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, Module, Result, Value
 
 _NOT_IN_ROOT = (ir.Load, ir.Store, ir.Call, ir.Discard, ir.Mention, ir.Loop, ir.Switch, ir.Return)
@@ -115,6 +115,8 @@ class _Verifier:
                     elif not inst.type.space.is_bound:
                         continue
                     elif (other := slots.setdefault((inst.group, inst.binding), inst)) is not inst:
+                        if declaration_rules.can_share_binding(other, inst):
+                            continue
                         shared = "are both immediate" if inst.group is None else "share a group and a binding"
                         message = f"'{entry_point.name}' uses %{other.name} and %{inst.name}, which {shared}"
                         raise IRError(message, inst.span)
@@ -160,8 +162,8 @@ class _Verifier:
             case Pointer(store=inner) | Array(inner) | Vector(inner):
                 self.type(inner)
         check_type(type_, self.traits)
-        if isinstance(type_, Array) and isinstance(type_.count, str):
-            self.sizing_override(type_.count)
+        for name in sizing_names(type_):
+            self.sizing_override(name)
 
     def leave(self, depth: int) -> None:
         while len(self.visible) > depth:
@@ -262,6 +264,9 @@ class _Verifier:
     def builtin(self, inst: ir.Builtin, place: _Place) -> None:
         entry = builtins.lookup(inst.builtin)
         assert entry is not None
+        for part in inst.template:
+            if isinstance(part, Type):
+                self.type(part)
         if place.function is None and not entry.const:
             raise IRError(f"'{inst.builtin}' cannot be part of an override-expression")
         if entry.const_arguments or entry.const_names:

@@ -12,6 +12,7 @@ from shaderir.core.types import (
     Array,
     Atomic,
     Pointer,
+    Scalar,
     Space,
     Struct,
     Type,
@@ -21,6 +22,7 @@ from shaderir.ir import Builtin
 from shaderir.ir.instructions import root_of
 from shaderir.ir.intrinsics import NOT_FOR_F64, ONLY_32_BITS
 from shaderir.ir.texture_calls import texture_of
+from shaderir.spirv_emit import spirv_only
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.images import emit_image_instruction
 from shaderir.spirv_emit.widths import SUBGROUP_EXTENDED_TYPES, require_atomic
@@ -189,18 +191,16 @@ def _derivative(code: Code, inst: Builtin) -> int:
 
 
 def _barrier(code: Code, inst: Builtin) -> None:
-    visibility = ("MakeAvailable", "MakeVisible") if code.vulkan_memory_model else ()
-    semantics = enumerant("MemorySemantics", "AcquireRelease", _BARRIERS[inst.builtin], *visibility)
-    code.body.add("ControlBarrier", code.scope("Workgroup"), code.scope("Workgroup"), code.word(semantics))
+    scope = code.scope("Workgroup")
+    code.body.add("ControlBarrier", scope, scope, code.ordering(_BARRIERS[inst.builtin]))
 
 
 def _atomic(code: Code, inst: Builtin) -> int | None:
     pointer = inst.operands[0].type
-    assert isinstance(pointer, Pointer) and isinstance(pointer.store, Atomic)
-    scalar = pointer.store.element
-    # Under the Vulkan memory model the device scope is an optional feature, and we use one queue.
-    widest = "QueueFamily" if code.vulkan_memory_model else "Device"
-    scope, relaxed = code.scope("Workgroup" if pointer.space is Space.WORKGROUP else widest), code.word(0)
+    assert isinstance(pointer, Pointer) and isinstance(pointer.store, Atomic | Scalar)
+    scalar = pointer.store.element if isinstance(pointer.store, Atomic) else pointer.store
+    scope = code.scope("Workgroup") if pointer.space is Space.WORKGROUP else code.device_scope()
+    relaxed = code.word(0)
     opcode, (address, *values) = _choose(_ATOMICS[inst.builtin], scalar, inst), code.all(inst.operands)
     require_atomic(code.writer, scalar, pointer.space, opcode)
     if inst.type is VOID:
@@ -267,6 +267,7 @@ _EMITTERS: dict[str, Callable[[Code, Builtin], int | None]] = {
     **dict.fromkeys(_DERIVATIVES, _derivative),
     **dict.fromkeys(_SUBGROUP, _subgroup),
     **dict.fromkeys(_MATRIX_SCALAR, _matrix_scalar),
+    **spirv_only.EMITTERS,
     "arrayLength": _array_length,
     "select": _select,
     "subgroupMatrixLoad": _matrix_memory,

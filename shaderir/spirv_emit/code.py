@@ -44,6 +44,15 @@ class Code:
     def scope(self, name: str) -> int:
         return self.word(enumerant("Scope", name))
 
+    def device_scope(self) -> int:
+        """Under the Vulkan memory model the device scope is an optional feature, and we use one queue."""
+        return self.scope("QueueFamily" if self.vulkan_memory_model else "Device")
+
+    def ordering(self, *memories: str) -> int:
+        """The semantics of a barrier on these kinds of memory."""
+        visibility = ("MakeAvailable", "MakeVisible") if self.vulkan_memory_model else ()
+        return self.word(enumerant("MemorySemantics", "AcquireRelease", *memories, *visibility))
+
     def memory_operands(self, pointer: Value) -> list[int]:
         """Under the Vulkan memory model, barriers order only the accesses that are marked non-private."""
         assert isinstance(pointer.type, Pointer)

@@ -11,6 +11,10 @@ _EXECUTION_MODELS = {"compute": "GLCompute", "vertex": "Vertex", "fragment": "Fr
 # The capability that a builtin value or a decoration needs.
 _CAPABILITIES = {
     "ClipDistance": "ClipDistance",
+    "CullDistance": "CullDistance",
+    **dict.fromkeys(["BaseVertex", "BaseInstance", "DrawIndex"], "DrawParameters"),
+    "ViewIndex": "MultiView",
+    "SamplePosition": "SampleRateShading",
     "PrimitiveId": "Geometry",
     "SampleId": "SampleRateShading",
     "Sample": "SampleRateShading",
@@ -45,6 +49,12 @@ def declare_execution_modes(code: Code, entry: ir.Function, variables: list[ir.V
             "ExecutionMode", code.ids[entry], enumerant("ExecutionMode", mode), *operands
         )
 
+    for name, widths in entry.modes:
+        if name != "NoContraction":
+            add(name, *map(int, widths))
+        for bits in widths:
+            code.writer.capabilities.add(name)
+            code.writer.features.add(f"shader{name}Float{bits}")
     if entry.stage == "compute":
         add("LocalSize", *map(int, entry.workgroup_size))
     elif entry.stage == "fragment":

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from shaderir import ir
 from shaderir.core.target import SPECIAL_FLOAT_FEATURES
-from shaderir.core.types import FLOATS, scalar_of
+from shaderir.core.types import FLOATS, Attribute, scalar_of
 from shaderir.ir.intrinsics import INTRINSICS
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.words import enumerant
@@ -47,4 +47,5 @@ def preserve_special_floats(code: Code, entries: list[ir.Function], widths: Coll
         code.writer.capabilities.add("SignedZeroInfNanPreserve")
         code.writer.features.add(SPECIAL_FLOAT_FEATURES[scalar.bits])
         for entry in entries:
-            code.writer.preamble.add("ExecutionMode", code.ids[entry], mode, scalar.bits)
+            if Attribute("SignedZeroInfNanPreserve", (scalar.bits,)) not in entry.modes:
+                code.writer.preamble.add("ExecutionMode", code.ids[entry], mode, scalar.bits)

@@ -6,7 +6,17 @@ from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import size_of
 from shaderir.core.target import Target
-from shaderir.core.types import AccessMode, Array, Space, Struct, SubgroupMatrix, Texture, Type, parts_of
+from shaderir.core.types import (
+    AccessMode,
+    Array,
+    Attribute,
+    Space,
+    Struct,
+    SubgroupMatrix,
+    Texture,
+    Type,
+    parts_of,
+)
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir.nesting import walks_module
@@ -20,6 +30,7 @@ from shaderir.spirv_emit.functions import emit_function
 from shaderir.spirv_emit.images import decorate_texture
 from shaderir.spirv_emit.widths import require_widths
 from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant
+from shaderir.spirv_format.block_layout import needs_scalar_layout
 
 
 @walks_module
@@ -40,8 +51,9 @@ def emit_shader(
     code = Code(writer, vulkan_memory_model=has_matrices)
     try:
         _emit(code, module, instructions)
-        if exact_floats:
+        if exact_floats or any(Attribute("NoContraction") in entry.modes for entry in module.entry_points):
             forbid_contraction(code, instructions)
+        if exact_floats:
             preserve_special_floats(code, module.entry_points, special_float_widths)
     except ir.IRError as error:
         raise CompileError.at(error.span or module.span, error.message) from None
@@ -77,8 +89,9 @@ def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> 
     # In GLSL's memory model a barrier orders only coherent memory. That costs caching, so only then.
     called = {inst.builtin for inst in instructions if isinstance(inst, ir.Builtin)}
     for var in variables:
-        barrier = "textureBarrier" if var.type.space is Space.HANDLE else "storageBarrier"
-        _variable(code, var, coherent=barrier in called and not code.vulkan_memory_model)
+        memory = "texture" if var.type.space is Space.HANDLE else "storage"
+        is_ordered = not called.isdisjoint([f"{memory}Barrier", f"__{memory}Fence", "__subgroupBarrier"])
+        _variable(code, var, coherent=is_ordered and not code.vulkan_memory_model)
     for block in dict.fromkeys(var.type.store for var in variables if var.type.space.host_shared):
         writer.decorate(code.type(block), "Block")
     for function in callees_first(entries):
@@ -121,6 +134,10 @@ def _variable(code: Code, var: ir.Var, coherent: bool) -> None:
         writer.decorate(id_, "NonWritable")
     elif space is Space.STORAGE and coherent:
         writer.decorate(id_, "Coherent")
+    if space is Space.STORAGE and var.type.access is AccessMode.READ_WRITE and var.aliased:
+        writer.decorate(id_, "Aliased")
+    if space.host_shared and needs_scalar_layout(stored):
+        writer.features.add("scalarBlockLayout")
     if isinstance(stored, Texture):
         decorate_texture(code, id_, stored, coherent)
     if space.is_stage_io:

@@ -13,6 +13,7 @@ from shaderir.wgsl_emit import syntax
 from shaderir.wgsl_emit.control import FunctionWriter
 from shaderir.wgsl_emit.expressions import ExpressionWriter
 from shaderir.wgsl_emit.names import Names, is_valid
+from shaderir.wgsl_emit.refusals import refuse_what_wgsl_lacks
 from shaderir.wgsl_emit.spelling import Speller
 from shaderir.wgsl_emit.statements import lay_out
 from shaderir.wgsl_emit.syntax import Expr, inexpressible
@@ -30,6 +31,7 @@ def to_wgsl(module: Module) -> str:
     if not isinstance(module, Module):
         raise ArgumentError(f"to_wgsl takes a module from shaderir.parse, not {type(module).__name__}")
     verify(module)
+    refuse_what_wgsl_lacks(module)
     writer = ModuleWriter(module, Names())
     text = writer.write()
     # A user's `length` or `min` keeps its name, unless the text turns out to need WGSL's own.

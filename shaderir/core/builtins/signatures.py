@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from shaderir.core.builtins.ranks import concretize, conversion_rank, exchange_result, split_result
 from shaderir.core.layout import size_of, stride_of
+from shaderir.core.traits import NOT_CONSTRUCTIBLE, Traits
 from shaderir.core.types import (
     BOOL,
     F32,
@@ -28,7 +29,6 @@ from shaderir.core.types import (
     SubgroupMatrix,
     Type,
     Vector,
-    is_constructible,
     scalar_of,
     shape_of,
 )
@@ -163,8 +163,22 @@ def atomic(operands: int, result: str, scalars: tuple[Scalar, ...]) -> Signature
                 return Overload((pointer, *[scalar] * operands), returned)
         return None
 
+    def propose(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+        """In the IR, `atomicAdd<u32>` takes a pointer to a plain u32, as SPIR-V's instruction does."""
+        pointer = arguments[0] if arguments else VOID
+        if (
+            isinstance(pointer, Pointer)
+            and isinstance(pointer.store, Scalar)
+            and template == (pointer.store,)
+        ):
+            found = overload(pointer.to(Atomic(pointer.store)))
+        else:
+            found = None if template else overload(pointer)
+        if found:
+            yield found._replace(parameters=(pointer, *found.parameters[1:]))
+
     text = f"(ptr<S, atomic<T>, read_write>{', T' * operands}){result and ' -> '}{result}"
-    return _by_first(f"{text} where T is {_either(scalars)} and S is storage or workgroup", overload)
+    return Signature(f"{text} where T is {_either(scalars)} and S is storage or workgroup", propose)
 
 
 def _array_length(pointer: Type) -> Overload | None:
@@ -178,7 +192,7 @@ def _uniform_load(pointer: Type) -> Overload | None:
     match pointer:
         case Pointer(Space.WORKGROUP, Atomic(scalar)):
             return Overload((pointer,), scalar)
-        case Pointer(Space.WORKGROUP, store) if is_constructible(store):
+        case Pointer(Space.WORKGROUP, store) if not Traits()[store] & NOT_CONSTRUCTIBLE:
             return Overload((pointer,), store)
     return None
 
@@ -213,13 +227,13 @@ def _matrix_store(arguments: tuple[Type, ...], template: Template) -> Iterator[O
 
 def _multiplies(left: Type, right: Type, result: Type | str) -> bool:
     match left, right, result:
-        case SubgroupMatrix("left", a, k, m), SubgroupMatrix("right", b, n, rows), SubgroupMatrix(_, c):
-            return (
-                a is b
-                and k == rows
-                and a.is_float == c.is_float
-                and result is SubgroupMatrix("result", c, n, m)
-            )
+        case SubgroupMatrix("left", a) as x, SubgroupMatrix("right", b) as y, SubgroupMatrix(
+            "result", c
+        ) as z:
+            pairs = (x.sides[0], y.sides[1]), (x.sides[1], z.sides[1]), (y.sides[0], z.sides[0])
+            # A side that an override gives is compared once it is known.
+            fits = all(one == other or str in (type(one), type(other)) for one, other in pairs)
+            return fits and a is b and a.is_float == c.is_float
     return False
 
 

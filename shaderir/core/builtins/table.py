@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shaderir.core.builtins import checks, numerics, signatures, textures
+from shaderir.core.builtins import checks, numerics, signatures, spirv_only, textures
 from shaderir.core.builtins.entry import Effect, Entry, Uniformity
 from shaderir.core.builtins.numerics import widened
 from shaderir.core.builtins.signatures import Pattern, Run, Signature, atomic
@@ -369,9 +369,31 @@ _TEXTURES = [
     _sampling("__ImageSampleDrefExplicitLod", textures.IMAGE_DREF_EXPLICIT_LOD),
 ]
 
+# What SPIR-V has and WGSL lacks. A fence orders one invocation's accesses, and makes none wait.
+_SPIRV_ONLY = [
+    *[
+        Entry(f"__{memory}Fence", Pattern("()"), must_use=False, effect=Effect.WRITES)
+        for memory in ("storage", "texture", "workgroup")
+    ],
+    _barrier("__subgroupBarrier"),
+    *[
+        Entry(f"__subgroupMatrix{name}", form, stages=COMPUTE, uniformity=Uniformity.SUBGROUP_MATRIX)
+        for name, form in spirv_only.MATRIX_FUNCTIONS.items()
+    ],
+]
+
 TABLE = {
     entry.name: entry
-    for entry in (*_OPERATORS, *_NUMERIC, *_GEOMETRIC, *_BITS, *_MEMORY, *_COLLECTIVE, *_TEXTURES)
+    for entry in (
+        *_OPERATORS,
+        *_NUMERIC,
+        *_GEOMETRIC,
+        *_BITS,
+        *_MEMORY,
+        *_COLLECTIVE,
+        *_TEXTURES,
+        *_SPIRV_ONLY,
+    )
 }
 
 

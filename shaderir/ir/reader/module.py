@@ -85,17 +85,16 @@ class _Reader(TypeReader):
         self.values[spelling] = self.constant()
 
     def function(self) -> None:
-        stage, sizes, subgroup_size = None, [], None
+        stage, sizes, subgroup_size, modes = None, [], None, {}
         if self.accept("@"):
             stage = self.choice("'compute', 'vertex' or 'fragment'", _STAGES)
-            if self.accept("@"):
-                self.expect("workgroup_size")
+            if self.accept_attribute("workgroup_size"):
                 sizes = self.enclosed(self.count)
-            if self.accept("@"):
-                self.expect("subgroup_size")
+            if self.accept_attribute("subgroup_size"):
                 self.expect("(")
                 subgroup_size = self.count()
                 self.expect(")")
+            modes = self.attributes()
             if not self.token:
                 self.next_line()
         self.expect("fn")
@@ -103,7 +102,7 @@ class _Reader(TypeReader):
             raise self.error(f"the function {quote(self.token)} is defined twice")
         function = self.named_function()
         function.stage, function.workgroup_size, function.span = stage, tuple(sizes), self.line_span()
-        function.subgroup_size = subgroup_size
+        function.subgroup_size, function.modes = subgroup_size, tuple(modes.values())
         outer = len(self.values)
         for parameter in self.enclosed(self.parameter):
             function.body.add_parameter(parameter)
@@ -114,6 +113,11 @@ class _Reader(TypeReader):
         while len(self.values) > outer:
             self.values.popitem()
         self.module.functions.append(function)
+
+    def accept_attribute(self, name: str) -> bool:
+        return (
+            self.tokens[self.index : self.index + 2] == ["@", name] and self.accept("@") and self.accept(name)
+        )
 
     def named_function(self) -> Function:
         spelling, name = self.token, self.name()
@@ -223,6 +227,7 @@ class _Reader(TypeReader):
         inst.group, inst.binding = self.setting(given, "group", int), self.setting(given, "binding", int)
         inst.attributes = tuple(given.pop(name) for name in list(given) if name in IO_ATTRIBUTES)
         inst.unzeroed = given.pop("unzeroed", None) is not None
+        inst.aliased = given.pop("aliased", None) is not None
         self.refuse(given, "a variable")
         return inst
 

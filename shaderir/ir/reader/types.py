@@ -122,7 +122,11 @@ class TypeReader(Cursor):
         """What is between the angle brackets."""
         if word == "array":
             stored = self.type(depth)
-            return Array(stored, self.count() if self.accept(",") else None, laid_out)
+            count, given = self.count() if self.accept(",") else None, self.attributes()
+            stride, matrix = self.setting(given, "stride", int), self.setting(given, "matrix", str)
+            if given:
+                raise self.error(f"an array takes no '@{next(iter(given))}'", self.tokens.index("@"))
+            return Array(stored, count, laid_out, stride, matrix)
         if word == "ptr":
             space: Space = self.choice("an address space", _SPACES)
             self.expect(",")
@@ -139,9 +143,9 @@ class TypeReader(Cursor):
         if word == "atomic":
             return Atomic(element)
         self.expect(",")
-        columns = self.integer(1, U32_MAX)
+        columns = self.count()
         self.expect(",")
-        return SubgroupMatrix(_ROLES[word], element, columns, self.integer(1, U32_MAX))
+        return SubgroupMatrix.of(_ROLES[word], element, columns, self.count())
 
     def texture(self, plain: Texture) -> Texture:
         """A storage texture has a format or, where it takes that of the bound texture, only a scalar type."""
@@ -185,8 +189,8 @@ class TypeReader(Cursor):
         name = self.name()
         self.expect(":")
         type_, attributes = self.type(), self.attributes()
-        align, size = self.setting(attributes, "align", int), self.setting(attributes, "size", int)
-        return Member(name, type_, align, size, tuple(attributes.values()))
+        align, size, offset = (self.setting(attributes, key, int) for key in ("align", "size", "offset"))
+        return Member(name, type_, align, size, tuple(attributes.values()), offset)
 
     def attributes(self) -> dict[str, Attribute]:
         found = {}

@@ -19,7 +19,7 @@ def zero_workgroup_memory(module: ir.Module) -> None:
     shared = [inst for inst in module.root if isinstance(inst, ir.Var) and inst.type.space is Space.WORKGROUP]
     for entry in module.entry_points if shared else ():
         used = root_values_used(module, callees_first([entry]))
-        if variables := [var for var in shared if var in used]:
+        if variables := [var for var in shared if var in used and not var.unzeroed]:
             _check_size(variables)
             _zero(entry, parts_by_count(variables, entry.span))
 

@@ -14,7 +14,7 @@ from shaderir.core.types import (
     element_type,
 )
 from shaderir.ir import Op
-from shaderir.transforms.editing.lowering import unsigned
+from shaderir.transforms.editing.lowering import fixed, unsigned
 from shaderir.transforms.prepare import texture_bounds
 from shaderir.transforms.registry import transform
 
@@ -78,6 +78,8 @@ def _guard(inst: ir.Builtin, overrides: _Overrides) -> None:
     pointer, offset, stride = inst.operands[0], unsigned(b, inst.operands[1]), unsigned(b, inst.operands[-1])
     matrix = inst.operands[2].type if inst.type is VOID else inst.type
     assert isinstance(matrix, SubgroupMatrix) and isinstance(pointer.type, Pointer)
+    for side in matrix.sides:
+        fixed(side, inst.span)
     by_rows = "row_major" in inst.template
     lines, line = (matrix.rows, matrix.columns) if by_rows else (matrix.columns, matrix.rows)
     line_elements = -(-line * size_of(matrix.element) // stride_of(pointer.type.store))

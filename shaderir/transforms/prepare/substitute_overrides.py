@@ -13,10 +13,23 @@ from shaderir.core.diagnostics import CompileError, Span
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import size_of
 from shaderir.core.stage_io import subgroup_size_fault
-from shaderir.core.types import BOOL, Array, Pointer, Scalar, Type, element_count, element_type
+from shaderir.core.traits import Traits
+from shaderir.core.types import (
+    BOOL,
+    Array,
+    Pointer,
+    Scalar,
+    Struct,
+    SubgroupMatrix,
+    Type,
+    element_count,
+    element_type,
+)
 from shaderir.core.unwinding import Steps, unwind
-from shaderir.ir.usage import defined_values
+from shaderir.ir import type_rules
+from shaderir.ir.type_validity import check_type
 from shaderir.transforms.analysis.evaluation import evaluate
+from shaderir.transforms.editing.retyping import retype
 from shaderir.transforms.registry import transform
 
 
@@ -29,7 +42,7 @@ def substitute_overrides(module: ir.Module, *, overrides: Mapping[str, float] | 
         _settle_sizes(function, pipeline)
     if not expressions:
         return
-    changed = _resize_arrays(module, pipeline)
+    changed = _resize(module, pipeline)
     inside = {inst for top in expressions for block in top.blocks for inst in block.walk()} | {*expressions}
     for value in [value for inst in expressions for value in (inst, *inst.results)]:
         for user, index in list(value.uses):
@@ -159,20 +172,32 @@ def _evaluate_strictly(inst: ir.Instruction, operands: list[ir.Constant]) -> ir.
     return evaluate(inst, operands)
 
 
-def _resize_arrays(module: ir.Module, pipeline: _Pipeline) -> dict[ir.Instruction, None]:
-    """Returns the users of what it resized. Only a workgroup variable's outermost array can need it."""
-    users: dict[ir.Instruction, None] = {}
-    for value in defined_values(module):
-        match value.type:
-            case Pointer(store=Array(count=str(name)) as array) as pointer:
-                span = value.span if isinstance(value, ir.Instruction) else None
-                array = replace(array, count=pipeline.extent(name, "an array's count", span))
-                if size_of(array) > limits.TYPE_SIZE:
-                    problem = f"{array} takes {size_of(array):,} bytes; the limit is {limits.TYPE_SIZE:,}"
-                    raise CompileError.at(span, f"with these overrides, {problem}")
-                value.type = pointer.to(array)
-                users.update(dict.fromkeys(value.users))
-    return users
+def _resize(module: ir.Module, pipeline: _Pipeline) -> dict[ir.Instruction, None]:
+    """Puts numbers in the place of overrides in types. Returns the users of what it has resized."""
+    traits = Traits()
+
+    def sized(type_: Type, span: Span | None) -> Type:
+        if isinstance(type_, Array) and isinstance(type_.count, str):
+            type_ = replace(type_, count=pipeline.extent(type_.count, "an array's count", span))
+        elif isinstance(type_, SubgroupMatrix):
+            sides = [pipeline.extent(side, "a subgroup matrix's side", span) for side in type_.sides]
+            type_ = SubgroupMatrix.of(type_.role, type_.element, *sides)
+        if isinstance(type_, Array) and size_of(type_) > limits.TYPE_SIZE:
+            raise ir.IRError(
+                f"{type_} takes {size_of(type_):,} bytes; the limit is {limits.TYPE_SIZE:,}", span
+            )
+        if isinstance(type_, Struct | SubgroupMatrix):
+            check_type(type_, traits)
+        return type_
+
+    try:
+        users = retype(module, sized)
+        for inst in users:
+            if isinstance(inst, ir.Builtin):
+                type_rules.check(inst)  # The sides of a product's matrices must turn out to agree.
+    except ir.IRError as error:
+        raise CompileError.at(error.span or module.span, f"with these overrides, {error.message}") from None
+    return dict.fromkeys(users)
 
 
 def _check_known_operands(inst: ir.Instruction) -> None:
