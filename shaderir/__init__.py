@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from shaderir.host.prints import capture_prints
     from shaderir.host.shader import Shader
     from shaderir.interpreter import Interpreter
+    from shaderir.spirv_read import from_spirv
 
 # Imported on first use, so that the compiler starts quickly and needs no Vulkan loader.
 _HOMES = {
@@ -25,6 +26,7 @@ _HOMES = {
     "capture_prints": "host.prints",
     "compile": "compiler",
     "compile_module": "compiler",
+    "from_spirv": "spirv_read",
     "parse": "compiler",
     "to_wgsl": "compiler",
 }
@@ -42,6 +44,7 @@ __all__ = [
     "capture_prints",
     "compile",
     "compile_module",
+    "from_spirv",
     "graph",
     "ir",
     "ops",
