@@ -8,7 +8,7 @@ import pytest
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-@pytest.mark.parametrize("name", ["nbody", "prefix_sum", "histogram"])
+@pytest.mark.parametrize("name", ["nbody", "prefix_sum", "histogram", "blur"])
 def test_example(device, name, capsys):
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     assert "match NumPy" in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""`.npy` files."""
+"""The files that hold arrays: `.npy`, and PNG for `shaderir run`."""
 
 import io
 import json
@@ -9,21 +9,25 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shaderir.cli import streams
+from shaderir.cli import pictures, streams
 from shaderir.core.files import FileError
 
 _JSON = re.compile(r"\s*(?:[\[{]|-?\.?[0-9]|-?Infinity$|NaN$|true$|false$)")
 
 
-def read_array(name: str) -> NDArray[Any]:
+def read_array(name: str, or_picture: bool = False) -> NDArray[Any]:
     """Never unpickles."""
     with streams.opened(name) as file:
         stream = file if file.seekable() else io.BytesIO(file.read())
         start = stream.read(len(np.lib.format.MAGIC_PREFIX))
+        stream.seek(-len(start), io.SEEK_CUR)
+        if or_picture and start == pictures.PNG_MAGIC[: len(np.lib.format.MAGIC_PREFIX)]:
+            return pictures.read_png(stream, streams.label(name))
+        if or_picture and name.lower().endswith(".png"):
+            raise FileError(f"{streams.label(name)} is not a PNG, in spite of its name")
         if start != np.lib.format.MAGIC_PREFIX:
             cause = "is empty" if not start else "is an .npz archive" if start[:2] == b"PK" else "is not one"
             raise FileError(f"expected a .npy file from numpy.save, and {streams.label(name)} {cause}")
-        stream.seek(-len(start), io.SEEK_CUR)
         try:
             if _holds_objects(stream):
                 cause = "it holds Python objects, which are never unpickled"
@@ -53,13 +57,13 @@ def write_array(name: str, array: NDArray[Any]) -> None:
 
 
 def read_value(text: str) -> Any:
-    """What `--in` names: a .npy file, a .json file, or JSON itself."""
+    """What `--in` names: a .npy, PNG or .json file, or JSON itself."""
     is_file = text.lower().endswith(".json")
     if not (is_file or _JSON.match(text)) or (not is_file and os.path.exists(text)):
-        return read_array(text)
+        return read_array(text, or_picture=True)
     try:
         return json.loads(streams.read_text(text) if is_file else text)
     except (ValueError, RecursionError) as error:
-        if text.lower().endswith(".npy"):
-            return read_array(text)
+        if text.lower().endswith((".npy", ".png")):
+            return read_array(text, or_picture=True)
         raise FileError(f"{streams.label(text)[:60]} is not valid JSON: {error}") from None

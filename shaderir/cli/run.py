@@ -1,24 +1,18 @@
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import shaderir
 from shaderir.cli import options, streams
-from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.layout import runtime_array, stride_of
-from shaderir.core.types import AccessMode, Array
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from shaderir.device import Device
+    from shaderir.cli.run_arguments import Arguments
+    from shaderir.device import Device, Kernel
     from shaderir.host.bindings import Binding
 
 Shape = tuple[int, ...]
@@ -59,7 +53,12 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
 
 @click.command("run")
 @options.shader_argument
-@click.option("--workgroups", metavar="X,Y,Z", callback=_grid, help="How many workgroups. Default: 1.")
+@click.option(
+    "--workgroups",
+    metavar="X,Y,Z",
+    callback=_grid,
+    help="How many workgroups. Default: 1, or enough for an output texture.",
+)
 @click.option("--threads", metavar="X,Y,Z", callback=_grid, help="Or how many invocations, at least.")
 @click.option(
     "--in",
@@ -67,7 +66,7 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
     metavar="NAME=VALUE",
     multiple=True,
     callback=options.assignments,
-    help="A binding's data: a .npy or .json file, or JSON such as 2.5 or '{\"n\": 4}'.",
+    help="A binding's data: a .npy, .png or .json file, or JSON such as 2.5 or '{\"n\": 4}'.",
 )
 @click.option(
     "--out",
@@ -75,7 +74,7 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
     metavar="NAME[=FILE]",
     multiple=True,
     callback=_outputs,
-    help="Save a binding as .npy, or print it. One with no --in starts as zeros.",
+    help="Save a binding as .npy or .png, or print it. One with no --in starts as zeros.",
 )
 @click.option(
     "--shape",
@@ -83,7 +82,7 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
     metavar="NAME=N,M",
     multiple=True,
     callback=_shapes,
-    help="The elements of a runtime-sized output. Default: one for each invocation.",
+    help="The elements of a runtime-sized output, or a texture's HEIGHT,WIDTH.",
 )
 @options.entry_options
 @options.pass_options
@@ -104,8 +103,9 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
 def command(
     ctx: click.Context, /, shader: str, inputs: dict[str, str], outputs: dict[str, str | None], **given: Any
 ) -> None:
-    """Run a shader, or an ONNX model, on .npy arrays."""
-    from shaderir.cli.arrays import read_value, write_array
+    """Run a shader, or an ONNX model, on .npy arrays and PNG pictures."""
+    from shaderir.cli.arrays import read_value
+    from shaderir.cli.pictures import pillow
 
     is_model = shader.lower().endswith(".onnx")
     if given["workgroups"] and given["threads"]:
@@ -128,13 +128,31 @@ def command(
         raise click.UsageError("only one file can be standard input")
     for file in filter(None, outputs.values()):
         streams.refuse_overwrite(file, shader)
+        if _is_png(file):
+            pillow()  # If it is missing, say so before the work is done.
     values = {name: read_value(text) for name, text in inputs.items()}
     piped = streams.STANDARD in outputs.values()  # Then text, such as the shader's prints, must keep out.
     with redirect_stdout(sys.stderr if piped else sys.stdout):
-        results = (_run_model if is_model else _run_shader)(shader, values, list(outputs), given)
-    for name, destination in (outputs or dict.fromkeys(results)).items():
+        results, bindings = (_run_model if is_model else _run_shader)(shader, values, list(outputs), given)
+    _write(results, bindings, outputs or dict.fromkeys(results), piped)
+
+
+def _is_png(file: str) -> bool:
+    return file.lower().endswith(".png")
+
+
+def _write(
+    results: dict[str, Any], bindings: Sequence[Binding], outputs: dict[str, str | None], piped: bool
+) -> None:
+    from shaderir.cli.arrays import write_array
+    from shaderir.cli.pictures import png_of
+
+    types = {binding.name: binding.type for binding in bindings}
+    for name, destination in outputs.items():
         if destination is None:
             click.echo(f"{name} = {results[name]}", err=piped)
+        elif _is_png(destination):
+            streams.write_bytes(destination, png_of(name, results[name], types.get(name)))
         else:
             write_array(destination, results[name])
 
@@ -148,114 +166,46 @@ def _refuse(ctx: click.Context, names: Sequence[str], reason: str) -> None:
             raise click.UsageError(f"{'/'.join(option.opts + option.secondary_opts)} {reason}")
 
 
-def _check_known(names: Sequence[str], known: Sequence[str], what: str) -> None:
-    for name in names:
-        if name not in known:
-            hint = did_you_mean(name, known) or f"; there are: {', '.join(known) or 'none'}"
-            raise ArgumentError(f"there is no {what} '{name}'{hint}")
-
-
 def _run_shader(
     shader: str, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
-) -> dict[str, Any]:
-    from shaderir.host.values import host_arguments
+) -> tuple[dict[str, Any], Sequence[Binding]]:
+    from shaderir.cli.run_arguments import Arguments
 
-    module = streams.read_module(shader)
-    entry = given["entry_point"], given["overrides"]
+    source = streams.read_module(shader)
+    runner: Any
     if given["device"] == INTERPRETER:
-        settings = {
-            key: given[key] for key in (*_FOR_THE_INTERPRETER, "subgroup_size") if given[key] is not None
-        }
-        kernel = shaderir.Interpreter(**settings).kernel(
-            module, *entry, passes=given["passes"], exact_floats=given["exact_floats"]
-        )
-        results = _prepare(kernel, values, outputs, given)
-        _dispatch(kernel, values, given)
-        return results
-    with shaderir.Device(given["device"]) as device:
-        settings = {key: given[key] for key in ("passes", "subgroup_size", *options.SWITCHES)}
-        built = device.kernel(module, *entry, **settings)
-        results = _prepare(built, values, outputs, given)
-        if not given["timed"]:
-            _dispatch(built, values, given)
-            return results
-        host_arguments(built.shader, values)  # Names the binding at fault, which an upload could not.
-        resident = {name: device.array(array) for name, array in results.items()}
-        with device.batch(timed=True) as batch:
-            _dispatch(built, values | resident, given)
-        _show_timings(batch.timings(), device.info.name)
-        for name, number in built.statistics().items():
-            click.echo(f"  {name}: {number}", err=True)
-        return {name: array.numpy() for name, array in resident.items()}
-
-
-def _dispatch(kernel: Any, values: dict[str, Any], given: dict[str, Any]) -> None:
-    if given["threads"]:
-        kernel.launch(given["threads"], **values)
+        names = (*_FOR_THE_INTERPRETER, "subgroup_size")
+        runner = shaderir.Interpreter(**{key: given[key] for key in names if given[key] is not None})
+        settings = {key: given[key] for key in ("passes", "exact_floats")}
     else:
-        kernel.dispatch(given["workgroups"] or 1, **values)
+        runner = shaderir.Device(given["device"])
+        settings = {key: given[key] for key in ("passes", "subgroup_size", *options.SWITCHES)}
+    with runner:
+        kernel = runner.kernel(source, given["entry_point"], given["overrides"], **settings)
+        arguments = Arguments(runner, kernel, values, outputs, given)
+        if given["timed"]:
+            return _run_timed(kernel, arguments, given["workgroups"]), kernel.bindings
+        _dispatch(kernel, arguments, given["workgroups"])
+    return arguments.results, kernel.bindings
 
 
-def _prepare(
-    kernel: Any, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
-) -> dict[str, Any]:
-    """Adds the outputs that have no input to `values`, and gives the arrays that the kernel may write."""
-    from shaderir.host.values import HostValue
-
-    writable = {binding.name: binding for binding in kernel.bindings if binding.writable}
-    for binding in kernel.bindings:
-        if binding.name in outputs and not binding.writable:
-            raise ArgumentError(f"'{binding.name}' is read-only, so it cannot be an output")
-    _check_known([*outputs, *given["shapes"]], list(writable), "read_write binding")
-    _warn_of_raw_bytes(kernel.bindings, values)
-    invocations = math.prod(given["threads"] or (*(given["workgroups"] or ()), *kernel.workgroup_size))
-    for name, binding in writable.items():
-        if name not in values:
-            if outputs and name not in outputs and name not in given["shapes"]:
-                raise ArgumentError(
-                    f"the binding '{name}' needs an --in, or an --out or --shape to start as zeros"
-                )
-            values[name] = _zeros(binding, given["shapes"].get(name), invocations)
-        elif name in given["shapes"]:
-            raise ArgumentError(f"'{name}' has the shape of its --in, and takes no --shape")
-        elif isinstance(values[name], int | float | list | dict):
-            packed = HostValue(replace(binding, access=AccessMode.READ), values[name]).pack()
-            values[name] = _zeros(binding, None, _elements(binding, packed.size))
-            HostValue(binding, values[name]).unpack(packed)
-    return {name: values[name] for name in writable}
+def _dispatch(kernel: Any, arguments: Arguments, workgroups: Shape | None, /, **instead: Any) -> None:
+    if workgroups:
+        kernel.dispatch(workgroups, **arguments.values | instead)
+    else:
+        kernel.launch(arguments.threads, **arguments.values | instead)
 
 
-def _warn_of_raw_bytes(bindings: Sequence[Binding], values: dict[str, Any]) -> None:
-    """A uint8 file is often an image whose values were meant, and not a buffer's bytes."""
-    import numpy as np
-
-    from shaderir.host.placement import is_raw_bytes
-
-    for binding in bindings:
-        value = values.get(binding.name)
-        if isinstance(value, np.ndarray) and is_raw_bytes(binding.type, value.dtype, value.shape):
-            click.echo(
-                f"warning: '{binding.name}' is {binding.type}, so its uint8 array is bound as raw bytes; "
-                "to pass its values, save it with the binding's dtype",
-                err=True,
-            )
-
-
-def _elements(binding: Binding, size: int) -> int:
-    """How long the binding's runtime-sized array is, in so many bytes."""
-    tail = runtime_array(binding.type)
-    return (size - tail[0]) // stride_of(tail[1]) if tail else 1
-
-
-def _zeros(binding: Binding, shape: Shape | None, count: int) -> NDArray[Any]:
-    from shaderir.host.values import zeros_for
-
-    array = zeros_for(binding, math.prod(shape) if shape else max(count, 1))
-    if not shape or not isinstance(binding.type, Array):
-        return array
-    if len(array) != math.prod(shape):
-        raise ArgumentError(f"'{binding.name}' is {binding.type}, which does not have the shape {shape}")
-    return array.reshape(shape + array.shape[1:])
+def _run_timed(kernel: Kernel, arguments: Arguments, workgroups: Shape | None) -> dict[str, Any]:
+    device = kernel.device
+    kernel.dispatch(0, **arguments.values)  # This names the binding at fault, which an upload could not.
+    resident = {name: device.array(array) for name, array in arguments.results.items()}
+    with device.batch(timed=True) as batch:
+        _dispatch(kernel, arguments, workgroups, **resident)
+    _show_timings(batch.timings(), device.info.name)
+    for name, number in kernel.statistics().items():
+        click.echo(f"  {name}: {number}", err=True)
+    return {name: array.numpy() for name, array in resident.items()}
 
 
 def _show_timings(timings: Sequence[tuple[str, float]], device: str) -> None:
@@ -273,16 +223,17 @@ def _resident(device: Device, value: Any) -> Any:
 
 def _run_model(
     path: str, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Sequence[Binding]]:
+    from shaderir.cli.run_arguments import check_known
     from shaderir.graph import onnx_backend
 
     with shaderir.Device(given["device"]) as device:
         model = onnx_backend.prepare(path, device)
-        _check_known(outputs, model.output_names, "output")
+        check_known(outputs, model.output_names, "output")
         results = model.run(values)
         if given["timed"]:  # A second run, which neither compiles nor packs weights.
             resident = {name: _resident(device, value) for name, value in values.items()}
             with device.batch(timed=True) as batch:
                 model.run(resident)
             _show_timings(batch.timings(), device.info.name)
-    return {name: results[name] for name in model.output_names}
+    return {name: results[name] for name in model.output_names}, ()
