@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from shaderir.core.errors import ArgumentError
 from shaderir.device.batch import check_host_write, read_on_host
-from shaderir.host.textures import Levels, SamplerState, TextureLayout, texture_data
+from shaderir.host.textures import Levels, SamplerState, TextureLayout, new_contents
 from shaderir.vk_runtime.regions import Span
 
 if TYPE_CHECKING:
@@ -56,10 +55,7 @@ class DeviceTexture:
 
     def write(self, data: ArrayLike | Sequence[ArrayLike]) -> None:
         """Replaces the texels of every level, after the work submitted so far."""
-        layout, levels = texture_data(data, self.format, self.dimension, self._layout.samples)
-        if replace(layout, axes=self._layout.axes) != self._layout:
-            raise ArgumentError(f"cannot write data that is {layout} into a texture that is {self._layout}")
-        self._fill(levels)
+        self._fill(new_contents(self._layout, data))
 
     def _fill(self, levels: Levels) -> None:
         check_host_write(self)

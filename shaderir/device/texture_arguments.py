@@ -19,7 +19,14 @@ from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Work
 from shaderir.device.texture import DeviceSampler, DeviceTexture
 from shaderir.host.bindings import Binding
-from shaderir.host.textures import Levels, TextureLayout, array_as_texture, check_sampler, check_texture
+from shaderir.host.textures import (
+    Levels,
+    TextureLayout,
+    array_as_texture,
+    check_sampler,
+    check_shared,
+    check_texture,
+)
 from shaderir.host.values import as_array, check_not_broadcast, copier
 from shaderir.vk_runtime.commands import FillImage, ReadImage
 from shaderir.vk_runtime.errors import UnsupportedError
@@ -149,15 +156,8 @@ def texture_arguments(
     """`pairs` names each texture that the shader samples, with the sampler that it uses."""
     given = {binding.name: TextureArgument(device, binding, arguments[binding.name]) for binding in bindings}
     for first, second in itertools.combinations(given.values(), 2):
-        if (
-            first.texture
-            and first.texture is second.texture
-            and (first.binding.writable or second.binding.writable)
-        ):
-            raise ArgumentError(
-                f"'{first.binding.name}' and '{second.binding.name}' are given the same texture, which the "
-                "shader writes; give each its own"
-            )
+        if first.texture and first.texture is second.texture:
+            check_shared(first.binding, second.binding)
     for texture, sampler in (*pairs, *((name, name) for name in given)):  # A combined one is its own pair.
         if texture in given and sampler in given:
             _check_filtering(device, given[texture], given[sampler].sampler)

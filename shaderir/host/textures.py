@@ -5,7 +5,7 @@ Devices and the interpreter share these checks, so they accept the same calls.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -127,7 +127,7 @@ def texture_data(
     if sample_count not in SAMPLE_COUNTS:
         raise ArgumentError(f"sample_count is 1 or 4, not {sample_count!r}")
     given = list(data) if isinstance(data, list | tuple) else [data]
-    if not given or not all(hasattr(level, "__array__") for level in given):
+    if not given or any(isinstance(level, list | tuple | Real) for level in given):
         raise ArgumentError("a texture's data is an array, or a list with an array for each mip level")
     arrays = [np.asarray(level) for level in given]
     axes = _axes(arrays[0].shape, dimension)
@@ -145,6 +145,14 @@ def texture_data(
     return layout, [np.ascontiguousarray(_with_all_axes(array, axes), texel.dtype) for array in arrays]
 
 
+def new_contents(layout: TextureLayout, data: ArrayLike | Sequence[ArrayLike]) -> Levels:
+    """Checks data that is to replace all the texels of a texture."""
+    given, levels = texture_data(data, layout.format.name, layout.dimension, layout.samples)
+    if replace(given, axes=layout.axes) != layout:
+        raise ArgumentError(f"cannot write data that is {given} into a texture that is {layout}")
+    return levels
+
+
 def array_as_texture(binding: Binding, array: NDArray[Any]) -> tuple[TextureLayout, Levels]:
     """The texture that an array stands for when it is bound straight to a variable."""
     declared = binding.type
@@ -153,9 +161,6 @@ def array_as_texture(binding: Binding, array: NDArray[Any]) -> tuple[TextureLayo
     if binding.writable and not array.flags.writeable:
         raise ArgumentError(f"the shader writes to '{binding.name}', but its array is read-only")
     try:
-        if array.ndim == 3 and declared.dimension in _LAYERED_VIEWS:
-            # Such a view needs a leading axis, so the one that is left out is that of the channels.
-            array = array[..., np.newaxis]
         channels = _with_all_axes(array, _axes(array.shape, dimension)).shape[-1]
         format_ = declared.format or _inferred(array.dtype, channels, declared).name
         layout, levels = texture_data(array, format_, dimension, 4 if declared.multisampled else 1)
@@ -175,6 +180,15 @@ def check_texture(binding: Binding, layout: TextureLayout) -> None:
         raise ArgumentError(f"'{binding.name}' is {declared}, which needs {need}; this texture is {layout}")
 
 
+def check_shared(first: Binding, second: Binding) -> None:
+    """Two variables may be given one texture only if both just read it."""
+    if first.writable or second.writable:
+        raise ArgumentError(
+            f"'{first.name}' and '{second.name}' are given the same texture, which the shader writes; "
+            "give each its own"
+        )
+
+
 def check_sampler(binding: Binding, state: SamplerState) -> None:
     if not isinstance(binding.type, Sampler):
         raise ArgumentError(f"'{binding.name}' is {binding.type}, which cannot take a sampler")
@@ -184,12 +198,11 @@ def check_sampler(binding: Binding, state: SamplerState) -> None:
 
 
 _DIMENSION_OF_VIEW = {"1d": "1d", "2d": "2d", "2d-array": "2d", "cube": "2d", "cube-array": "2d", "3d": "3d"}
-_LAYERED_VIEWS = ("2d-array", "cube", "cube-array")
 # For each dimension, the axes that an array with so many of them has: see `TextureLayout.axes`.
 _AXES = {
     "1d": {1: (False, False, False), 2: (False, False, True), 3: (False, True, True)},
     "2d": {2: (False, True, False), 3: (False, True, True), 4: (True, True, True)},
-    "3d": {3: (True, True, False), 4: (True, True, True)},
+    "3d": {3: (False, True, True), 4: (True, True, True)},
 }
 _USUAL_SHAPES = {
     "1d": "(width, channels)",

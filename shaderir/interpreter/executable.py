@@ -12,13 +12,14 @@ from shaderir import ir, transforms
 from shaderir.core.errors import ArgumentError
 from shaderir.core.headroom import Headroom
 from shaderir.core.layout import size_of
-from shaderir.core.types import AccessMode, Array, Pointer, Space, Struct, Type
+from shaderir.core.types import Array, Pointer, Space, Struct, Type, is_handle
 from shaderir.host.faults import CheckError, Kind, Triple
 from shaderir.host.placement import size_for
 from shaderir.host.prints import BUFFER_NAME
-from shaderir.interpreter import arithmetic, subgroup_matrices, synchronization  # noqa: F401 (rules)
+from shaderir.interpreter import arithmetic, subgroup_matrices, synchronization, textures  # noqa: F401 (rules)
 from shaderir.interpreter.control import Join
 from shaderir.interpreter.hindsight import Hindsight, ReadMatters
+from shaderir.interpreter.images import bound_handle
 from shaderir.interpreter.lanes import Lanes
 from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import assemble
@@ -29,6 +30,7 @@ from shaderir.interpreter.schedules import WORKGROUP_TURNS, Contents, Schedule, 
 from shaderir.interpreter.translation import Step, Translator
 from shaderir.interpreter.turns import SubgroupTurns
 from shaderir.interpreter.variables import bound
+from shaderir.ir.interface import binding_of
 from shaderir.ir.nesting import depth_through_calls, headroom_for
 from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first, defined_values
@@ -77,7 +79,7 @@ class Executable:
                 t.functions[function] = t.block(function.body)
         self._levels = headroom.levels + depth_through_calls(self._entry)
         self._returned, self._parameters = t.slot(self._entry), t.slots(self._entry.parameters)
-        self._buffers = [var for var in module.root if isinstance(var, ir.Var) and var.type.space.host_shared]
+        self._buffers = [var for var in module.root if isinstance(var, ir.Var) and var.type.space.is_bound]
 
     @property
     def suits_large_grids(self) -> bool:
@@ -118,7 +120,8 @@ class Executable:
             if (var.group, var.binding) not in buffers:
                 raise ArgumentError(f"nothing is bound to '{var.name}'")
             data = buffers[var.group, var.binding]
-            missing = size_for(var.type.store, 1) - len(data)  # A pass may have rounded its size up.
+            # A pass may have rounded a buffer's size up.
+            missing = size_for(var.type.store, 1) - len(data) if var.type.space.host_shared else 0
             contents[var] = np.pad(data, (0, missing)) if missing > 0 else data
         return contents
 
@@ -176,7 +179,8 @@ class Executable:
     ) -> None:
         initial = list(self._translator.initial)
         for var, data in contents.items():
-            initial[self._translator.slot(var)] = bound(var, data, run)
+            bind = bound if var.type.space.host_shared else bound_handle
+            initial[self._translator.slot(var)] = bind(var, data, run)
         with Headroom(self._levels):
             for workgroups in batches:
                 if schedule:
@@ -210,7 +214,7 @@ def _batches(workgroups: Sequence[int] | Lanes, size: int) -> Iterator[Lanes]:
 
 
 def _is_writable(var: ir.Var) -> bool:
-    return var.type.access is not AccessMode.READ
+    return binding_of(var).writable
 
 
 def _is_in_storage(pointer: ir.Value) -> bool:
@@ -232,11 +236,11 @@ def _workgroups_per_batch(module: ir.Module, width: int) -> int:
     for value in defined_values(module):
         if isinstance(value, ir.Var) and value.type.space is Space.WORKGROUP:
             costly += size_of(value.type.store)
-        elif isinstance(value, ir.Var) and not value.type.space.host_shared:
+        elif isinstance(value, ir.Var) and not value.type.space.is_bound:
             plain += width * size_of(value.type.store)
         elif isinstance(value.type, Array | Struct):
             costly += width * size_of(value.type)
-        elif value.type is not ir.types.VOID:
+        elif value.type is not ir.types.VOID and not is_handle(value.type):
             plain += width * (8 if isinstance(value.type, Pointer) else size_of(value.type))
     if (needed := plain + costly) > _MOST_BYTES:
         raise ArgumentError(

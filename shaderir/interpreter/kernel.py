@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shaderir import compiler, transforms
 from shaderir.core.errors import ArgumentError, did_you_mean
@@ -12,8 +13,9 @@ from shaderir.core.types import Space
 from shaderir.host.bindings import Interface
 from shaderir.host.faults import Kind
 from shaderir.host.grids import grid_for_threads, grid_of
-from shaderir.host.values import host_arguments
+from shaderir.host.textures import sampler_state, texture_data
 from shaderir.interpreter.executable import Executable
+from shaderir.interpreter.handles import InterpretedSampler, InterpretedTexture, checked_arguments
 from shaderir.interpreter.run import DEFAULT_CHECKS, OPTIONAL_CHECKS, Options, checked_subgroup_size
 from shaderir.interpreter.schedules import MOST_SCHEDULES
 from shaderir.ir import Module, Var
@@ -28,7 +30,7 @@ class InterpretedKernel:
 
     def dispatch(self, workgroups: int | Sequence[int], /, **arguments: object) -> None:
         """Runs to the end. If a check fails, the arrays are left as they were."""
-        grid, values = grid_of(workgroups), host_arguments(self._interface, arguments)
+        grid, values = grid_of(workgroups), checked_arguments(self._interface, arguments)
         places = {binding.name: (binding.group, binding.binding) for binding in self.bindings}
         buffers = {places[name]: value.pack() for name, value in values.items()}
         printed = self._executable.add_print_buffer(buffers)
@@ -136,6 +138,21 @@ class Interpreter:
         transforms.run(module, chosen.passes)
         options = options._replace(checks=_checks_for(module, self._switches))
         return InterpretedKernel(interface, Executable(module, interface.workgroup_size, options))
+
+    def texture(
+        self,
+        data: ArrayLike | Sequence[ArrayLike],
+        format: str | None = None,
+        dimension: str = "2d",
+        *,
+        sample_count: int = 1,
+    ) -> InterpretedTexture:
+        """As `Device.texture`."""
+        return InterpretedTexture(*texture_data(data, format, dimension, sample_count))
+
+    def sampler(self, **settings: Any) -> InterpretedSampler:
+        """As `Device.sampler`."""
+        return InterpretedSampler(sampler_state(settings))
 
     def wait(self, timeout: float | None = None) -> None:
         """Every dispatch has ended when it returns; this lets an interpreter stand in for a device."""

@@ -5,8 +5,9 @@ from collections.abc import Container
 
 from shaderir import ir
 from shaderir.core import builtins
-from shaderir.core.types import Pointer, Scalar, Space
+from shaderir.core.types import Pointer, Scalar, Space, Texture
 from shaderir.ir.instructions import root_of
+from shaderir.ir.texture_calls import source_of
 from shaderir.ir.usage import callees_first
 from shaderir.ir.values import walk
 from shaderir.transforms.analysis.control import joins_of
@@ -43,6 +44,7 @@ def deciding_state(loop: ir.Loop, registers: Container[ir.Value]) -> list[ir.Val
             needs[inst.pointer].append(inst)
         elif _may_write(inst):
             written.update(root_of(value) for value in inst.operands if isinstance(value.type, Pointer))
+            written.update(source_of(value) for value in inst.operands if isinstance(value.type, Texture))
     deciding: set[ir.Value | ir.Function] = set()
     for item in pending:
         if item not in deciding:

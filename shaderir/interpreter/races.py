@@ -35,7 +35,7 @@ _SCATTER = 0x2545F4914F6CDD1D  # Odd, so that multiplying by it loses no bits.
 def start_stamps(m: Machine) -> None:
     """No stamp is zero, which stands for no access."""
     stamps = (m.workgroup_index + 1) * _WORKGROUP + m.local_index
-    m.stamps = dict.fromkeys([Space.WORKGROUP, Space.STORAGE], stamps)
+    m.stamps = dict.fromkeys([Space.WORKGROUP, Space.STORAGE, Space.HANDLE], stamps)
 
 
 def pass_barrier(m: Machine, space: Space) -> None:
@@ -91,6 +91,7 @@ class History:
             memory.variable,
         )
         self.space = space
+        self.barrier = f"{space}Barrier"  # The one that orders these accesses.
         self.cell_size = cell_size(memory.type)
         cells = len(memory.data) // self.cell_size
         self.stamps = np.zeros((3, cells), np.int64)
@@ -102,6 +103,9 @@ class History:
             rows = [(where, stamps, np.full(len(where), self._site(inst))) for where, stamps, inst in found]
             self.late_writes = _LateWrites(*map(np.concatenate, zip(*rows, strict=True)))
             self.has_raced = True
+
+    def place_of(self, cell: int) -> str:
+        return f"'{self.name}{path_to(self.type, cell * self.cell_size % self.size)}'"
 
     def _site(self, inst: Instruction) -> int:
         return self.instructions.setdefault(inst, len(self.instructions))
@@ -242,12 +246,12 @@ class History:
         self, m: Machine, cell: int, later: _Access, earlier: _Access, notes: tuple[Diagnostic, ...]
     ) -> CheckError:
         (one, who), (other, who_else) = (_accessor(m, int(access.stamp)) for access in (later, earlier))
-        place = f"{self.name}{path_to(self.type, cell * self.cell_size % self.size)}"
+        place = self.place_of(cell)
         if one.workgroup_id == other.workgroup_id:
-            scope, cause = "within a workgroup", f"with no {self.space}Barrier() between the two"
+            scope, cause = "within a workgroup", f"with no {self.barrier}() between the two"
         else:
             scope, cause = "between workgroups", "and no barrier orders one workgroup after another"
-        message = f"data race {scope} on '{place}': {'written' if later.write else 'read'} here by {who}"
+        message = f"data race {scope} on {place}: {'written' if later.write else 'read'} here by {who}"
         before = note(
             f"{'written' if earlier.write else 'read'} here by {who_else}, {cause}", earlier.inst.span
         )

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from shaderir import ir
 from shaderir.core.diagnostics import Diagnostic, note
-from shaderir.core.types import Scalar
+from shaderir.core.types import Scalar, Type
 from shaderir.host.faults import CheckError
+from shaderir.interpreter.images import type_of_bytes
 from shaderir.interpreter.lanes import Lanes
 from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import ORIGIN, Memory, path_to, scalars_in, viewed_as
@@ -41,7 +42,8 @@ class Schedule:
 class Difference:
     """A scalar that a schedule leaves otherwise than lockstep does. As an observer, it finds the writer."""
 
-    def __init__(self, variable: ir.Var, offset: int, expected: Any, found: Any) -> None:
+    def __init__(self, variable: ir.Var, type_: Type, offset: int, expected: Any, found: Any) -> None:
+        self.type = type_
         self.variable, self.offset, self.expected, self.found = variable, offset, expected, found
         self.last_write: tuple[ir.Instruction, Any] | None = None
 
@@ -62,7 +64,7 @@ class Difference:
 
     def error(self, schedule: Schedule, atomics: Sequence[ir.Instruction]) -> CheckError:
         name = self.variable.name
-        place = f"{name}{path_to(self.variable.type.store, self.offset)}"
+        place = f"{name}{path_to(self.type, self.offset)}"
         message = (
             f"the result depends on the order of execution: '{place}' is {self.expected} in lockstep, but "
             f"{self.found} when subgroups and workgroups run one at a time, {schedule}"
@@ -81,7 +83,8 @@ def differences(expected: Contents, found: Contents, largest_float_sum: float) -
     for variable, data in expected.items():
         if np.array_equal(data, found[variable]):
             continue
-        for scalar, offsets in scalars_in(variable.type.store, ORIGIN, len(data)):
+        type_ = type_of_bytes(variable, data)
+        for scalar, offsets in scalars_in(type_, ORIGIN, len(data)):
             old, new = (
                 viewed_as(one, scalar)[offsets // scalar.dtype.itemsize] for one in (data, found[variable])
             )
@@ -90,7 +93,7 @@ def differences(expected: Contents, found: Contents, largest_float_sum: float) -
                 differs &= ~_within_rounding(scalar, old, new, largest_float_sum)
             if differs.any():
                 index = differs.argmax()
-                yield Difference(variable, int(offsets[index]), old[index], new[index])
+                yield Difference(variable, type_, int(offsets[index]), old[index], new[index])
 
 
 def _within_rounding(scalar: Scalar, old: Lanes, new: Lanes, largest_sum: float) -> Lanes:

@@ -31,7 +31,11 @@ _UPDATES: dict[str, Callable[..., int]] = {
     "atomicStore": lambda old, new: new,
     "atomicCompareExchangeWeak": lambda old, expected, new: new if old == expected else old,
 }
-_BARRIERS = {"workgroupBarrier": Space.WORKGROUP, "storageBarrier": Space.STORAGE, "textureBarrier": None}
+_BARRIERS = {
+    "workgroupBarrier": Space.WORKGROUP,
+    "storageBarrier": Space.STORAGE,
+    "textureBarrier": Space.HANDLE,
+}
 
 
 @translates("atomicLoad")
@@ -94,7 +98,7 @@ def _atomic(t: Translator, inst: ir.Builtin) -> Step:
     return t.computing(inst, run)
 
 
-def _synchronize(m: Machine, inst: ir.Instruction, space: Space | None) -> None:
+def _synchronize(m: Machine, inst: ir.Instruction, space: Space) -> None:
     if "barrier" in m.checks and m.mask is not m.everyone:
         reached = np.isin(m.batch_index, m.batch_index[m.mask])
         if (missing := reached & ~m.mask).any():
@@ -102,7 +106,7 @@ def _synchronize(m: Machine, inst: ir.Instruction, space: Space | None) -> None:
             m.fail("barrier", inst, int(missing.argmax()), message, None)
     if m.turns:
         m.turns.wait_at_barrier()
-    elif space:
+    else:
         pass_barrier(m, space)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from shaderir import ir
 from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.layout import size_of
-from shaderir.core.types import Space, Type, scalar_of
+from shaderir.core.types import Space, Type, is_handle, scalar_of
 from shaderir.interpreter import doubts
 from shaderir.interpreter.lanes import Doubted, Lanes, doubted
 from shaderir.interpreter.machine import Machine
@@ -39,7 +39,7 @@ def bound(var: ir.Var, data: Lanes, run: Run) -> Reference:
 @translates(ir.Var)
 def _var(t: Translator, inst: ir.Var) -> Step | None:
     space, store, slot = inst.type.space, inst.type.store, t.slot(inst)
-    if space.host_shared:
+    if space.is_bound:
         return None
     whole = all(isinstance(user, ir.Load | ir.Store) for user, _ in inst.uses)
     if space in (Space.FUNCTION, Space.PRIVATE) and scalar_of(store) and whole and not inst.unzeroed:
@@ -120,7 +120,7 @@ def unwritten(
 
 @translates(ir.Load)
 def _load(t: Translator, inst: ir.Load) -> Step:
-    if inst.pointer in t.registers:
+    if inst.pointer in t.registers or is_handle(inst.type):
         return t.computing(inst, lambda _, value: value, doubts.direct)
     return t.computing(inst, lambda m, pointer: read_memory(m, inst, pointer))
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import runtime_array
-from shaderir.host.bindings import Interface
+from shaderir.core.types import Sampler, Space, Texture
+from shaderir.host.bindings import Binding, Interface
 from shaderir.host.faults import CheckError, Triple
 from shaderir.host.placement import size_for
 from shaderir.host.prints import Printed, PrintedLine
-from shaderir.interpreter.executable import Buffers, Executable
+from shaderir.interpreter.executable import Buffers, Executable, Place
 from shaderir.interpreter.run import DEFAULT_CHECKS, Run
-from shaderir.pass_checker.samples import Difference, Ranges, compare, differing, sample
+from shaderir.pass_checker.images import compare_texels, sample_sampler, sample_texture
+from shaderir.pass_checker.samples import Bytes, Difference, Ranges, compare, differing, sample
 
 # Small integers make sense as sizes and indices. No two sides of one grid are alike.
 _TRIALS: list[tuple[Triple, Ranges]] = [
@@ -56,14 +58,22 @@ class Trial:
     ) -> None:
         self.interface, self.grid, self.ranges = interface, grid, ranges
         random = np.random.default_rng(seed)
-        self.inputs = {}
+        self.inputs: dict[Place, Bytes] = {}
         for binding in interface.bindings:
-            size = max(binding.min_size, min(size_for(binding.type, elements), _MOST_BYTES))
-            if size > _MOST_BYTES:
-                raise ArgumentError(
-                    f"'{binding.name}' takes {size:,} bytes; passes are checked on at most {_MOST_BYTES:,}"
-                )
-            self.inputs[binding.group, binding.binding] = sample(binding.type, size, random, ranges)
+            self.inputs[binding.group, binding.binding] = self._input(binding, elements, random)
+
+    def _input(self, binding: Binding, elements: int, random: np.random.Generator) -> Bytes:
+        if isinstance(binding.type, Sampler):
+            return sample_sampler(binding.type, random)
+        if isinstance(binding.type, Texture):
+            x, y, z = np.multiply(self.grid, self.interface.workgroup_size).tolist()
+            return sample_texture(binding.type, (x, y, z), elements, random, self.ranges)
+        size = max(binding.min_size, min(size_for(binding.type, elements), _MOST_BYTES))
+        if size > _MOST_BYTES:
+            raise ArgumentError(
+                f"'{binding.name}' takes {size:,} bytes; passes are checked on at most {_MOST_BYTES:,}"
+            )
+        return sample(binding.type, size, random, self.ranges)
 
     def run(self, executable: Executable, budget: int) -> Outcome:
         buffers = {place: data.copy() for place, data in self.inputs.items()}
@@ -89,7 +99,9 @@ class Trial:
     def differences(self, before: Outcome, after: Outcome) -> Iterator[Difference]:
         for binding in self.interface.bindings:
             place = binding.group, binding.binding
-            if binding.writable:
+            if binding.writable and binding.space is Space.HANDLE:
+                yield from compare_texels(binding.name, before.buffers[place], after.buffers[place])
+            elif binding.writable:
                 yield from compare(binding.name, binding.type, before.buffers[place], after.buffers[place])
         old, new = before.printed, after.printed
         counts = [len(printed.lines) + printed.dropped for printed in (old, new)]
@@ -136,6 +148,7 @@ def first_outcomes(
     outcomes = {trial: outcome for trial, outcome in outcomes.items() if outcome.defined} or outcomes
     if (
         executable.suits_large_grids
+        and all(binding.space.host_shared for binding in interface.bindings)  # No texture is that wide.
         and sum(size_for(b.type, _WIDE) for b in interface.bindings) <= _WIDE_BYTES
     ):
         with suppress(CheckError):
@@ -146,9 +159,13 @@ def first_outcomes(
 def _fit(
     executable: Executable, interface: Interface, grid: Triple, ranges: Ranges, seed: list[int], budget: int
 ) -> tuple[Trial, Outcome]:
-    """Where the shader is at fault, it may only need longer arrays, or fewer workgroups."""
+    """Where the shader is at fault, it may only need larger arrays or textures, or fewer workgroups."""
     invocations = math.prod(grid + interface.workgroup_size)
-    sized = {binding.name for binding in interface.bindings if runtime_array(binding.type)}
+    sized = {
+        binding.name
+        for binding in interface.bindings
+        if runtime_array(binding.type) or binding.space is Space.HANDLE
+    }
     found: list[tuple[Trial, Outcome]] = []
     for elements in dict.fromkeys(max(length, invocations) for length in _LENGTHS):
         trial = Trial(interface, grid, ranges, seed, elements)

@@ -11,6 +11,7 @@ from shaderir.core.operators import Op
 from shaderir.ir.usage import callees_first
 from tests.builtins import test_memory, test_run_time, test_subgroups
 from tests.builtins.cases import FLOATS, GROUPS, KINDS, matrices_of, shapes_of
+from tests.textures import test_builtins as test_textures
 
 CASES = [case for cases in GROUPS.values() for case in cases]
 DERIVATIVES = [name + detail for name in ("dpdx", "dpdy", "fwidth") for detail in ("", "Coarse", "Fine")]
@@ -30,10 +31,14 @@ def called_by(source):
 
 
 def test_every_name_is_called_by_a_shader_that_is_run():
-    sources = [source for tests in (test_run_time, test_memory, test_subgroups) for source in tests.sources()]
+    sources = [
+        source
+        for tests in (test_run_time, test_memory, test_subgroups, test_textures)
+        for source in tests.sources()
+    ]
     called = set().union(*map(called_by, sources))
     # print returns nothing; its output is checked with the debugger's other features.
-    assert {*builtins.names(), *Op} - called == {*DERIVATIVES, "print"}
+    assert {*builtins.names(), *Op} - called == {*DERIVATIVES, *test_textures.FRAGMENT_ONLY, "print"}
 
 
 def test_a_name_that_is_only_written_down_does_not_count():
