@@ -21,6 +21,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up
 from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.core.target import SPECIAL_FLOAT_FEATURES
+from shaderir.device import foreign
 from shaderir.device.array import DeviceArray, device_dtype, host_array
 from shaderir.device.batch import Batch, note_upload, open_batch
 from shaderir.device.cache import DiskCache
@@ -82,7 +83,7 @@ class Device:
 
     def kernel(
         self,
-        source: str | Module | Shader,
+        source: str | Module | Shader | bytes,
         entry_point: str | None = None,
         overrides: Mapping[str, float] | None = None,
         *,
@@ -94,7 +95,7 @@ class Device:
     ) -> Kernel:
         """Compiles WGSL text or a module as `shaderir.compile` does.
 
-        A compiled shader is run as it is.
+        A compiled shader, or the bytes of a SPIR-V module, are run as they are.
         """
         self._queue.check_usable()
         if isinstance(subgroup_size, np.integer):
@@ -107,6 +108,8 @@ class Device:
         if isinstance(source, Shader):
             _check_no_options(source, options)
             return Kernel(self, source, None, subgroup_size)
+        if isinstance(source, bytes | bytearray | memoryview):
+            return self._foreign_kernel(bytes(source), options, subgroup_size)
         if options.exact_floats:
             offered = [bits for bits, name in SPECIAL_FLOAT_FEATURES.items() if name in self.info.features]
             options = options._replace(special_float_widths=tuple(offered))
@@ -119,6 +122,15 @@ class Device:
         if self._disk and (stored or recipe.is_cacheable):
             self._kernels.put(key, kernel)
         return kernel
+
+    def _foreign_kernel(self, spirv: bytes, options: CompileOptions, subgroup_size: int | None) -> Kernel:
+        key = spirv, repr(options), subgroup_size
+        if kernel := self._kernels.get(key):
+            return kernel
+        # A feature that the device lacks is the more useful error, so that is checked before validation.
+        kernel = Kernel(self, foreign.describe(spirv, options), None, subgroup_size)
+        foreign.validate(kernel.shader, self.info, options.path)
+        return self._kernels.put(key, kernel) if self._disk else kernel
 
     def array(self, data: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         """A copy, on the device, of anything that NumPy or DLPack can read from the CPU."""

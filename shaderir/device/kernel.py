@@ -7,14 +7,13 @@ import itertools
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shaderir.core.errors import ArgumentError
 from shaderir.core.types import U32, AccessMode, Array, Space, Vector
+from shaderir.device import descriptor_arrays
 from shaderir.device.array import DeviceArray
 from shaderir.device.call import Call, Port, immediate_bytes, plain_regions
 from shaderir.device.indirect import check_counts, indirect_grid
@@ -34,13 +33,6 @@ if TYPE_CHECKING:
     from shaderir.vk_runtime.pipeline import Pipeline
 
 _MOST_PARTS = 1 << 14
-
-
-def _elements(binding: Binding) -> list[Binding]:
-    """A binding for each descriptor in an array of them, or else just this one."""
-    if binding.count == 1:
-        return [binding]
-    return [replace(binding, name=f"{binding.name}[{index}]", count=1) for index in range(binding.count)]
 
 
 class Kernel:
@@ -63,7 +55,8 @@ class Kernel:
         check_requirements(shader, self._all_bindings, device.info, subgroup_size)
         self._names = {binding.name for binding in shader.bindings}
         self._descriptor_arrays = [binding for binding in shader.bindings if binding.count != 1]
-        singles = [element for binding in shader.bindings for element in _elements(binding)]
+        self._has_open_arrays = any(not binding.count for binding in shader.bindings)
+        singles = [element for binding in shader.bindings for element in descriptor_arrays.elements(binding)]
         self._ports = [Port(b, device.info) for b in singles if b.space in (Space.STORAGE, Space.UNIFORM)]
         self._handles = [binding for binding in singles if binding.space is Space.HANDLE]
         self._binds_only_buffers = not (self._handles or shader.prints)
@@ -105,6 +98,9 @@ class Kernel:
         return self._build(statistics=True).statistics()
 
     def _dispatch(self, grid: Grid, arguments: dict[str, Any]) -> None:
+        if self._has_open_arrays:
+            self._sized_for(arguments)._dispatch(grid, arguments)
+            return
         device = self.device
         immediates = self._check(arguments)
         (x, y, z), most = grid, self._most
@@ -121,6 +117,9 @@ class Kernel:
     def _dispatch_indirectly(
         self, counts: DeviceArray, per_workgroup: Grid, arguments: dict[str, Any]
     ) -> None:
+        if self._has_open_arrays:
+            self._sized_for(arguments)._dispatch_indirectly(counts, per_workgroup, arguments)
+            return
         immediates = self._check(arguments)
         self.device._check_owns("workgroups", counts.device, "an array")
         check_counts(counts)
@@ -128,6 +127,15 @@ class Kernel:
         grid = indirect_grid(counts, per_workgroup)
         call.before.used.append(grid._memory)
         self._run(call, immediates, (0, 0, 0), None, grid._region)
+
+    def _sized_for(self, arguments: dict[str, Any]) -> Kernel:
+        """A pipeline fixes how long its arrays of descriptors are, so each choice needs a kernel."""
+        check_names(self.shader, arguments)
+        shader = descriptor_arrays.with_lengths(self.shader, arguments)
+        sized = self.device._kernels.get_or_make(
+            (shader, self._subgroup_size), lambda: Kernel(self.device, shader, None, self._subgroup_size)
+        )
+        return sized.named(self._label)
 
     def _check(self, arguments: dict[str, Any]) -> bytes:
         """Checks the device and the names, and gives the immediate's bytes.
@@ -141,12 +149,7 @@ class Kernel:
         if arguments.keys() != self._names:
             check_names(self.shader, arguments)
         for binding in self._descriptor_arrays:
-            values = arguments[binding.name]
-            if not isinstance(values, list | tuple) or len(values) != binding.count:
-                raise ArgumentError(
-                    f"'{binding.name}' needs a list of {binding.count} values, each for {binding.type}"
-                )
-            arguments.update(zip((element.name for element in _elements(binding)), values, strict=True))
+            descriptor_arrays.spread(binding, arguments)
         return (
             immediate_bytes(*self._immediate, arguments[self._immediate[0].name]) if self._immediate else b""
         )
@@ -197,7 +200,14 @@ class Kernel:
         if self._original:
             return self._original._pipeline
         disk = self.device._disk
-        key = self.device.info.key, self.shader.spirv, self._subgroup_size
+        shader = self.shader
+        key = (
+            self.device.info.key,
+            shader.spirv,
+            shader.entry_point,
+            shader.specialization,
+            self._subgroup_size,
+        )
         stored = disk.get(key) if disk else None
         pipeline = self._build(compiled=stored or b"")
         if disk and pipeline.compiled and not stored:

@@ -27,7 +27,7 @@ class Binding:
     # The rest are only for shaders that came as SPIR-V.
     aliases: tuple[Type, ...] = ()  # The types of other variables on this binding. An array may fit any.
     combined: bool = False  # A texture and its sampler in one descriptor.
-    count: int = 1  # More than 1 for an array of descriptors, each of `type`.
+    count: int = 1  # The length of an array of descriptors, each of `type`; 0 if the caller decides it.
 
     @property
     def writable(self) -> bool:

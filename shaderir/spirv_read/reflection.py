@@ -83,7 +83,10 @@ def reflect(
         private_memory=sum(size_of(type_) for type_ in private if not _holds_subgroup_matrices(type_)),
         specialization=tuple((id_, _bytes_of(setting.operand)) for id_, setting in settings.items()),
         capabilities=frozenset(sections.capabilities),
-        extensions=frozenset(sections.extensions),
+        # glslang imports some vendors' instruction sets without declaring the extension of that name.
+        extensions=frozenset(
+            [*sections.extensions, *(s for s in sections.instruction_sets.values() if s.startswith("SPV_"))]
+        ),
     )
 
 
