@@ -72,8 +72,8 @@ def _report(error: BaseException) -> int:
 def main(traceback: bool) -> None:
     """Check, transform, compile and run WGSL compute shaders.
 
-    A shader is WGSL or IR text, and `-` is standard input or output. The exit status is 1 for bad input and 2
-    for bad usage.
+    A shader is WGSL, IR text, SPIR-V (.spv, .spvasm) or GLSL (.comp, .vert, .frag), and `-` is standard input
+    or output. The exit status is 1 for bad input and 2 for bad usage.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # A shader's names may be beyond the locale's encoding.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -40,9 +40,10 @@ class Builder:
                 shader, *_ = shaderir.compile_module(module, names or None, overrides, **settings).values()
             else:
                 shader = shaderir.compile(module, names[0] if names else None, overrides, **settings)
-        spirv = tools.optimize(shader.spirv, shader.target) if self.spirv_opt else shader.spirv
+        flags = tools.layout_flags(shader.features)
+        spirv = tools.optimize(shader.spirv, shader.target, flags) if self.spirv_opt else shader.spirv
         if self.validate:
-            tools.validate(spirv, shader.target)
+            tools.validate(spirv, shader.target, flags)
         if self.form == "spv":
             streams.write_bytes(output, spirv)
         elif self.form == "spvasm":
@@ -79,7 +80,7 @@ class FolderBuild:
                 click.echo(f"{streams.label(shader)}: warning: there is no entry point to compile", err=True)
             keys = _override_keys(module)
             own_overrides = {key: value for key, value in overrides.items() if key in keys}
-            for label, chosen in self.outputs(Path(shader).stem, module, names):
+            for label, chosen in self.outputs(_stem(shader), module, names):
                 output = str(self.folder / f"{label}.{streams.suffix_of(self.builder.form)}")
                 streams.refuse_overwrite(output, shader)
                 with self.going_on_after_errors():
@@ -109,6 +110,11 @@ class FolderBuild:
                 click.echo(error.report(), err=True)
 
 
+def _stem(shader: str) -> str:
+    """GLSL keeps its suffix, as the stages of one program usually differ in nothing else."""
+    return Path(shader).name if streams.is_glsl(shader) else Path(shader).stem
+
+
 def _distinct(shaders: Sequence[str]) -> list[str]:
     """Each file once. Outputs are named after their shaders, so no two of those may have one name."""
     by_stem: dict[str, str] = {}
@@ -117,7 +123,7 @@ def _distinct(shaders: Sequence[str]) -> list[str]:
             raise click.UsageError(
                 "--output-dir names files after their shaders, and standard input has no name"
             )
-        first = by_stem.setdefault(Path(shader).stem, shader)
+        first = by_stem.setdefault(_stem(shader), shader)
         if os.path.realpath(first) != os.path.realpath(shader):
             both = f"{streams.label(first)} and {streams.label(shader)}"
             raise click.UsageError(

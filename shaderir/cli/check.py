@@ -1,13 +1,14 @@
 import click
 
 from shaderir.cli import streams
-from shaderir.cli.options import FILE, format_option
+from shaderir.cli.options import FILE, format_option, glsl_options
 from shaderir.core.diagnostics import CompileError, Diagnostic
 from shaderir.core.files import FileError
 
 
 @click.command("check")
 @click.argument("shaders", type=FILE, nargs=-1, required=True)
+@glsl_options
 @format_option
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 def command(shaders: tuple[str, ...], form: str, strict: bool) -> None:
@@ -26,7 +27,7 @@ def command(shaders: tuple[str, ...], form: str, strict: bool) -> None:
 
 def _diagnostics(name: str) -> list[Diagnostic]:
     try:
-        return streams.parse_text(streams.read_text(name), name).warnings
+        return streams.parse_shader(streams.read_shader(name), name).warnings
     except CompileError as error:
         return list(error.diagnostics)
     except FileError as error:

@@ -22,6 +22,7 @@ def _split_arguments(_: click.Context, __: click.Parameter, text: str | None) ->
 
 @click.command("compile")
 @click.argument("shaders", type=options.FILE, nargs=-1, required=True)
+@options.glsl_options
 @options.output_option("the result", default=None)
 @click.option(
     "-d",

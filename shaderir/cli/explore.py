@@ -17,9 +17,10 @@ def command(shader: str, output: str, **compile_options: Any) -> None:
 
     It shows the source, the IR after each pass and the SPIR-V, linked by source line.
     """
-    from shaderir.inspection.explorer import explore
+    from shaderir.inspection.explorer import explore, keep_main_source
 
     streams.refuse_overwrite(output, shader)
-    text = streams.read_text(shader)
-    module = streams.read_module(shader, text)
+    given = streams.read_shader(shader)
+    module = streams.read_module(shader, given)
+    text = given if isinstance(given, str) else keep_main_source(module)
     streams.write_text(output, explore(module, text, streams.label(shader), **compile_options))

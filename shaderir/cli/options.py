@@ -70,7 +70,34 @@ def output_option(what: str, default: str | None = "-") -> Callable[[_F], _F]:
     return click.option("-o", "--output", type=FILE, default=default, help=f"Where to write {what}.")
 
 
-shader_argument = click.argument("shader", type=FILE)
+def _for_glslang(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> None:
+    """`streams.read_shader` finds them in the context, so that no command has to pass them on."""
+    if option.name == "defines" and not all(text.partition("=")[0].isidentifier() for text in given):
+        raise click.BadParameter("expected NAME or NAME=VALUE")
+    ctx.meta[str(option.name)] = given
+
+
+glsl_options = together(
+    click.option(
+        "-D",
+        "defines",
+        metavar="NAME[=VALUE]",
+        multiple=True,
+        expose_value=False,
+        callback=_for_glslang,
+        help="Define a macro for a GLSL shader.",
+    ),
+    click.option(
+        "-I",
+        "includes",
+        metavar="FOLDER",
+        multiple=True,
+        expose_value=False,
+        callback=_for_glslang,
+        help="Look here for the files that a GLSL shader includes.",
+    ),
+)
+shader_argument = together(click.argument("shader", type=FILE), glsl_options)
 device_option = click.option(
     "--device",
     metavar="DEVICE",

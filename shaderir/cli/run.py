@@ -166,12 +166,21 @@ def _refuse(ctx: click.Context, names: Sequence[str], reason: str) -> None:
             raise click.UsageError(f"{'/'.join(option.opts + option.secondary_opts)} {reason}")
 
 
+def _asks_for_compiling(given: dict[str, Any]) -> bool:
+    """SPIR-V goes to the device as it is, unless an option needs it to go through our compiler."""
+    source_of = click.get_current_context().get_parameter_source
+    chosen = [source_of(name) is click.core.ParameterSource.COMMANDLINE for name in options.SWITCHES]
+    return bool(given["passes"]) or any(chosen)
+
+
 def _run_shader(
     shader: str, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
 ) -> tuple[dict[str, Any], Sequence[Binding]]:
     from shaderir.cli.run_arguments import Arguments
 
-    source = streams.read_module(shader)
+    loaded = streams.read_shader(shader)
+    as_it_is = isinstance(loaded, bytes) and given["device"] != INTERPRETER and not _asks_for_compiling(given)
+    source = loaded if as_it_is else streams.read_module(shader, loaded)
     runner: Any
     if given["device"] == INTERPRETER:
         names = (*_FOR_THE_INTERPRETER, "subgroup_size")
@@ -180,6 +189,8 @@ def _run_shader(
     else:
         runner = shaderir.Device(given["device"])
         settings = {key: given[key] for key in ("passes", "subgroup_size", *options.SWITCHES)}
+    if as_it_is:
+        settings["path"] = streams.spirv_label(shader)
     with runner:
         kernel = runner.kernel(source, given["entry_point"], given["overrides"], **settings)
         arguments = Arguments(runner, kernel, values, outputs, given)

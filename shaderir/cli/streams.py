@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 import shaderir
+from shaderir.core.errors import ToolError
 from shaderir.core.files import FileError, not_utf8, write_atomically
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ _WRITERS = {
     **dict.fromkeys(["spv", "spvasm", "msl", "hlsl", "glsl"], "compile"),
 }
 _SUFFIXES = {"msl": "metal"}  # Where a form's usual suffix is not its name.
+_GLSL_SUFFIXES = (".comp", ".vert", ".frag")
+_SPIRV_MAGICS = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")  # In either byte order.
 _IR_HEADER = re.compile(r"(?:\s|//.*)*+shaderir[ \t]+[0-9]")
 
 
@@ -49,11 +52,15 @@ def opened(name: str) -> Iterator[BinaryIO]:
         raise FileError(f"cannot read {label(name)}: {cause}") from None
 
 
-def read_text(name: str) -> str:
+def _read_bytes(name: str) -> bytes:
     with opened(name) as file:
         data = file.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise FileError(f"{label(name)} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+    return data
+
+
+def _decoded(data: bytes, name: str) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -63,15 +70,54 @@ def read_text(name: str) -> str:
     return text
 
 
-def parse_text(text: str, name: str) -> Module:
+def read_text(name: str) -> str:
+    return _decoded(_read_bytes(name), name)
+
+
+def is_glsl(name: str) -> bool:
+    return name.lower().endswith(_GLSL_SUFFIXES)
+
+
+def read_shader(name: str) -> str | bytes:
+    """WGSL or IR as text. SPIR-V, its assembly and GLSL as the bytes of a SPIR-V module."""
+    data, suffix = _read_bytes(name), Path(name).suffix.lower()
+    given = click.get_current_context().meta
+    defines, includes = given.get("defines", ()), given.get("includes", ())
+    if (defines or includes) and not is_glsl(name):
+        click.echo(f"{label(name)}: warning: -D and -I apply only to .comp, .vert and .frag files", err=True)
+    if data.startswith(_SPIRV_MAGICS) or (data and suffix == ".spv"):
+        return data
+    text = _decoded(data, name)
+    if is_glsl(name):
+        from shaderir.spirv_read.glslang import compile_glsl
+
+        return compile_glsl(name, defines, includes)
+    if suffix == ".spvasm" or text.startswith("; SPIR-V"):
+        from shaderir.spirv_emit.tools import assemble
+
+        try:
+            return assemble(text)
+        except ToolError as error:
+            raise FileError(f"cannot read {label(name)}: {error}") from None
+    return text
+
+
+def spirv_label(name: str) -> str:
+    """Lines in messages count a module's instructions, so they must not pass for lines of a text file."""
+    return label(name) if name.lower().endswith(".spv") else f"{label(name)} (as SPIR-V)"
+
+
+def parse_shader(shader: str | bytes, name: str) -> Module:
     """IR text is known by its file's suffix, or by its first line."""
-    is_ir = name.endswith(".ir") or _IR_HEADER.match(text)
-    return (shaderir.ir.parse if is_ir else shaderir.parse)(text, label(name))
+    if isinstance(shader, bytes):
+        return shaderir.from_spirv(shader, spirv_label(name))
+    is_ir = name.endswith(".ir") or _IR_HEADER.match(shader)
+    return (shaderir.ir.parse if is_ir else shaderir.parse)(shader, label(name))
 
 
-def read_module(name: str, text: str | None = None) -> Module:
+def read_module(name: str, shader: str | bytes | None = None) -> Module:
     """Also shows the shader's warnings."""
-    module = parse_text(read_text(name) if text is None else text, name)
+    module = parse_shader(read_shader(name) if shader is None else shader, name)
     for warning in module.warnings:
         click.echo(warning, err=True)
     return module

@@ -33,6 +33,12 @@ class Source:
         line = bisect_right(self.line_starts, offset)
         return line, offset - self.line_starts[line - 1] + 1
 
+    def line_span(self, line: int, column: int = 0) -> Span:
+        """From the column, or else from the first character that is not a space, to the end of the line."""
+        text, start = self.lines[line - 1].rstrip(), self.line_starts[line - 1]
+        indent = column - 1 if 0 < column <= len(text) else len(text) - len(text.lstrip())
+        return Span(self, start + indent, start + len(text))
+
 
 class Span(NamedTuple):
     """`source.text[start:end]`."""

@@ -13,7 +13,7 @@ from shaderir.core.diagnostics import Source
 from shaderir.core.headroom import Headroom
 from shaderir.inspection.changes import LineMatcher
 from shaderir.inspection.listings import Listings, Row
-from shaderir.ir import Module
+from shaderir.ir import Function, Instruction, Module
 
 _SCRIPTS = ("explorer_pane.js", "explorer.js")
 _LARGE_TEXT = 20_000  # Characters. Printing at every pass makes far more objects than compiling does.
@@ -55,6 +55,17 @@ def explore(module: Module, text: str, path: str, figures: Sequence[LineFigures]
         "script": "\n".join(map(_resource, _SCRIPTS)),
     }
     return _resource("explorer.html").format_map(parts)
+
+
+def keep_main_source(module: Module) -> str:
+    """For a module from SPIR-V: the text of its entry point's file. Places in other files are forgotten."""
+    assert module.span is not None
+    source = module.span.source
+    located: list[Function | Instruction] = [*module.functions, *module.walk()]
+    for part in located:
+        if part.span and part.span.source is not source:
+            part.span = None
+    return "\n".join(source.lines) if source.text else ""
 
 
 def _resource(name: str) -> str:

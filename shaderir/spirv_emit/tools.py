@@ -1,7 +1,8 @@
 """SPIRV-Tools and SPIRV-Cross, as programs on PATH."""
 
+import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from shaderir.core.errors import ToolError
 from shaderir.core.target import DEFAULT_TARGET, find_target
@@ -13,6 +14,7 @@ _INSTALL_TOOLS = (
     "install SPIRV-Tools: `apt install spirv-tools`, `brew install spirv-tools`, "
     "`conda install -c conda-forge spirv-tools`, or the Vulkan SDK"
 )
+_VERSION = re.compile(r"^; Version: (1\.[0-6])\b", re.MULTILINE)
 
 # For each language: the arguments that choose it, and a version that can express subgroups and f16.
 CROSS_LANGUAGES = {
@@ -27,14 +29,25 @@ def validate(spirv: bytes, target: str = DEFAULT_TARGET, flags: Sequence[str] = 
     _run("spirv-val", spirv, "--target-env", find_target(target).name, *flags)
 
 
+def layout_flags(features: Collection[str]) -> list[str]:
+    """What the tools must be told before they accept a module that needs these features."""
+    return ["--scalar-block-layout"] if "scalarBlockLayout" in features else []
+
+
+def assemble(text: str) -> bytes:
+    """The SPIR-V version is that of the header that spirv-dis writes, or else that of our default target."""
+    header = _VERSION.search(text)
+    environment = f"spv{header[1]}" if header else DEFAULT_TARGET
+    return _run("spirv-as", text.encode(), "--target-env", environment, "--preserve-numeric-ids", "-o", "-")
+
+
 def disassemble(spirv: bytes) -> str:
     return _run("spirv-dis", spirv).decode(errors="replace")
 
 
-def optimize(spirv: bytes, target: str = DEFAULT_TARGET) -> bytes:
-    return _run(
-        "spirv-opt", spirv, "-O", f"--target-env={find_target(target).name}", "--preserve-bindings", "-o", "-"
-    )
+def optimize(spirv: bytes, target: str = DEFAULT_TARGET, flags: Sequence[str] = ()) -> bytes:
+    environment = f"--target-env={find_target(target).name}"
+    return _run("spirv-opt", spirv, "-O", environment, *flags, "--preserve-bindings", "-o", "-")
 
 
 def cross_compile(spirv: bytes, language: str, arguments: Sequence[str] | None = None) -> str:

@@ -42,6 +42,7 @@ class FunctionScope(Scope):
         super().__init__(globals_, ir.Builder(function.body))
         self.prologue = ir.Builder(function.body, self._start, function.span)
         self.region = Region()
+        # SPIR-V ends a line's reach with its block. The last one is still a better guess than none.
         self.line: Span | None = None
         self._values: dict[int, tuple[ir.Value, Region]] = {}
         self._carriers: dict[int, ir.Var] = {}
@@ -85,7 +86,8 @@ class FunctionScope(Scope):
         self.b.span = self.line or sections.span(instruction)
 
     def read_block(self, block: BasicBlock) -> None:
-        """All but its terminator."""
+        """All but its terminator. The first line of source becomes the place of the function too."""
+        listing = self.globals.sections.listing
         for instruction in block.instructions:
             opcode, operands, _ = instruction
             self.start(instruction)
@@ -93,8 +95,9 @@ class FunctionScope(Scope):
                 self.define(operands[1], self.types.value_type(operands[0]), self.b.load(self._phi(operands)))
             elif not (opcode in _LINE_MARKS and self._note_line(opcode, operands)):
                 self.read(opcode, operands)
+            elif self.line and self.function.span and self.function.span.source is listing:
+                self.function.span = self.prologue.span = self.line
         self.start(block.terminator)
-        self.line = None
 
     def _note_line(self, opcode: str, operands: list[int]) -> bool:
         """Says whether the instruction is debug information."""

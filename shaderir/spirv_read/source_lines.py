@@ -140,8 +140,5 @@ class SourceFiles:
             source.last_line = max(source.last_line, line)
             start = (line - 1) * _WIDTH + min(max(column, 1), _WIDTH) - 1
             return Span(source, start, start)
-        if line > len(source.lines):  # A #line directive has renumbered the text.
-            return None
-        text, start = source.lines[line - 1], source.line_starts[line - 1]
-        indent = column - 1 if 0 < column <= len(text) else len(text) - len(text.lstrip())
-        return Span(source, start + indent, start + max(indent, len(text.rstrip())))
+        # A #line directive may have renumbered the text.
+        return source.line_span(line, column) if line <= len(source.lines) else None
