@@ -166,7 +166,7 @@ class DeviceArray:
         return overlap(self._region, other._region)
 
     def _shares_memory(self, other: DeviceArray) -> bool:
-        """Whether any byte is in both. Two columns of a matrix overlap, but share nothing."""
+        """Whether any byte is in both. The spans of two columns of a matrix overlap, but share no byte."""
         if not self.overlaps(other):
             return False
         origin = min(self._memory.slot.address, other._memory.slot.address) - 1  # NumPy refuses address 0.
@@ -222,8 +222,11 @@ class DeviceArray:
 
     def write(self, data: ArrayLike | DeviceArray) -> None:
         """Replaces the contents, after the work submitted so far. An array must have this one's dtype."""
-        numbers = isinstance(data, int | float | list | tuple)
-        source = data if isinstance(data, DeviceArray) else host_array(data, self.dtype if numbers else None)
+        source: DeviceArray | NDArray[Any]
+        if isinstance(data, DeviceArray):
+            source = data
+        else:  # Python's numbers have no dtype of their own, so they take this array's.
+            source = host_array(data, self.dtype if isinstance(data, int | float | list | tuple) else None)
         if source.dtype != self.dtype and device_dtype(source.dtype) != self.dtype:
             fix = "device.array(x, dtype)" if isinstance(source, DeviceArray) else ".astype"
             raise ArgumentError(f"cannot write {source.dtype} into an array of {self.dtype}; use {fix}")
@@ -332,8 +335,8 @@ class DeviceArray:
             )
         shape, strides, width = self.shape, self.strides, self.dtype.itemsize
         if new.itemsize != width or new.subdtype:
-            packed = shape and (shape[-1] <= 1 or strides[-1] == width)
-            if not packed or shape[-1] * width % new.itemsize or new.subdtype:
+            last_axis_is_dense = shape and (shape[-1] <= 1 or strides[-1] == width)
+            if not last_axis_is_dense or shape[-1] * width % new.itemsize or new.subdtype:
                 raise ArgumentError(f"the last axis of {self!r} cannot be seen as whole values of {new}")
             shape, strides = (*shape[:-1], shape[-1] * width // new.itemsize), (*strides[:-1], new.itemsize)
         return DeviceArray(self.device, self._memory, shape, new, strides, self.offset, self.is_contiguous)

@@ -44,7 +44,7 @@ def _warn_once(folder: Path) -> None:
 
 
 class DiskCache:
-    """Bytes by key. An entry starts with a digest of its key and data, as drivers crash on corrupt code."""
+    """Bytes by key. Each entry is sealed with a digest, because drivers crash on corrupt code."""
 
     def __init__(self, folder: Path, size_limit: int = SIZE_LIMIT) -> None:
         self._folder, self._size_limit = folder, size_limit
@@ -75,7 +75,8 @@ class DiskCache:
 
     def _drop_if_corrupt(self, error: Exception) -> bool:
         _log.debug("the cache in %s cannot be used: %r", self._folder, error)
-        if corrupt := type(error) is sqlite3.DatabaseError:  # Its subclasses mean busy, full or read-only.
+        # The subclasses of DatabaseError mean that the store is busy, full or read-only, and not corrupt.
+        if corrupt := type(error) is sqlite3.DatabaseError:
             self.close()
             shutil.rmtree(self._folder, ignore_errors=True)
         return corrupt

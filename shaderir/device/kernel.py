@@ -51,7 +51,8 @@ class Kernel:
         self.device, self.shader = device, shader
         self.bindings, self.workgroup_size = shader.bindings, shader.workgroup_size
         self._recipe, self._subgroup_size = recipe, subgroup_size
-        self._all_bindings = (*shader.bindings, *added, *([shader.prints.binding] if shader.prints else []))
+        print_buffer = [shader.prints.binding] if shader.prints else []
+        self._all_bindings = (*shader.bindings, *added, *print_buffer)
         check_requirements(shader, self._all_bindings, device.info, subgroup_size)
         self._names = {binding.name for binding in shader.bindings}
         self._descriptor_arrays = [binding for binding in shader.bindings if binding.count != 1]
@@ -150,9 +151,10 @@ class Kernel:
             check_names(self.shader, arguments)
         for binding in self._descriptor_arrays:
             descriptor_arrays.spread(binding, arguments)
-        return (
-            immediate_bytes(*self._immediate, arguments[self._immediate[0].name]) if self._immediate else b""
-        )
+        if self._immediate is None:
+            return b""
+        binding, size = self._immediate
+        return immediate_bytes(binding, size, arguments[binding.name])
 
     def _call(self, arguments: dict[str, Any]) -> Call:
         pairs = self.shader.sampled_pairs
@@ -170,7 +172,8 @@ class Kernel:
         device = self.device
         kernel = self._split if parts else self
         pipeline = kernel._pipeline
-        regions = tuple(map(call.bind().__getitem__, self._ports))
+        bound_to = call.bind()
+        regions = tuple(bound_to[port] for port in self._ports)
         images = call.bind_images()
         work = call.before
         printed: tuple[Region, ...] = ()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.device.batch import check_host_write, read_on_host
+from shaderir.device.batch import note_upload, read_on_host
 from shaderir.host.textures import Levels, SamplerState, TextureLayout, new_contents
 from shaderir.vk_runtime.regions import Span
 
@@ -58,7 +58,7 @@ class DeviceTexture:
         self._fill(new_contents(self._layout, data))
 
     def _fill(self, levels: Levels) -> None:
-        check_host_write(self)
+        note_upload()
         self.device._context.write_image(self._image, levels)
         if self._layout.samples > 1:
             self._multisampled_texels = levels[0].copy()

@@ -19,11 +19,12 @@ def grid_of(counts: Any, what: str = "workgroups") -> Grid:
             grid = (operator.index(counts),)
     except TypeError:
         grid = ()
-    if not 1 <= len(grid) <= 3 or min(grid) < 0 or max(grid) >> 32:
+    if not 1 <= len(grid) <= 3 or min(grid) < 0 or max(grid) >= 1 << 32:
         raise ArgumentError(
             f"{what} are counted by one to three whole numbers below 2**32, not by {counts!r}"
         )
-    return (*grid, 1, 1)[:3]  # type: ignore[return-value]
+    x, y, z, *_ = *grid, 1, 1
+    return x, y, z
 
 
 def grid_for_threads(threads: Any, workgroup_size: Grid) -> Grid:

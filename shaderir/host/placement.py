@@ -140,6 +140,7 @@ def _holds_u8_values(type_: Type, shape: Shape) -> bool:
 
 
 def _in_place(leaf: Leaf, outer: Shape) -> bool:
+    """Whether the field lies in the buffer as it does in a host array with the strides `outer`."""
     axes = zip(leaf.shape, leaf.strides, outer + leaf.host_strides, strict=True)
     return leaf.offset == leaf.host_offset and all(size == 1 or a == b for size, a, b in axes)
 
@@ -226,6 +227,7 @@ def _has_padding(type_: Type) -> bool:
 def _flat(
     name: str, type_: Type, dtype: np.dtype[Any], shape: Shape, least: int, wanted: np.dtype[Any] = BYTE
 ) -> Placement:
+    """For an array that is the buffer's scalars or bytes in order. It must hold `least` bytes."""
     count = math.prod(shape)
     if count * dtype.itemsize < least:
         unit = "bytes" if dtype == BYTE else f"{wanted} values"
@@ -237,6 +239,7 @@ def _flat(
 
 
 def _check_whole_elements(name: str, type_: Type, scalar: Scalar, shape: Shape) -> None:
+    """Refuses a flat array that would end in the middle of an element of the runtime-sized array."""
     if not (tail := runtime_array(type_)):
         return
     header, width = tail[0] // size_of(scalar), stride_of(tail[1]) // size_of(scalar)

@@ -45,7 +45,8 @@ _SCALARS = (BOOL, I32, U32, F32, F16, I64, U64, F64, I16, U16, I8, U8)  # In the
 
 def type_code(type_: Type) -> int:
     """One hexadecimal digit for the scalar type, and above it one for each size."""
-    return _SCALARS.index(scalar_of(type_)) + sum(size << 4 * i for i, size in enumerate(shape_of(type_), 1))
+    sizes = sum(size << (4 * digit) for digit, size in enumerate(shape_of(type_), start=1))
+    return sizes + _SCALARS.index(scalar_of(type_))
 
 
 class PrintedLine(NamedTuple):
@@ -72,11 +73,14 @@ class Printed:
         self.dropped = 0
 
     def __str__(self) -> str:
-        lines = f"{self.dropped} more line{'s were' if self.dropped > 1 else ' was'}"
-        overflow = f"print: the buffer is full, and {lines} dropped"
-        return "\n".join([*map(str, self.lines), *[overflow] * bool(self.dropped)])
+        shown = [str(line) for line in self.lines]
+        if self.dropped:
+            lines = "lines were" if self.dropped > 1 else "line was"
+            shown.append(f"print: the buffer is full, and {self.dropped} more {lines} dropped")
+        return "\n".join(shown)
 
 
+# Where this thread's lines go, if not to standard output, and the size of the buffer for a dispatch.
 _capture: ContextVar[tuple[Printed | None, int]] = ContextVar("capture", default=(None, _DEFAULT_BYTES))
 
 
@@ -104,7 +108,8 @@ class PrintBuffer(NamedTuple):
         return _capture.get()[1]
 
     def decode(self, data: bytes | NDArray[np.uint8]) -> Printed:
-        words, printed, start = np.frombuffer(bytes(data), "<u4"), Printed(), _BUFFER_HEAD
+        words = np.frombuffer(bytes(data), "<u4")
+        printed, start = Printed(), _BUFFER_HEAD
         printed.dropped = int(words[1])
         while start + RECORD_HEAD <= len(words) and words[start]:
             length, line, x, y, z = words[start : start + RECORD_HEAD].tolist()
@@ -124,10 +129,12 @@ class PrintBuffer(NamedTuple):
 
 
 def _values(words: NDArray[np.uint32]) -> Iterator[Any]:
+    """The arguments in one record."""
     while len(words):
         code = int(words[0])
-        shape = [size for size in (code >> 4 & 15, code >> 8) if size]
-        scalar = _SCALARS[code & 15] if code & 15 < len(_SCALARS) else None
+        scalar_code, sizes = code & 0xF, (code >> 4 & 0xF, code >> 8)
+        shape = [size for size in sizes if size]
+        scalar = _SCALARS[scalar_code] if scalar_code < len(_SCALARS) else None
         words_each = 2 if scalar and scalar.bits == 64 else 1
         end = 1 + words_each * math.prod(shape)
         if scalar is None or end > len(words):

@@ -7,6 +7,7 @@ from shaderir.core.target import Target
 from shaderir.ir import IRError
 from shaderir.spirv_format.grammar import MAGIC, NUMBERS, extension_for
 from shaderir.spirv_format.grammar import enumerant as enumerant
+from shaderir.spirv_format.vulkan import CAPABILITIES
 
 SPEC = NUMBERS
 _OPCODES = NUMBERS["Op"]
@@ -17,38 +18,6 @@ _LIMITS = {
     "variables in a module": 65_535,
     "indices in one access": 255,
     "levels of control flow": 1023,
-}
-
-# What a device must offer for each capability, in the words of `Shader.features`.
-_FEATURES: dict[str, str | None] = {
-    **{name: f"shader{name}" for name in ("Int8", "Int16", "Int64", "Float16", "Float64")},
-    "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
-    "UniformAndStorageBuffer8BitAccess": "uniformAndStorageBuffer8BitAccess",
-    "StoragePushConstant8": "storagePushConstant8",
-    "StorageBuffer16BitAccess": "storageBuffer16BitAccess",
-    "UniformAndStorageBuffer16BitAccess": "uniformAndStorageBuffer16BitAccess",
-    "StoragePushConstant16": "storagePushConstant16",
-    "GroupNonUniform": "subgroupBasic",
-    "GroupNonUniformVote": "subgroupVote",
-    "GroupNonUniformArithmetic": "subgroupArithmetic",
-    "GroupNonUniformBallot": "subgroupBallot",
-    "GroupNonUniformShuffle": "subgroupShuffle",
-    "GroupNonUniformShuffleRelative": "subgroupShuffleRelative",
-    "GroupNonUniformQuad": "subgroupQuad",
-    "ClipDistance": "shaderClipDistance",
-    "CullDistance": "shaderCullDistance",
-    "DrawParameters": "shaderDrawParameters",
-    "MultiView": "multiview",
-    "DemoteToHelperInvocation": "shaderDemoteToHelperInvocation",
-    "Geometry": "geometryShader",
-    "SampleRateShading": "sampleRateShading",
-    **dict.fromkeys(("Sampled1D", "Image1D", "ImageQuery"), None),  # Every device has these.
-    "SampledCubeArray": "imageCubeArray",
-    "StorageImageExtendedFormats": "shaderStorageImageExtendedFormats",
-    "StorageImageReadWithoutFormat": "shaderStorageImageReadWithoutFormat",
-    "StorageImageWriteWithoutFormat": "shaderStorageImageWriteWithoutFormat",
-    "VulkanMemoryModel": "vulkanMemoryModel",
-    "CooperativeMatrixKHR": "cooperativeMatrix",
 }
 
 
@@ -94,8 +63,7 @@ class Writer:
 
     def require(self, capability: str) -> None:
         self.capabilities.add(capability)
-        if feature := _FEATURES[capability]:
-            self.features.add(feature)
+        self.features.update(CAPABILITIES[capability][:1])
 
     def name(self, id_: int, name: str | None) -> None:
         if self.debug and name:

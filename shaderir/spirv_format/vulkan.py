@@ -7,12 +7,13 @@ def _each(pattern: str, *parts: str) -> tuple[str, ...]:
 
 _ALWAYS_ALLOWED = (
     *("Matrix", "Shader", "InputAttachment", "Sampled1D", "Image1D", "SampledBuffer", "ImageBuffer"),
-    *("ImageQuery", "DerivativeControl", "StorageImageExtendedFormats", "DeviceGroup"),
+    *("ImageQuery", "DerivativeControl", "DeviceGroup"),
 )
 # Their feature is "shader" and then the capability's name.
 _PREFIXED = (
     *("Int8", "Int16", "Int64", "Float16", "Float64", "ImageGatherExtended", "FloatControls2"),
     *("StorageImageReadWithoutFormat", "StorageImageWriteWithoutFormat", "DemoteToHelperInvocation"),
+    *("ClipDistance", "CullDistance", "DrawParameters", "StorageImageExtendedFormats"),
     *(
         f"{descriptor}Array{indexing}Indexing"
         for descriptor in ("UniformBuffer", "StorageBuffer", "SampledImage", "StorageImage")
@@ -25,7 +26,7 @@ _SAME_NAME = (
     *("StorageBuffer16BitAccess", "UniformAndStorageBuffer16BitAccess", "StoragePushConstant16"),
     *("VulkanMemoryModel", "VulkanMemoryModelDeviceScope", "VariablePointers"),
     *("VariablePointersStorageBuffer", "ImageCubeArray", "RuntimeDescriptorArray"),
-    *("ShaderSMBuiltinsNV", "CooperativeMatrixKHR"),
+    *("ShaderSMBuiltinsNV", "CooperativeMatrixKHR", "SampleRateShading"),
     *_each("WorkgroupMemoryExplicitLayout{}KHR", "", "8BitAccess", "16BitAccess"),
     *_each("ComputeDerivativeGroup{}KHR", "Quads", "Linear"),
     *_each("CooperativeMatrix{}NV", "Reductions", "Conversions", "PerElementOperations"),
@@ -45,7 +46,7 @@ FLOAT_CONTROLS = (
     ),
 )
 
-# For each capability that a compute shader can use here: the features or extensions of which it needs one.
+# For each capability that we emit or can enable: the features or extensions of which it needs one.
 CAPABILITIES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_ALWAYS_ALLOWED, ()),
     **dict.fromkeys(_DOT_PRODUCTS, ("shaderIntegerDotProduct",)),
@@ -68,11 +69,13 @@ CAPABILITIES: dict[str, tuple[str, ...]] = {
     "Float8EXT": ("shaderFloat8",),
     "Float8CooperativeMatrixEXT": ("shaderFloat8CooperativeMatrix",),
     "FMAKHR": _each("shaderFmaFloat{}", "32", "16", "64"),
+    "Geometry": ("geometryShader",),
     "GroupNonUniformRotateKHR": ("shaderSubgroupRotate",),
     "Groups": ("VK_AMD_shader_ballot",),
     "Int64Atomics": _each("shader{}Int64Atomics", "Buffer", "Shared"),
     "IntegerFunctions2INTEL": ("shaderIntegerFunctions2",),
     "MinLod": ("shaderResourceMinLod",),
+    "MultiView": ("multiview",),
     "PhysicalStorageBufferAddresses": ("bufferDeviceAddress",),
     "QuadControlKHR": ("shaderQuadControl",),
     "ReplicatedCompositesEXT": ("shaderReplicatedComposites",),

@@ -149,8 +149,8 @@ def test_what_the_device_lacks_is_refused_by_name(device, glsl, monkeypatch):
     )
     with pytest.raises(UnsupportedError, match="shaderFloat64 for the SPIR-V capability Float64"):
         device.kernel(doubles)
-    with pytest.raises(UnsupportedError, match="capability Geometry, which shaderir does not enable"):
-        device.kernel(doubles[:20] + struct.pack("<2I", 2 << 16 | 17, 2) + doubles[20:])
+    with pytest.raises(UnsupportedError, match="capability Tessellation, which shaderir does not enable"):
+        device.kernel(doubles[:20] + struct.pack("<2I", 2 << 16 | 17, 3) + doubles[20:])
     amd = "layout(binding = 0) buffer X { float x; }; void main() { x = mid3(x, 1, 2); }"
     with pytest.raises(UnsupportedError, match="VK_AMD_shader_trinary_minmax"):
         device.kernel(glsl(amd, "AMD_shader_trinary_minmax"))
