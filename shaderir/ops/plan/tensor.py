@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shaderir.host import strides as views
 from shaderir.host.strides import Shape
@@ -20,6 +20,7 @@ class Tensor(NamedTuple):
     offset: int
     dtype: DType
     constant: bool = False  # The same in every run, so work on it alone is done once.
+    loader: Any = None  # The `Loader` that stands in for a buffer. Only a factor of a product has one.
 
     @property
     def ndim(self) -> int:
@@ -39,7 +40,7 @@ class Tensor(NamedTuple):
         return views.is_contiguous(self.shape, self.strides, 1)
 
     def viewed(self, shape: Sequence[int], strides: Sequence[int]) -> Tensor:
-        return Tensor(self.buffer, tuple(shape), tuple(strides), self.offset, self.dtype, self.constant)
+        return Tensor(self.buffer, tuple(shape), tuple(strides), *self[3:])
 
     def permuted(self, axes: Sequence[int]) -> Tensor:
         return self.viewed([self.shape[a] for a in axes], [self.strides[a] for a in axes])

@@ -14,10 +14,13 @@ from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k
 from shaderir.ops.library.matmul.variants import Variant, matrix_unit, subgroup_size, threads
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import kernel_source
+from shaderir.ops.plan.loader import LoaderCode
 from shaderir.ops.plan.params import Struct
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 
+IN_PLACE = Path(__file__).with_name("matmul_in_place.wgsl")
 _WIDE = 4
+_NEITHER = 2  # As LOADED, where A is 0 and B is 1.
 _PACKED_ROWS = 8  # That one workgroup of matmul_pack.wgsl copies.
 _SUM_THREADS = 64
 _PACK_FROM_BYTES = 2**18  # A smaller matrix stays in a CPU's cache however it lies.
@@ -88,6 +91,8 @@ def dispatch_sum(p: PlanBuilder, product: Product) -> None:
 
 def _in_quads(tensor: Tensor, axis: int) -> bool:
     """Whether the tensor lies in whole, aligned groups of four elements along the axis."""
+    if tensor.loader and not tensor.loader.in_quads:
+        return False
     others = [s for i, s in enumerate(tensor.strides) if i != axis % tensor.ndim and tensor.shape[i] > 1]
     return tensor.strides[axis] == 1 and not any(
         n % _WIDE for n in (tensor.shape[axis], tensor.offset, *others)
@@ -104,7 +109,7 @@ def _panels(p: PlanBuilder, variant: Variant, product: Product) -> tuple[Tensor,
     pays = scattered and m >= _PACK_FROM_TILES * rows
     batch = [length if stride else 1 for length, stride in zip(product.batch, b.strides, strict=False)]
     shape = (*batch, ceil_div(n, columns), k, columns)
-    if not (pays or b.constant) or prod(shape) * b.dtype.itemsize > p.binding_bytes:
+    if b.loader or not (pays or b.constant) or prod(shape) * b.dtype.itemsize > p.binding_bytes:
         return None
     panels = p.temporary(shape, b.dtype)
     source = b.viewed((*batch, 1, n, k), b.strides)
@@ -136,32 +141,46 @@ def _dispatch(
         }
     if product.epilogue:
         prelude["enables"] = (*prelude.get("enables", ()), *product.epilogue.enables)
+    loaded, loader = _loader_code(p, product)
     kernel = kernel_source(
         _FILES[name],
         _FILES["common"],
+        *(loader.files if loader else [IN_PLACE]),
         generated=_generated(product),
+        LOADED=loaded,
         T=WgslType(product.factor_dtype),
         Acc=WgslType(product.sums),
         Out=in_memory(out.dtype),
         RANK=max(len(product.batch), 1),
         **prelude,
+        **(loader.prelude if loader else {}),
     )
     size = settings.get("SUBGROUP")
+    in_buffers = {name: factor for name, factor in factors.items() if not factor.loader}
     p.dispatch(
         kernel,
         workgroups,
-        _params(p, product),
-        reads=factors | _operands(product),
+        _params(p, product, loader),
+        reads={**in_buffers, **_operands(product), **(loader.reads if loader else {})},
         writes={"c": out},
         subgroup_size=size if size in p.info.subgroup_sizes else None,
     )
+
+
+def _loader_code(p: PlanBuilder, product: Product) -> tuple[int, LoaderCode | None]:
+    """Which factor comes through a loader, and what that adds to the dispatch."""
+    for index, factor in enumerate((product.a, product.b)):
+        if factor.loader:
+            rows, _ = factor.loader.located(factor)
+            return index, factor.loader.code(p, rows)
+    return _NEITHER, None
 
 
 def _operands(product: Product) -> dict[str, Tensor]:
     return {f"operand{i}": operand for i, operand in enumerate(product.operands)}
 
 
-def _params(p: PlanBuilder, product: Product) -> Struct:
+def _params(p: PlanBuilder, product: Product, loader: LoaderCode | None) -> Struct:
     def per_batch_axis(values: Shape) -> Shape | list[int]:
         """A vec2u where that is enough, because an array would keep `params` out of push constants."""
         return (*values, 0, 0)[:2] if len(values) <= 2 else list(values)
@@ -169,7 +188,8 @@ def _params(p: PlanBuilder, product: Product) -> Struct:
     def view(tensor: Tensor) -> Struct:
         row, column, depth = tensor.strides[M:]
         batch = per_batch_axis(tensor.strides[:M])
-        return Struct("View", offset=p.offset(tensor), row=row, column=column, depth=depth, batch=batch)
+        offset = tensor.loader.located(tensor)[1] if tensor.loader else p.offset(tensor)
+        return Struct("View", offset=offset, row=row, column=column, depth=depth, batch=batch)
 
     m, n, k = product.sizes
     tensors = {"a": product.a, "b": product.b, "c": product.out} | _operands(product)
@@ -182,11 +202,12 @@ def _params(p: PlanBuilder, product: Product) -> Struct:
         batch=per_batch_axis(product.batch),
         **{name: view(tensor) for name, tensor in tensors.items()},
         **(product.epilogue.fields if product.epilogue else {}),
+        **({"loader": loader.params} if loader else {}),
     )
 
 
 def _generated(product: Product) -> str:
-    """What matmul_common.wgsl leaves to the product: `mad`, `finish`, the epilogue and its operands."""
+    """What matmul_common.wgsl leaves to the product: `word`, `mad`, `finish`, and the epilogue."""
     epilogue, operands = product.epilogue, _operands(product)
     bindings = [
         f"@group(0) @binding({binding}) var<storage> {name}: array<{in_memory(operand.dtype)}>;"
@@ -195,8 +216,14 @@ def _generated(product: Product) -> str:
     loaded = [f"{name}[locate(params.{name}, matrix, row, column)]" for name in operands]
     mad = "fma(x, y, z)" if product.sums.kind == "f" else "x * y + z"
     result = epilogue.call(loaded, own="sum") if epilogue else "sum"
+    a_word = "load(index)" if product.a.loader else "vec4<AElement>(a[index / A_WIDTH])"
+    b_word = "load(index)" if product.b.loader else "vec4<BElement>(b[index / B_WIDTH])"
     parts = [
         "\n".join(bindings),
+        wgsl_function(
+            "word(operand: u32, index: u32) -> vec4<T>",
+            [f"if operand == A {{ return vec4<T>({a_word}); }}", f"return vec4<T>({b_word});"],
+        ),
         wgsl_function("mad(x: vec4<Acc>, y: vec4<Acc>, z: vec4<Acc>) -> vec4<Acc>", [f"return {mad};"]),
         wgsl_function(
             "finish(sum: Acc, matrix: u32, row: u32, column: u32) -> Out", [f"return Out({result});"]

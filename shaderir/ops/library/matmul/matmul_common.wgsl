@@ -4,8 +4,12 @@
 // Out are the types of the sums and the result. AWord and BWord are an element, or a vec4 of them where
 // the operand can be read four at a time; A_WIDTH and B_WIDTH say which. RANK counts the batch axes.
 //
-// Generated: `mad`; `finish`, which applies the epilogue; and `params`, with m, n, k, the count and
-// shape of the matrices, and a View of each tensor. A View is the tensor's offset and its strides along
+// An element's index is `locate_lines` of its row or column plus `along` of its k, and `word` reads it.
+// Kernels find elements in no other way, for one factor, LOADED, may come through a loader (plan/loader.py).
+// The loader's `map_lines` and `map_steps` then change the two parts of the index, and its `load` is `word`.
+//
+// Generated: `word`; `mad`; `finish`, which applies the epilogue; and `params`, with m, n, k, the count
+// and shape of the matrices, and a View of each tensor. A View is the tensor's offset and its strides along
 // `row`, `column`, `depth` and each `batch` axis, with 0 for an axis that it lacks.
 
 const A = 0u;
@@ -16,10 +20,6 @@ const QUAD = vec4u(0, 1, 2, 3);
 @group(0) @binding(0) var<storage> a: array<AWord>;
 @group(0) @binding(1) var<storage> b: array<BWord>;
 @group(0) @binding(2) var<storage, read_write> c: array<Out>;
-
-fn depth(operand: u32) -> u32 {
-    return select(params.a.depth, params.b.depth, operand == B);
-}
 
 // The index of a tensor's element at k = 0.
 fn locate(view: View, matrix: u32, row: u32, column: u32) -> u32 {
@@ -33,19 +33,31 @@ fn locate(view: View, matrix: u32, row: u32, column: u32) -> u32 {
     return index + row * view.row + column * view.column;
 }
 
-// Where four rows of A, or four columns of B, start. Those past the edge repeat the last one.
-fn locate_lines(operand: u32, matrix: u32, lines: vec4u) -> vec4u {
+fn corner_of(operand: u32, matrix: u32) -> u32 {
     if operand == A {
-        return locate(params.a, matrix, 0, 0) + min(lines, vec4(params.m - 1)) * params.a.row;
+        return locate(params.a, matrix, 0, 0);
     }
-    return locate(params.b, matrix, 0, 0) + min(lines, vec4(params.n - 1)) * params.b.column;
+    return locate(params.b, matrix, 0, 0);
 }
 
-fn word(operand: u32, index: u32) -> vec4<T> {
-    if operand == A {
-        return vec4<T>(vec4<AElement>(a[index / A_WIDTH]));
+// Where four rows of A, or four columns of B, start. Those past the edge repeat the last one.
+fn locate_lines(operand: u32, matrix: u32, lines: vec4u) -> vec4u {
+    let last = select(params.m, params.n, operand == B) - 1;
+    let stride = select(params.a.row, params.b.column, operand == B);
+    let starts = corner_of(operand, matrix) + min(lines, vec4(last)) * stride;
+    if operand == LOADED {
+        return map_lines(starts);
     }
-    return vec4<T>(vec4<BElement>(b[index / B_WIDTH]));
+    return starts;
+}
+
+// How far four steps of k lie from the start of any line.
+fn along(operand: u32, matrix: u32, ks: vec4u) -> vec4u {
+    let offsets = ks * select(params.a.depth, params.b.depth, operand == B);
+    if operand == LOADED {
+        return map_steps(corner_of(operand, matrix), offsets);
+    }
+    return offsets;
 }
 
 fn element(operand: u32, index: u32) -> Acc {

@@ -21,6 +21,10 @@ fn own(lane: u32, low: vec4u, high: vec4u) -> Acc {
     return Acc(select(quad(B, plain(low)), quad(B, plain(high)), lane >= 4)[lane % 4]);
 }
 
+fn along_b(matrix: u32, k: u32) -> u32 {
+    return select(along(B, matrix, vec4(k)).x, k * TILE_N, PACKED);
+}
+
 @compute @workgroup_size(LANES)
 fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lane: u32) {
     // A barrier makes llvmpipe compile the shader as a coroutine, whose range checks have no branches.
@@ -28,12 +32,10 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
 
     let first_row = tile.y * TILE_M;
     let first_column = tile.x * TILE_N;
-    let a_step = params.a.depth;
-    let b_step = select(params.b.depth, TILE_N, PACKED);
     let panel = locate(params.b, tile.z, 0, first_column);
     var rows: array<u32, TILE_M>;
     for (var i = 0u; i < TILE_M; i++) {
-        rows[i] = locate(params.a, tile.z, min(first_row + i, params.m - 1), 0);
+        rows[i] = locate_lines(A, tile.z, vec4(first_row + i)).x;
     }
     var columns: array<vec4u, TILE_N / 4>;
     for (var j = 0u; j < TILE_N / 4; j++) {
@@ -46,15 +48,15 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
     for (var k = 0u; k < whole; k += TILE_K) {
         var right: array<vec4<Acc>, TILE_K * SPANS>;
         for (var step = 0u; step < TILE_K; step++) {
-            let along = (k + step) * b_step;
+            let offset = along_b(tile.z, k + step);
             for (var j = 0u; j < 4 * SPANS; j++) {
-                let value = own(lane, columns[2 * j] + along, columns[2 * j + 1] + along);
+                let value = own(lane, columns[2 * j] + offset, columns[2 * j + 1] + offset);
                 right[step * SPANS + j / 4][j % 4] = value;
             }
         }
         for (var i = 0u; i < TILE_M; i++) {
             for (var step = 0u; step < TILE_K; step += 4) {
-                let left = vec4<Acc>(quad(A, plain(rows[i] + (k + step + QUAD) * a_step)));
+                let left = vec4<Acc>(quad(A, plain(rows[i] + along(A, tile.z, k + step + QUAD))));
                 for (var j = 0u; j < SPANS; j++) {
                     for (var s = 0u; s < 4; s++) {
                         let at = i * SPANS + j;
@@ -72,13 +74,13 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
         let row = first_row + at / SPANS;
         let offsets = at % SPANS * SPAN + QUAD * LANES + lane;
         var sum = results[at];
-        let a_line = locate(params.a, tile.z, row, 0);
+        let a_line = locate_lines(A, tile.z, vec4(row)).x;
         let b_lines = select(locate_lines(B, tile.z, first_column + offsets), panel + offsets, PACKED);
         // The last few steps. Without this loop llvmpipe unrolls the outer one, and compiles far longer.
         for (var k = whole; k < params.k; k++) {
-            let bs = b_lines + k * b_step;
+            let bs = b_lines + along_b(tile.z, k);
             let right = vec4(element(B, bs.x), element(B, bs.y), element(B, bs.z), element(B, bs.w));
-            sum = mad(vec4(element(A, a_line + k * a_step)), right, sum);
+            sum = mad(vec4(element(A, a_line + along(A, tile.z, vec4(k)).x)), right, sum);
         }
         for (var j = 0u; j < 4; j++) {
             store(tile.z, row, first_column + offsets[j], sum[j]);

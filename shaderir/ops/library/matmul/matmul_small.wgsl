@@ -13,11 +13,12 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     let a_lines = locate_lines(A, matrix, first_row + min(QUAD, vec4(TILE_M - 1)));
-    let b_line = locate(params.b, matrix, 0, column);
-    let steps = vec2(params.a.depth, params.b.depth);
+    let b_line = locate_lines(B, matrix, vec4(column)).x;
     var sums = vec4<Acc>();
     for (var k = 0u; k < params.k; k++) {
-        sums = mad(vec4<Acc>(quad(A, a_lines + k * steps[A])), vec4(element(B, b_line + k * steps[B])), sums);
+        let left = quad(A, a_lines + along(A, matrix, vec4(k)));
+        let right = element(B, b_line + along(B, matrix, vec4(k)).x);
+        sums = mad(vec4<Acc>(left), vec4(right), sums);
     }
     for (var i = 0u; i < TILE_M; i++) {
         store(matrix, first_row + i, column, sums[i]);

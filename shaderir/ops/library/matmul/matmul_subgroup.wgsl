@@ -45,12 +45,12 @@ fn place(thread: u32, load: u32) -> Place {
     return Place(operand, select(in_run, run, ALONG_K[operand]), select(run, in_run, ALONG_K[operand]), index);
 }
 
-fn fetch(thread: u32, lines: array<vec4u, LOADS>, k: u32) -> array<vec4<T>, LOADS> {
+fn fetch(thread: u32, matrix: u32, lines: array<vec4u, LOADS>, k: u32) -> array<vec4<T>, LOADS> {
     var fetched: array<vec4<T>, LOADS>;
     for (var load = 0u; load < LOADS; load++) {
         let at = place(thread, load);
-        let along = min(k + at.steps, vec4(params.k - 1)) * depth(at.operand);
-        fetched[load] = quad(at.operand, lines[load] + along);
+        let ks = min(k + at.steps, vec4(params.k - 1));
+        fetched[load] = quad(at.operand, lines[load] + along(at.operand, matrix, ks));
     }
     return fetched;
 }
@@ -85,14 +85,14 @@ fn main(
     }
 
     var sums: array<array<Result, PART_N / UNIT_N>, PART_M / UNIT_M>;
-    var fetched = fetch(thread, lines, 0);
+    var fetched = fetch(thread, tile.z, lines, 0);
     for (var k = 0u; k < params.k; k += TILE_K) {
         for (var load = 0u; load < LOADS; load++) {
             let at = place(thread, load);
             slices[at.index] = select(vec4<T>(), fetched[load], k + at.steps < vec4(params.k));
         }
         workgroupBarrier();
-        fetched = fetch(thread, lines, k + TILE_K);
+        fetched = fetch(thread, tile.z, lines, k + TILE_K);
         for (var step = 0u; step < TILE_K; step += UNIT_K) {
             var right: array<Right, PART_N / UNIT_N>;
             for (var j = 0u; j < PART_N / UNIT_N; j++) {

@@ -38,12 +38,12 @@ fn place(thread: u32, load: u32) -> Place {
     return Place(operand, thread % neighbours, run);
 }
 
-fn fetch(thread: u32, lines: array<vec4u, LOADS>, k: u32) -> array<vec4<T>, LOADS> {
+fn fetch(thread: u32, matrix: u32, lines: array<vec4u, LOADS>, k: u32) -> array<vec4<T>, LOADS> {
     var fetched: array<vec4<T>, LOADS>;
     for (var load = 0u; load < LOADS; load++) {
         let at = place(thread, load);
-        let along = min(k + at.step, params.k - 1) * depth(at.operand);
-        fetched[load] = quad(at.operand, lines[load] + along);
+        let ks = vec4(min(k + at.step, params.k - 1));
+        fetched[load] = quad(at.operand, lines[load] + along(at.operand, matrix, ks));
     }
     return fetched;
 }
@@ -73,10 +73,10 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thr
 
     var sums: array<array<vec4<Acc>, PART_N / 4>, PART_M>;
     var buffer = 0u;
-    stash(thread, fetch(thread, lines, 0), 0, buffer);
+    stash(thread, fetch(thread, tile.z, lines, 0), 0, buffer);
     for (var k = 0u; k < params.k; k += TILE_K) {
         workgroupBarrier();
-        let fetched = fetch(thread, lines, k + TILE_K);
+        let fetched = fetch(thread, tile.z, lines, k + TILE_K);
         for (var step = 0u; step < TILE_K; step++) {
             var right: array<vec4<Acc>, PART_N / 4>;
             for (var j = 0u; j < PART_N / 4; j++) {

@@ -14,9 +14,9 @@ const NEXT_SLICE = select(TILE_N, 1u, B_ALONG_K);
 var<workgroup> partial: array<array<vec4<Acc>, THREADS>, TILE_M>;
 
 // Past the end of k both factors are zero, for zero times infinity would be NaN.
-fn masked(operand: u32, lines: vec4u, k: u32) -> vec4<Acc> {
+fn masked(operand: u32, matrix: u32, lines: vec4u, k: u32) -> vec4<Acc> {
     let ks = k + K_IN_QUAD;
-    let loaded = quad(operand, lines + min(ks, vec4(params.k - 1)) * depth(operand));
+    let loaded = quad(operand, lines + along(operand, matrix, min(ks, vec4(params.k - 1))));
     return select(vec4<Acc>(), vec4<Acc>(loaded), ks < vec4(params.k));
 }
 
@@ -30,12 +30,13 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thr
     for (var first = 0u; first < params.k; first += UNROLL * TILE_K * STEPS) {
         var right: array<vec4<Acc>, UNROLL>;
         for (var u = 0u; u < UNROLL; u++) {
-            right[u] = masked(B, b_lines, first + (u * TILE_K + slice) * STEPS);
+            right[u] = masked(B, tile.z, b_lines, first + (u * TILE_K + slice) * STEPS);
         }
         for (var i = 0u; i < TILE_M; i++) {
             let a_lines = locate_lines(A, tile.z, vec4(tile.y * TILE_M + i));
             for (var u = 0u; u < UNROLL; u++) {
-                sums[i] = mad(masked(A, a_lines, first + (u * TILE_K + slice) * STEPS), right[u], sums[i]);
+                let left = masked(A, tile.z, a_lines, first + (u * TILE_K + slice) * STEPS);
+                sums[i] = mad(left, right[u], sums[i]);
             }
         }
     }
