@@ -12,14 +12,15 @@ from shaderir import ir, transforms
 from shaderir.core.errors import ArgumentError
 from shaderir.core.headroom import Headroom
 from shaderir.core.layout import size_of
-from shaderir.core.types import Array, Pointer, Space, Struct, Type, is_handle
+from shaderir.core.types import Array, Pointer, Sampler, Space, Struct, Type, is_handle
 from shaderir.host.faults import CheckError, Kind, Triple
 from shaderir.host.placement import size_for
 from shaderir.host.prints import BUFFER_NAME
+from shaderir.host.textures import sampler_state
 from shaderir.interpreter import arithmetic, subgroup_matrices, synchronization, textures  # noqa: F401 (rules)
 from shaderir.interpreter.control import Join
 from shaderir.interpreter.hindsight import Hindsight, ReadMatters
-from shaderir.interpreter.images import bound_handle
+from shaderir.interpreter.images import bound_handle, sampler_bytes
 from shaderir.interpreter.lanes import Lanes
 from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import assemble
@@ -36,7 +37,8 @@ from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first, defined_values
 
 # Passes may rename and retype a buffer, but its group and binding stay. An immediate has neither.
-Place: TypeAlias = tuple[int | None, int | None]
+# A sampler that is combined with a texture is at that one's place with the word "sampler" added.
+Place: TypeAlias = tuple[int | str | None, ...]
 Buffers: TypeAlias = Mapping[Place, NDArray[np.uint8]]
 
 _BATCH_LANES = 4096  # Enough to make Python's share of the time small.
@@ -62,6 +64,8 @@ class Executable:
         (self._entry,) = module.entry_points
         if self._entry.subgroup_size is not None:
             options = options._replace(subgroup_size=checked_subgroup_size(self._entry.subgroup_size))
+        called = {inst.builtin for inst in module.walk() if isinstance(inst, ir.Builtin)}
+        options = options._replace(subgroup_barriers="__subgroupBarrier" in called)
         self.options = options
         self._atomics = [
             inst
@@ -79,7 +83,10 @@ class Executable:
                 t.functions[function] = t.block(function.body)
         self._levels = headroom.levels + depth_through_calls(self._entry)
         self._returned, self._parameters = t.slot(self._entry), t.slots(self._entry.parameters)
-        self._buffers = [var for var in module.root if isinstance(var, ir.Var) and var.type.space.is_bound]
+        self._bound: dict[Place, list[ir.Var]] = {}
+        for var in module.root:
+            if isinstance(var, ir.Var) and var.type.space.is_bound:
+                self._bound.setdefault(_place_of(var), []).append(var)
 
     @property
     def suits_large_grids(self) -> bool:
@@ -102,7 +109,7 @@ class Executable:
         for number in range(self.options.schedules):
             self._compare(Schedule(number), grid, contents, inputs)
         for var, data in contents.items():
-            if (given := buffers[var.group, var.binding]) is not data:
+            if (given := buffers.get(_place_of(var), data)) is not data:
                 given[:] = data[: len(given)]
         return run
 
@@ -116,12 +123,15 @@ class Executable:
         if (count := math.prod(grid)) > MOST_WORKGROUPS:
             raise ArgumentError(f"the interpreter runs at most {MOST_WORKGROUPS:,} workgroups, not {count:,}")
         contents = {}
-        for var in self._buffers:
-            if (var.group, var.binding) not in buffers:
+        for place, (var, *_) in self._bound.items():
+            if place not in buffers and "sampler" not in place:
                 raise ArgumentError(f"nothing is bound to '{var.name}'")
-            data = buffers[var.group, var.binding]
+            data = buffers[place] if place in buffers else sampler_bytes(sampler_state({}))
             # A pass may have rounded a buffer's size up.
-            missing = size_for(var.type.store, 1) - len(data) if var.type.space.host_shared else 0
+            sizes = [
+                size_for(each.type.store, 1) for each in self._bound[place] if each.type.space.host_shared
+            ]
+            missing = max(sizes, default=0) - len(data)
             contents[var] = np.pad(data, (0, missing)) if missing > 0 else data
         return contents
 
@@ -179,8 +189,11 @@ class Executable:
     ) -> None:
         initial = list(self._translator.initial)
         for var, data in contents.items():
-            bind = bound if var.type.space.host_shared else bound_handle
-            initial[self._translator.slot(var)] = bind(var, data, run)
+            sharing = self._bound[_place_of(var)]
+            is_buffer = var.type.space.host_shared
+            values = bound(sharing, data, run) if is_buffer else [bound_handle(v, data, run) for v in sharing]
+            for slot, value in zip(self._translator.slots(sharing), values, strict=True):
+                initial[slot] = value
         with Headroom(self._levels):
             for workgroups in batches:
                 if schedule:
@@ -211,6 +224,11 @@ class Executable:
 
 def _batches(workgroups: Sequence[int] | Lanes, size: int) -> Iterator[Lanes]:
     return (np.array(workgroups[start : start + size], np.int64) for start in range(0, len(workgroups), size))
+
+
+def _place_of(var: ir.Var) -> Place:
+    is_combined = var.aliased and isinstance(var.type.store, Sampler)
+    return (var.group, var.binding, "sampler") if is_combined else (var.group, var.binding)
 
 
 def _is_writable(var: ir.Var) -> bool:

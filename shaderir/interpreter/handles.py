@@ -1,6 +1,7 @@
 """The interpreter's textures, and a dispatch's arguments for texture and sampler variables."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.core.types import Sampler, Space
+from shaderir.core.types import Sampler, Space, Texture, TextureKind
 from shaderir.host import textures
 from shaderir.host.bindings import Binding, Interface
 from shaderir.host.textures import Levels, SamplerState, TextureLayout
@@ -65,7 +66,14 @@ class HandleValue:
         self.binding = binding
         self.texture: InterpretedTexture | None = None
         self.array: NDArray[Any] | None = None
+        self.sampler: HandleValue | None = None
         name = binding.name
+        if binding.combined and isinstance(value, tuple) and len(value) == 2:
+            compares = isinstance(binding.type, Texture) and binding.type.kind is TextureKind.DEPTH
+            value, self.sampler = (
+                value[0],
+                HandleValue(replace(binding, type=Sampler(compares), combined=False), value[1]),
+            )
         if isinstance(binding.type, Sampler):
             if not isinstance(value, InterpretedSampler):
                 raise ArgumentError(

@@ -123,7 +123,7 @@ class TexelHistory(History):
     def __init__(self, var: ir.Var, layout: TextureLayout, run: Run) -> None:
         self.layout = layout
         words = np.zeros(math.prod(layout.shape()[:-1]), U32.dtype)
-        super().__init__(Memory(var.name, Array(U32), words.view(np.uint8), var), Space.HANDLE, run.hindsight)
+        super().__init__(Memory(var.name, Array(U32), words.view(np.uint8), var), Space.HANDLE, run)
         self.barrier = "textureBarrier"
 
     def place_of(self, cell: int) -> str:

@@ -14,8 +14,13 @@ from shaderir.host.bindings import Interface
 from shaderir.host.faults import Kind
 from shaderir.host.grids import grid_for_threads, grid_of
 from shaderir.host.textures import sampler_state, texture_data
-from shaderir.interpreter.executable import Executable
-from shaderir.interpreter.handles import InterpretedSampler, InterpretedTexture, checked_arguments
+from shaderir.interpreter.executable import Executable, Place
+from shaderir.interpreter.handles import (
+    HandleValue,
+    InterpretedSampler,
+    InterpretedTexture,
+    checked_arguments,
+)
 from shaderir.interpreter.run import DEFAULT_CHECKS, OPTIONAL_CHECKS, Options, checked_subgroup_size
 from shaderir.interpreter.schedules import MOST_SCHEDULES
 from shaderir.ir import Module, Var
@@ -32,7 +37,10 @@ class InterpretedKernel:
         """Runs to the end. If a check fails, the arrays are left as they were."""
         grid, values = grid_of(workgroups), checked_arguments(self._interface, arguments)
         places = {binding.name: (binding.group, binding.binding) for binding in self.bindings}
-        buffers = {places[name]: value.pack() for name, value in values.items()}
+        buffers: dict[Place, Any] = {places[name]: value.pack() for name, value in values.items()}
+        for name, value in values.items():
+            if isinstance(value, HandleValue) and value.sampler:
+                buffers[*places[name], "sampler"] = value.sampler.pack()
         printed = self._executable.add_print_buffer(buffers)
         try:
             self._executable.run(grid, buffers)

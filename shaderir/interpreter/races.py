@@ -7,8 +7,13 @@ invocations do. That holds for any schedule, so the lockstep order in which we r
 A cell keeps its last write, its last read, and a rival read that is unordered with that one, from another
 workgroup if there has been any. A write that is unordered with some read is so with one of these two.
 Such a write is a fault only if the read's value matters, so it is kept for the next run: see `hindsight`.
+
+Shaders from SPIR-V add two things. A barrier of one subgroup orders only that subgroup's accesses. And an
+atomic may update a plain integer. That races with plain accesses as a write does, but not with atomics.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +22,10 @@ from shaderir.core.diagnostics import Diagnostic, note
 from shaderir.core.types import Space, Type
 from shaderir.host.faults import CheckError, Invocation
 from shaderir.interpreter import doubts
-from shaderir.interpreter.hindsight import Hindsight
 from shaderir.interpreter.lanes import Lanes, doubted
 from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import Cells, Memory, cell_size, cells_of, marks_by_cell, path_to, subdivide
+from shaderir.interpreter.run import Run
 from shaderir.ir import Instruction
 
 MOST_INVOCATIONS = 1 << 12  # In a workgroup.
@@ -28,8 +33,11 @@ MOST_WORKGROUPS = (1 << 24) - 1
 WHOLE_SUBGROUP = MOST_INVOCATIONS  # Added to its first lane's stamp: a matrix is no one lane's to access.
 _BARRIER = 1 << 13
 _WORKGROUP = 1 << 39
-_WRITE, _READ, _RIVAL = range(3)
+# A shader with subgroup barriers counts them in the low bits of the barriers' number, round and round.
+_SUBGROUP_BARRIERS = _BARRIER * 0xFF
+_WRITE, _READ, _RIVAL, _UPDATE, _RIVAL_UPDATE = range(5)
 _SCATTER = 0x2545F4914F6CDD1D  # Odd, so that multiplying by it loses no bits.
+_Test = Callable[[Lanes, Lanes], Lanes]
 
 
 def start_stamps(m: Machine) -> None:
@@ -39,7 +47,16 @@ def start_stamps(m: Machine) -> None:
 
 
 def pass_barrier(m: Machine, space: Space) -> None:
-    m.stamps[space] = m.stamps[space] + m.mask * _BARRIER
+    stamps = m.stamps[space]
+    if m.dispatch.options.subgroup_barriers:
+        stamps = stamps | m.mask * _SUBGROUP_BARRIERS
+    m.stamps[space] = stamps + m.mask * _BARRIER
+
+
+def pass_subgroup_barrier(m: Machine) -> None:
+    for space, stamps in m.stamps.items():
+        count = (stamps + m.mask * _BARRIER) & _SUBGROUP_BARRIERS
+        m.stamps[space] = stamps & ~_SUBGROUP_BARRIERS | count
 
 
 def _apart(stamps: Lanes, others: Lanes) -> Lanes:
@@ -49,6 +66,15 @@ def _apart(stamps: Lanes, others: Lanes) -> Lanes:
 def _unordered(stamps: Lanes, others: Lanes) -> Lanes:
     difference = stamps ^ others
     return ((difference >= _WORKGROUP) & (stamps != 0)) | ((difference < _BARRIER) & (difference != 0))
+
+
+def _unordered_in_subgroups(size: int, stamps: Lanes, others: Lanes) -> Lanes:
+    """For a shader with subgroup barriers, whose subgroups have this size."""
+    difference = stamps ^ others
+    is_ordered = (difference & _SUBGROUP_BARRIERS != 0) & (
+        difference & ~_SUBGROUP_BARRIERS & ~WHOLE_SUBGROUP < size
+    )
+    return _unordered(stamps & ~_SUBGROUP_BARRIERS, others & ~_SUBGROUP_BARRIERS) & ~is_ordered
 
 
 class _Access(NamedTuple):
@@ -71,18 +97,20 @@ class _LateWrites:
     def _keys(cells: Lanes, stamps: Lanes) -> tuple[Lanes, Lanes]:
         return cells * _SCATTER + stamps // _BARRIER, cells
 
-    def racing(self, cells: Lanes, stamps: Lanes) -> tuple[Lanes, Lanes]:
+    def racing(self, cells: Lanes, stamps: Lanes, unordered: _Test) -> tuple[Lanes, Lanes]:
         """For each of these reads, the stamp and site of a write that it races with. The stamp may be 0."""
         others, sites = np.zeros_like(stamps), np.zeros_like(stamps)
         for keys, (known, entries) in zip(self._keys(cells, stamps), self.tables, strict=True):
             entry = entries[np.searchsorted(known, keys).clip(max=len(known) - 1)]
-            races = (self.cells[entry] == cells) & _unordered(self.stamps[entry], stamps)
+            races = (self.cells[entry] == cells) & unordered(self.stamps[entry], stamps)
             others[races], sites[races] = self.stamps[entry[races]], self.sites[entry[races]]
         return others, sites
 
 
 class History:
-    def __init__(self, memory: Memory, space: Space, hindsight: Hindsight) -> None:
+    """`aliases` are the types of other variables in the same memory."""
+
+    def __init__(self, memory: Memory, space: Space, run: Run, aliases: tuple[Type, ...] = ()) -> None:
         assert memory.variable is not None
         self.name, self.type, self.size, self.variable = (
             memory.name,
@@ -92,13 +120,17 @@ class History:
         )
         self.space = space
         self.barrier = f"{space}Barrier"  # The one that orders these accesses.
-        self.cell_size = cell_size(memory.type)
+        self.unordered: _Test = _unordered
+        if run.options.subgroup_barriers:
+            self.unordered = partial(_unordered_in_subgroups, run.options.subgroup_size)
+        self.cell_size = min(map(cell_size, (memory.type, *aliases)))
         cells = len(memory.data) // self.cell_size
-        self.stamps = np.zeros((3, cells), np.int64)
-        self.sites = np.zeros((3, cells), np.int32)
+        self.stamps: Lanes = np.zeros((3, cells), np.int64)
+        self.sites: Lanes = np.zeros((3, cells), np.int32)
         self.instructions: dict[Instruction, int] = {}
         self.has_raced = False
         self.late_writes: _LateWrites | None = None
+        hindsight = run.hindsight
         if hindsight.knows_late_writes and (found := hindsight.late_writes.get(self.variable)):
             rows = [(where, stamps, np.full(len(where), self._site(inst))) for where, stamps, inst in found]
             self.late_writes = _LateWrites(*map(np.concatenate, zip(*rows, strict=True)))
@@ -153,6 +185,25 @@ class History:
                 value = doubted(value, marks_by_cell(type_, marks, self.cell_size))
         return value
 
+    def update(self, m: Machine, inst: Instruction, type_: Type, offsets: Lanes, swaps: bool) -> None:
+        """An atomic update of plain memory.
+
+        A loop of compare-and-swap starts from a plain read, whose value only has to be a guess. So an update
+        that `swaps` races only with earlier plain writes.
+        """
+        where, stamps = self._each_cell(cells_of(type_), *self.accessors(m, offsets))
+        self._check_write(m, inst, where, stamps, _WRITE)
+        if swaps:
+            return
+        self._check_reads(m, inst, where, stamps)
+        if not self.update_kinds:  # Few shaders need these two rows, so they are made on first use.
+            self.stamps, self.sites = (np.pad(rows, ((0, 2), (0, 0))) for rows in (self.stamps, self.sites))
+        self._keep_with_rival(where, stamps, self._site(inst), _UPDATE, _RIVAL_UPDATE)
+
+    @property
+    def update_kinds(self) -> range:
+        return range(_UPDATE, len(self.stamps))
+
     def accessors(self, m: Machine, offsets: Lanes) -> tuple[Lanes, Lanes]:
         """The offsets and stamps of the active lanes, or of enough of them to find every race."""
         stamps, each = m.active(m.stamps[self.space]), m.active(offsets)
@@ -164,62 +215,75 @@ class History:
     def _read(self, inst: Instruction, where: Lanes, stamps: Lanes) -> bool:
         """Keeps the reads, and says whether any may race."""
         site = self._site(inst)
+        self.has_raced |= any(
+            self.unordered(self.stamps[kind][where], stamps).any() for kind in self.update_kinds
+        )
         if (self.stamps[_READ][where] == stamps).all():  # A repeat races only if the first one did.
             self.sites[_READ][where] = site
             return self.has_raced
-        self._keep_reads(where, stamps, site)
-        races = bool(_unordered(self.stamps[_WRITE][where], stamps).any())
+        self._keep_with_rival(where, stamps, site, _READ, _RIVAL)
+        races = bool(self.unordered(self.stamps[_WRITE][where], stamps).any())
         self.has_raced |= races
-        return races or self.late_writes is not None
+        return races or self.late_writes is not None or (self.has_raced and bool(self.update_kinds))
 
     def _rivals(self, where: Lanes, stamps: Lanes) -> list[tuple[Lanes, Lanes, bool]]:
         """For each read, the stamp (or 0) and the site of a write that it races with: earlier, then later."""
-        earlier = self.stamps[_WRITE][where]
-        found = [(earlier * _unordered(earlier, stamps), self.sites[_WRITE][where], False)]
-        return [*found, (*self.late_writes.racing(where, stamps), True)] if self.late_writes else found
+        found = []
+        for kind in (_WRITE, *self.update_kinds):
+            earlier = self.stamps[kind][where]
+            found.append((earlier * self.unordered(earlier, stamps), self.sites[kind][where], False))
+        return (
+            [*found, (*self.late_writes.racing(where, stamps, self.unordered), True)]
+            if self.late_writes
+            else found
+        )
 
     def _write(self, m: Machine, inst: Instruction, where: Lanes, stamps: Lanes) -> None:
         site = self._site(inst)
         if (self.stamps[_WRITE][where] == stamps).all():  # A repeat: any race with it has been found already.
             self.sites[_WRITE][where] = site
             return
+        for kind in (_WRITE, *self.update_kinds):
+            self._check_write(m, inst, where, stamps, kind)
+        self._check_reads(m, inst, where, stamps)
+        # Of several lanes that write one cell the first is kept, and the others then clash with it.
+        self._keep(_WRITE, where[::-1], stamps[::-1], site)
         self._check_write(m, inst, where, stamps, _WRITE)
+
+    def _check_reads(self, m: Machine, inst: Instruction, where: Lanes, stamps: Lanes) -> None:
         hindsight = m.dispatch.hindsight
         for kind in (_READ, _RIVAL):
             if m.dispatch.tolerated:
                 self._check_write(m, inst, where, stamps, kind)
             elif (
                 not hindsight.knows_late_writes
-                and (late := _unordered(self.stamps[kind][where], stamps)).any()
+                and (late := self.unordered(self.stamps[kind][where], stamps)).any()
             ):
                 hindsight.late_writes[self.variable].append((where[late], stamps[late], inst))
-        # Of several lanes that write one cell the first is kept, and the others then clash with it.
-        self._keep(_WRITE, where[::-1], stamps[::-1], site)
-        self._check_write(m, inst, where, stamps, _WRITE)
 
     def _keep(self, kind: int, where: Lanes, stamps: Lanes, sites: Any) -> None:
         self.stamps[kind][where] = stamps
         self.sites[kind][where] = sites
 
-    def _keep_reads(self, where: Lanes, stamps: Lanes, site: int) -> None:
-        before, sites = self.stamps[_READ][where], self.sites[_READ][where]
-        self._keep(_READ, where, stamps, site)
-        last = self.stamps[_READ][where]
+    def _keep_with_rival(self, where: Lanes, stamps: Lanes, site: int, kind: int, rival: int) -> None:
+        before, sites = self.stamps[kind][where], self.sites[kind][where]
+        self._keep(kind, where, stamps, site)
+        last = self.stamps[kind][where]
         for displaced, displaced_sites in ((before, sites), (stamps, np.full_like(sites, site))):
-            rivals = _unordered(displaced, last)
+            rivals = self.unordered(displaced, last)
             if not rivals.any():
                 continue
             apart = _apart(displaced, last)
-            for chosen in (rivals & ~_apart(self.stamps[_RIVAL][where], last), apart):
-                self._keep(_RIVAL, where[chosen], displaced[chosen], displaced_sites[chosen])
+            for chosen in (rivals & ~_apart(self.stamps[rival][where], last), apart):
+                self._keep(rival, where[chosen], displaced[chosen], displaced_sites[chosen])
 
     def _check_write(self, m: Machine, inst: Instruction, where: Lanes, stamps: Lanes, kind: int) -> None:
         earlier = self.stamps[kind][where]
-        unordered = _unordered(earlier, stamps)
+        unordered = self.unordered(earlier, stamps)
         if "race" in m.checks and unordered.any():
             index = unordered.argmax()
             own, site = _Access(inst, stamps[index], True), self.sites[kind][where[index]]
-            self._report(m, where[index], own, earlier[index], site, kind == _WRITE)
+            self._report(m, where[index], own, earlier[index], site, kind not in (_READ, _RIVAL))
 
     def _report(
         self,

@@ -28,6 +28,7 @@ class Options(NamedTuple):
     max_steps: int
     keep_going: bool = False
     schedules: int = 0
+    subgroup_barriers: bool = False  # Whether the shader has any. Only one from SPIR-V can.
 
 
 class Observer(Protocol):

@@ -1,8 +1,16 @@
-"""Subgroup matrices. Every lane holds the whole matrix, and one lane of each subgroup does the work."""
+"""Subgroup matrices. Every lane holds the whole matrix, and one lane of each subgroup does the work.
+
+A shader from SPIR-V can also change single elements. Each lane owns an equal run of them, and changes those
+only in its own copy. So what needs the whole matrix takes each element from its owner.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from shaderir import ir
+from shaderir.core import builtins
+from shaderir.core.builtins import numerics
 from shaderir.core.layout import size_of, stride_of
 from shaderir.core.types import Pointer, SubgroupMatrix
 from shaderir.interpreter.lanes import Lanes, at
@@ -18,6 +26,12 @@ _SCALAR_OPERATIONS = {
     "subgroupMatrixScalarSubtract": np.subtract,
     "subgroupMatrixScalarMultiply": np.multiply,
 }
+_ELEMENTWISE: dict[str, Callable[..., Lanes]] = {
+    "__subgroupMatrixElementAdd": np.add,
+    "__subgroupMatrixElementSubtract": np.subtract,
+    "__subgroupMatrixElementMultiply": np.multiply,
+    "__subgroupMatrixElementDivide": numerics.divide,
+}
 
 
 def _leaders(m: Machine, inst: ir.Builtin) -> tuple[Lanes, Lanes]:
@@ -31,6 +45,19 @@ def _leaders(m: Machine, inst: ir.Builtin) -> tuple[Lanes, Lanes]:
         m.fail("lane", inst, int(m.mask.argmax()), f"{inst.builtin} needs whole subgroups, but {sizes}", None)
     leads = m.mask & (first == m.lanes)
     return np.flatnonzero(leads), (np.cumsum(leads) - 1)[first]
+
+
+def _share(m: Machine, elements: int) -> int:
+    """How many elements each lane owns."""
+    return -(-elements // m.subgroup_size)
+
+
+def _whole(m: Machine, matrices: Lanes, leaders: Lanes) -> Lanes:
+    if len(matrices) == 1:
+        return matrices
+    elements = np.arange(matrices[0].size)
+    owners = np.minimum(leaders[:, None] + elements // _share(m, len(elements)), len(matrices) - 1)
+    return matrices.reshape(len(matrices), -1)[owners, elements].reshape(len(leaders), *matrices.shape[1:])
 
 
 def _check_operands(
@@ -107,7 +134,7 @@ def _store(t: Translator, inst: ir.Builtin) -> Step:
         leaders, _ = _leaders(m, inst)
         inside, addresses, strays = _addresses(m, inst, matrix, leaders, array, offset, stride)
         report_strays(m, strays, array.memory.name)
-        array.memory.write(matrix.element, addresses, pick(value, leaders[inside]))
+        array.memory.write(matrix.element, addresses, _whole(m, value, leaders[inside]))
 
     return t.computing(inst, store)
 
@@ -120,7 +147,7 @@ def _multiply(t: Translator, inst: ir.Builtin) -> Step:
 
     def multiply(m: Machine, *operands: Lanes) -> Lanes:
         leaders, own = _leaders(m, inst)
-        left, right, *accumulator = [pick(operand, leaders).astype(wide) for operand in operands]
+        left, right, *accumulator = [_whole(m, operand, leaders).astype(wide) for operand in operands]
         # The axes are (columns, rows), so this is the transpose of `left @ right`.
         return pick(sum(accumulator, right @ left).astype(scalar.dtype), own)
 
@@ -131,3 +158,43 @@ def _multiply(t: Translator, inst: ir.Builtin) -> Step:
 def _scalar(t: Translator, inst: ir.Builtin) -> Step:
     operation = _SCALAR_OPERATIONS[inst.builtin]
     return t.computing(inst, lambda _, matrix, scalar: operation(matrix, scalar[:, None, None]))
+
+
+@translates(*_ELEMENTWISE)
+def _elementwise(t: Translator, inst: ir.Builtin) -> Step:
+    operation = _ELEMENTWISE[inst.builtin]
+    return t.computing(inst, lambda _, left, right: operation(left, right))
+
+
+@translates("__subgroupMatrixConvert")
+def _convert(t: Translator, inst: ir.Builtin) -> Step:
+    source, target = inst.operands[0].type, inst.type
+    assert isinstance(source, SubgroupMatrix) and isinstance(target, SubgroupMatrix)
+    return t.computing(
+        inst, lambda _, matrix: builtins.convert(matrix, source.element, target.element, strict=False)
+    )
+
+
+@translates("__subgroupMatrixLength")
+def _length(t: Translator, inst: ir.Builtin) -> Step:
+    (matrix,) = inst.template
+    assert isinstance(matrix, SubgroupMatrix)
+    return t.computing(inst, lambda m: np.array([_share(m, matrix.columns * matrix.rows)], np.uint32))
+
+
+@translates("__subgroupMatrixExtract", "__subgroupMatrixInsert")
+def _element(t: Translator, inst: ir.Builtin) -> Step:
+    def run(m: Machine, matrices: Lanes, index: Lanes, *inserted: Lanes) -> Lanes:
+        shape, count = matrices.shape[1:], matrices[0].size
+        if "bounds" in m.checks and (lane := m.first(index >= _share(m, count))) is not None:
+            owned = f"each invocation holds {_share(m, count)} elements of {inst.operands[0].type}"
+            m.fail("bounds", inst, lane, f"index {at(index, lane)} is out of range: {owned}", None)
+        places = m.lanes, np.minimum(m.subgroup_lane * _share(m, count) + index, count - 1)
+        elements = np.broadcast_to(matrices.reshape(-1, count), (len(m.lanes), count))
+        if not inserted:
+            return elements[places]
+        changed = elements.copy()
+        changed[places] = inserted[0]
+        return changed.reshape(-1, *shape)
+
+    return t.computing(inst, run)

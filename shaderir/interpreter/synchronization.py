@@ -15,7 +15,7 @@ from shaderir.interpreter.memory import (
     assemble,
 )
 from shaderir.interpreter.pointers import report_strays
-from shaderir.interpreter.races import pass_barrier
+from shaderir.interpreter.races import pass_barrier, pass_subgroup_barrier
 from shaderir.interpreter.translation import Step, Translator, translates
 from shaderir.interpreter.variables import observe, read_memory, unwritten
 
@@ -76,6 +76,8 @@ def _atomic(t: Translator, inst: ir.Builtin) -> Step:
     def run(m: Machine, pointer: Reference, *operands: Lanes) -> Lanes:
         report_strays(m, pointer.strays, pointer.memory.name)
         observe(m, inst, scalar, pointer, True)
+        if inst.template and pointer.memory.history and "race" in m.checks:
+            pointer.memory.history.update(m, inst, scalar, pointer.offsets, swaps=len(operands) == 2)
         dtype = operands[0].dtype
         if pointer.memory.written is not None:
             if not replaces and (found := unwritten(m, inst, scalar, pointer)):
@@ -113,6 +115,16 @@ def _synchronize(m: Machine, inst: ir.Instruction, space: Space) -> None:
 @translates(*_BARRIERS)
 def _barrier(t: Translator, inst: ir.Builtin) -> Step:
     return lambda m: _synchronize(m, inst, _BARRIERS[inst.builtin])
+
+
+@translates("__subgroupBarrier")
+def _subgroup_barrier(t: Translator, inst: ir.Builtin) -> Step:
+    return pass_subgroup_barrier
+
+
+@translates("__storageFence", "__textureFence", "__workgroupFence")
+def _fence(t: Translator, inst: ir.Builtin) -> None:
+    """Every access takes effect at once here, so there is nothing to order."""
 
 
 @translates("workgroupUniformLoad")

@@ -28,12 +28,15 @@ from shaderir.interpreter.translation import Step, Translator, translates
 _LEFTOVER = 0x5A  # In a variable that a pass has said needs no zeroing, so that a wrong claim shows.
 
 
-def bound(var: ir.Var, data: Lanes, run: Run) -> Reference:
-    """The pointer to a buffer."""
-    memory = Memory(var.name, var.type.store, data, var)
-    if "race" in run.checks and var.type.access is ir.types.AccessMode.READ_WRITE:
-        memory.history = History(memory, Space.STORAGE, run.hindsight)
-    return Reference(memory, ORIGIN)
+def bound(variables: list[ir.Var], data: Lanes, run: Run) -> list[Reference]:
+    """The pointer of each variable that is on one buffer's binding. The first stands for them all."""
+    first = variables[0]
+    memories = [Memory(var.name, var.type.store, data, first) for var in variables]
+    if "race" in run.checks and first.type.access is ir.types.AccessMode.READ_WRITE:
+        history = History(memories[0], Space.STORAGE, run, tuple(var.type.store for var in variables))
+        for memory in memories:
+            memory.history = history
+    return [Reference(memory, ORIGIN) for memory in memories]
 
 
 @translates(ir.Var)
@@ -77,7 +80,7 @@ def _workgroup_memory(m: Machine, var: ir.Var) -> Memory:
     if var not in shared:
         memory = shared[var] = _allocate(var, len(m.workgroups))
         if "race" in m.checks:
-            memory.history = History(memory, Space.WORKGROUP, m.dispatch.hindsight)
+            memory.history = History(memory, Space.WORKGROUP, m.dispatch)
         if "uninitialized" in m.checks:
             memory.written = np.zeros(len(memory.data), bool)
     return shared[var]
