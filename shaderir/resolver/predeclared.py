@@ -79,4 +79,7 @@ PREDECLARED: dict[str, Type | Generator | Enumerant] = {
 UNSUPPORTED = {
     **dict.fromkeys(["buffer", "bufferView", "bufferArrayView", "bufferLength"], "buffer views"),
     "binding_array": "binding arrays",
+    **dict.fromkeys(["texture_1d_array", "texture_storage_1d_array"], "layered 1-D textures"),
+    **{f"textureAtomic{name}": "texture atomics" for name in ("Add", "And", "Max", "Min", "Or", "Xor")},
+    "r64uint": "64-bit textures",
 }

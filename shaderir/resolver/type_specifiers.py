@@ -123,6 +123,8 @@ def _sampled_texture(ctx: Context, generator: Generator, node: ast.Ident) -> Typ
 
 def _storage_texture(ctx: Context, generator: Generator, node: ast.Ident) -> Type:
     format_ = STORAGE_FORMATS[names.enumerant(ctx, node.template[0], TEXEL_FORMAT)]
+    if node.template[1].span.text == "atomic" and isinstance(ctx.names.get("atomic"), Generator):
+        raise ctx.fatal(node.template[1].span, "texture atomics are not supported ('atomic')")
     access = AccessMode(names.enumerant(ctx, node.template[1], ACCESS_MODE))
     return replace(TEXTURES[generator.name], element=format_.element, format=format_.name, access=access)
 

@@ -48,7 +48,10 @@ def run(runner, case, **options):
 
 
 @pytest.fixture(scope="module")
-def expected(device, driver_for_dawn):
+def expected(device, driver_for_dawn, pytestconfig):
+    if "llvmpipe" not in device.info.name and pytestconfig.getoption("--skip-unsupported"):
+        pytest.skip("the tolerances are lavapipe's; SwiftShader, for one, is loose at the edges of cubes")
+
     @functools.cache
     def outcome(name):
         if name in BEYOND_DAWN:

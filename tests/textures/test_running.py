@@ -92,6 +92,13 @@ def test_bgra_is_read_and_written_in_its_own_order(runner):
     np.testing.assert_array_equal(written, [[3, 2, 1, 4]])
 
 
+def test_an_integer_that_a_channel_cannot_hold_saturates(runner):
+    body = "textureStore(t, 0, vec4(300, -300, 127, -5) + i32(id.x));"
+    texel = np.zeros((1, 4), np.int8)
+    runner.kernel(shader("t: texture_storage_1d<rgba8sint, write>", body=body)).dispatch(1, t=texel)
+    assert texel.tolist() == [[127, -128, 127, -5]]
+
+
 def test_a_float_depth_is_compared_with_an_unclamped_reference(runner):
     source = shader(
         "t: texture_depth_2d",
