@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shaderir.core.errors import ArgumentError
+from shaderir.graph.host_nodes import ON_HOST
 from shaderir.graph.nodes import GraphError, Node, Port, attribute_ports, blamed_on
 from shaderir.graph.open_lengths import OpenLength, Symbol, apply_rule, open_lengths_in, with_names
 from shaderir.graph.wiring import Wiring, labelled_ports
@@ -47,10 +48,13 @@ def analyse(wiring: Wiring, sizes: Mapping[str, int], earlier: Analysis | None =
             continue
         operator = wiring.operators[name]
         with blamed_on(node):
-            inputs, attributes = _arguments(node, operator, analysis)
-            _infer(node, operator, inputs, attributes, analysis)
-            if name in wiring.on_host:
-                _evaluate(node, operator, analysis)
+            if operator is ON_HOST:
+                _call_on_host(node, analysis)
+            else:
+                inputs, attributes = _arguments(node, operator, analysis)
+                _infer(node, operator, inputs, attributes, analysis)
+                if name in wiring.on_host:
+                    _evaluate(node, operator, analysis)
         if not (earlier and _is_same(name, earlier, analysis)):
             changed.add(name)
     _check_outputs(wiring, analysis)
@@ -78,6 +82,10 @@ def infer_open(wiring: Wiring, sizes: Mapping[str, int], strict: bool = True) ->
 
 def _infer_open_node(node: Node, wiring: Wiring, analysis: Analysis, strict: bool) -> None:
     operator = wiring.operators[node.name]
+    if operator is ON_HOST:
+        if all(port.name in analysis.values for port in node.ports):
+            _call_on_host(node, analysis)
+        return
     inputs, attributes = _arguments(node, operator, analysis)
 
     def rule(specs: list[Spec | None]) -> list[Spec]:
@@ -136,11 +144,23 @@ def _evaluate(node: Node, operator: Operator, analysis: Analysis) -> None:
     analysis.values[node.name] = operator.evaluate(arrays, attributes)
 
 
+def _call_on_host(node: Node, analysis: Analysis) -> None:
+    arrays = node.attributes["function"](*looked_up(node, analysis.values))
+    specs = [Spec(array.shape, array.dtype) for array in arrays]
+    analysis.values[node.name], analysis.specs[node.name] = arrays, specs
+    analysis.checked[node.name] = Checked([], {}, specs)
+
+
 def _is_same(name: str, earlier: Analysis, later: Analysis) -> bool:
     if earlier.specs[name] != later.specs[name]:
         return False
     pairs = zip(earlier.values.get(name, ()), later.values.get(name, ()), strict=True)
-    return all(old.tobytes() == new.tobytes() for old, new in pairs)
+    return all(_contents(old) == _contents(new) for old, new in pairs)
+
+
+def _contents(array: NumPyArray) -> object:
+    """Bytes tell 0.0 from -0.0, and make a NaN equal to itself. Those of objects would be mere addresses."""
+    return array.tolist() if array.dtype.hasobject else array.tobytes()
 
 
 def _check_outputs(wiring: Wiring, analysis: Analysis) -> None:

@@ -11,17 +11,10 @@ from shaderir.core.bounded_cache import BoundedCache
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import Device, DeviceArray
 from shaderir.graph.compiled import KEPT_RUNS, CompiledGraph, fits
+from shaderir.graph.onnx.flattening import FlatModel
 from shaderir.graph.onnx.importer import convert
-from shaderir.graph.onnx.model import (
-    ModelSource,
-    OpenShape,
-    check_supported,
-    declared,
-    fed_inputs,
-    import_onnx,
-    load_model,
-    shape_inputs,
-)
+from shaderir.graph.onnx.loading import ModelSource, load_model
+from shaderir.graph.onnx.model import Model, OpenShape, check_supported, import_onnx
 from shaderir.ops.arguments import as_operand, native_dtype
 
 if TYPE_CHECKING:
@@ -52,24 +45,25 @@ class PreparedModel:
     A run that this graph cannot serve gets another, which is kept for runs like it.
     """
 
-    def __init__(self, model: ModelProto, device: Device | None, backend: str) -> None:
-        self.input_names = [value.name for value in fed_inputs(model)]
-        self.output_names = [value.name for value in model.graph.output]
+    def __init__(self, model: Model, device: Device | None, backend: str) -> None:
+        self.input_names = model.fed_inputs
+        self.output_names = list(model.outputs)
         self.compiled: CompiledGraph | None = None
         self._model, self._device, self._backend = model, device, backend
-        self._deciding = shape_inputs(model)
-        self._declared = {value.name: declared(value) for value in model.graph.input}
+        flat = FlatModel(model, {}, {})
+        self._deciding = flat.deciding
+        self._declared = model.inputs
         self._cases: BoundedCache[Any, CompiledGraph] = BoundedCache(KEPT_RUNS)
         for name in self.input_names:
             if name not in self._deciding:
                 check_supported(self._declared[name][1], f"input {name!r}")
         if not any(name in self._deciding or self._declared[name][0] is None for name in self.input_names):
-            self.compiled = self._compile({}, {})
+            self.compiled = self._compile(flat)
 
     def run(self, inputs: Any, **_: Any) -> Outputs:
         """Takes a list in the model's order, or a dict."""
         given = self._by_name(inputs)
-        values = {name: np.asarray(given.pop(name)) for name in list(given) if name in self._deciding}
+        values = {name: np.array(given.pop(name)) for name in list(given) if name in self._deciding}
         shapes = self._unforeseen_shapes(given)
         compiled = self.compiled if self.compiled and not (values or shapes) else self._case(values, shapes)
         results = compiled.run(given)
@@ -123,12 +117,11 @@ class PreparedModel:
             frozenset(shapes.items()),
             frozenset((name, x.shape, x.dtype, x.tobytes()) for name, x in values.items()),
         )
-        return self._cases.get_or_make(key, lambda: self._compile(values, shapes))
+        return self._cases.get_or_make(key, lambda: self._compile(FlatModel(self._model, values, shapes)))
 
-    def _compile(self, values: Mapping[str, Any], shapes: Mapping[str, OpenShape]) -> CompiledGraph:
+    def _compile(self, flat: FlatModel) -> CompiledGraph:
         # Exporters often give different names to axes that must be equal, so the graph is not general.
-        graph = convert(self._model, values, shapes)
-        return CompiledGraph(graph, self._backend, self._device, fuse=True, general=False)
+        return CompiledGraph(convert(flat), self._backend, self._device, fuse=True, general=False)
 
 
 def prepare(

@@ -62,6 +62,8 @@ class Wiring:
                 knowable.add(node.name)
                 if operator.plan is None or not on_host.isdisjoint(names):
                     on_host.add(node.name)
+            elif operator.built_in and operator.plan is None:
+                raise node.error("its inputs must depend only on shapes and weights")
         for node in reversed(self.order):
             for name, port in attribute_ports(node).items():
                 if port.name not in knowable:

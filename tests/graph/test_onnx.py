@@ -1,38 +1,17 @@
-import importlib
 import pickle
-import warnings
 
 import numpy as np
 import onnx
-import onnx.backend.test.case.node as node_cases
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from shaderir import ArgumentError, Device, Error
 from shaderir.graph import GraphError, from_onnx, onnx_backend
-from shaderir.graph.onnx.rows import SUPPORTED
 from tests.graph.support import counted, kernels
 from tests.ops.support import random
 
 pytestmark = pytest.mark.usefixtures("device")
-OUR_TYPES = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT32, TensorProto.UINT32}
-
-
-def node_tests():
-    """The onnx package's cases for our operators and dtypes. Importing an operator's module makes them."""
-    with warnings.catch_warnings(action="ignore"):
-        for operator in SUPPORTED:
-            importlib.import_module(f"{node_cases.__name__}.{operator.lower()}")
-    return [
-        case
-        for case in node_cases._NodeTestCases
-        if {node.op_type for node in case.model.graph.node} <= set(SUPPORTED)
-        and {value.type.tensor_type.elem_type for value in case.model.graph.output} <= OUR_TYPES
-    ]
-
-
-NODE_TESTS = node_tests()
 
 
 def model_of(nodes, inputs, outputs=("y",), weights=None, opset=20, kind=TensorProto.FLOAT):
@@ -56,20 +35,6 @@ def assert_matches_onnx_runtime(model, prepared=None, **inputs):
     expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
     for found, array in zip((prepared or onnx_backend.prepare(model)).run(inputs), expected, strict=True):
         np.testing.assert_allclose(found, array, rtol=1e-4, atol=1e-5, strict=True)
-
-
-def test_there_are_node_tests_for_every_operator():
-    assert len(NODE_TESTS) > 110
-    assert {node.op_type for case in NODE_TESTS for node in case.model.graph.node} == set(SUPPORTED)
-
-
-@pytest.mark.parametrize("backend", ["vulkan", "numpy"])
-@pytest.mark.parametrize("case", NODE_TESTS, ids=lambda case: case.name)
-def test_node(case, backend):
-    prepared = onnx_backend.prepare(case.model, backend=backend)
-    for inputs, outputs in case.data_sets:
-        for found, expected in zip(prepared.run(inputs), outputs, strict=True):
-            np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=case.atol, strict=True)
 
 
 @pytest.mark.parametrize(("style", "batch"), [("Gemm", 64), ("MatMul", 1)])
@@ -251,10 +216,10 @@ def test_files_external_data_and_single_nodes(tmp_path):
 
 
 def test_every_unsupported_operator_is_listed_at_once():
-    nodes = [node("Conv", "x x", "a"), node("Relu", "a", "b"), node("Erf", "b", "c"), node("Erf", "c", "d")]
+    nodes = [node("Det", "x", "a"), node("NonZero", "a", "b"), node("Det", "b", "c"), node("Relu", "c", "d")]
     model = model_of([*nodes, node("Gelu", "d", domain="com.microsoft")], {"x": [1]})
     with pytest.raises(
-        GraphError, match=r"not supported: Conv, Erf, com\.microsoft\.Gelu\. Supported are MatMul"
+        GraphError, match=r"not supported: Det, NonZero \(its shape depends on data\), com\.microsoft\.Gelu;"
     ):
         onnx_backend.prepare(model)
     assert not onnx_backend.is_compatible(model)
@@ -274,7 +239,7 @@ def test_every_unsupported_operator_is_listed_at_once():
         (model_of([node("Softmax", "x", axis="a")], {"x": [1]}), "not valid ONNX"),
         (
             model_of([node("Relu", "x", "s"), node("Reshape", "x s")], {"x": [1]}),
-            "'s' must be a list of integers",
+            "its shape depends on the data of input 'x'",
         ),
         (model_of([node("Add", "x x", broadcast=1, axis=0)], {"x": [1]}, opset=6), "before opset 7"),
         (model_of([node("Reshape", "x")], {"x": [1]}, opset=1), "it has no shape"),

@@ -1,30 +1,62 @@
-"""Reads an ONNX model, checks that it is well formed, and tells what it declares and holds."""
+"""An ONNX model as plain Python data, which holds each weight once and no ModelProto."""
 
 from __future__ import annotations
 
-import os
-from collections import Counter
+from collections.abc import Mapping, Sequence
 from graphlib import CycleError
 from math import prod
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from shaderir.core.errors import ArgumentError, ToolError
+from shaderir.core.errors import ToolError
 from shaderir.graph.nodes import GraphError
-from shaderir.graph.onnx.rows import ROWS, SUPPORTED
 from shaderir.graph.wiring import in_dependency_order
 from shaderir.ops.arguments import NumPyArray, listed
 from shaderir.ops.dtypes import STORABLE, DType
 
 if TYPE_CHECKING:
-    from onnx import ModelProto, NodeProto, ValueInfoProto
+    from onnx import FunctionProto, NodeProto
 
-ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"
 OpenShape: TypeAlias = tuple[int | str, ...]
 
-_DOMAINS = ("", "ai.onnx")
+STANDARD_DOMAINS = ("", "ai.onnx")
 _LARGEST_SPARSE_BYTES = 2**31  # Once dense. It is the most that a model file itself can hold.
+
+
+class ValueType(NamedTuple):
+    """What is known of a value before the model runs. `shape` is None if even its rank is not."""
+
+    shape: OpenShape | None
+    dtype: DType
+
+
+class ModelNode(NamedTuple):
+    """A node. An input or output that is left out has the name ""."""
+
+    name: str
+    operator: str  # With its domain in front, unless that is ONNX's own: "com.microsoft.MatMulNBits".
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Any]  # Text is `str`, and a tensor is an array.
+    opset: int  # The version of ONNX's own operators that the node was written for.
+    proto: NodeProto
+
+    def error(self, message: object) -> GraphError:
+        return GraphError(f"node {self.name!r} ({self.operator}): {message}")
+
+
+class Model(NamedTuple):
+    name: str
+    inputs: dict[str, ValueType]  # Older models list their initializers here too, as defaults.
+    outputs: list[str]
+    nodes: list[ModelNode]  # Each after those that feed it.
+    constants: dict[str, NumPyArray]
+    functions: dict[str, FunctionProto]  # The model's own, by the `operator` of the nodes that call them.
+
+    @property
+    def fed_inputs(self) -> list[str]:
+        return [name for name in self.inputs if name not in self.constants]
 
 
 def import_onnx() -> Any:
@@ -35,79 +67,52 @@ def import_onnx() -> Any:
     return onnx
 
 
-def load_model(source: ModelSource) -> ModelProto:
-    """A model that is well formed and has only operators that we support."""
-    onnx = import_onnx()
-    from google.protobuf.message import DecodeError
+def qualified(domain: str, name: str, overload: str = "") -> str:
+    name = f"{name}:{overload}" if overload else name
+    return str(name) if domain in STANDARD_DOMAINS else f"{domain}.{name}"
 
-    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the model"
+
+def model_node(proto: NodeProto, opset: int) -> ModelNode:
+    """The node has its own copy of the message, because any part of a ModelProto keeps the whole alive."""
+    own = import_onnx().NodeProto()
+    own.CopyFrom(proto)
+    if own.domain in STANDARD_DOMAINS:
+        own.domain = ""
+    return ModelNode(
+        name=str(own.name or next(filter(None, own.output), own.op_type)),
+        operator=qualified(own.domain, own.op_type, own.overload),
+        inputs=tuple(own.input),
+        outputs=tuple(own.output),
+        attributes={attribute.name: _value_of(attribute) for attribute in own.attribute},
+        opset=opset,
+        proto=own,
+    )
+
+
+def in_order(nodes: Sequence[ModelNode]) -> list[ModelNode]:
+    """Each node after those that feed it. ONNX asks for that order, but not every exporter keeps to it."""
+    producers = {name: index for index, node in enumerate(nodes) for name in node.outputs if name}
+    feeders = {
+        index: [producers[name] for name in node.inputs if name in producers]
+        for index, node in enumerate(nodes)
+    }
     try:
-        if isinstance(source, onnx.ModelProto):
-            model = cast("ModelProto", source)
-        elif isinstance(source, bytes):
-            model = onnx.load_model_from_string(source)
-        elif isinstance(source, str | os.PathLike):
-            model = onnx.load(source, format="protobuf")
-        else:
-            raise ArgumentError(
-                f"a model is a ModelProto, its bytes or its path, not {type(source).__name__}"
-            )
-        if not model.HasField("graph"):
-            raise GraphError(f"{label} is not an ONNX model: it holds no graph")
-        if unsupported := unsupported_operators(model):
-            raise GraphError(
-                f"{label} has operators that are not supported: {', '.join(unsupported)}. "
-                f"Supported are {listed(SUPPORTED, 'and')}"
-            )
-        _check_nodes(model)
-    except OSError as error:
-        raise ArgumentError(f"cannot read {label}: {error.strerror}") from None
-    except DecodeError:
-        raise GraphError(f"{label} is not an ONNX model, or is damaged") from None
-    except ArgumentError:
-        raise
-    except (
-        onnx.checker.ValidationError,
-        TypeError,
-        ValueError,
-    ) as error:  # Bad external data raises these too.
-        raise GraphError(f"{label} is not valid ONNX: {' '.join(str(error).split())}") from None
-    return model
+        return [nodes[index] for index in in_dependency_order(feeders)]
+    except CycleError as error:
+        cycle = [nodes[index] for index in error.args[1]]
+        raise cycle[0].error(f"it feeds itself: {' -> '.join(repr(node.name) for node in cycle)}") from None
 
 
-def unsupported_operators(model: ModelProto) -> list[str]:
-    names = {str(n.op_type) if n.domain in _DOMAINS else f"{n.domain}.{n.op_type}" for n in model.graph.node}
-    return sorted(names.difference(SUPPORTED))
+def standard_opset(versions: Mapping[str, int]) -> int:
+    """The version of ONNX's own operators among those of all domains, or 0."""
+    return max(versions.get(domain, 0) for domain in STANDARD_DOMAINS)
 
 
-def fed_inputs(model: ModelProto) -> list[ValueInfoProto]:
-    """Older models list their initializers among their inputs."""
-    initialized = {tensor.name for tensor in model.graph.initializer}
-    return [value for value in model.graph.input if value.name not in initialized]
-
-
-def shape_inputs(model: ModelProto) -> set[str]:
-    """The names of the values that decide shapes, such as the second input of a Reshape."""
-    names: set[str] = set()
-    for node in reversed(nodes_in_order(model)):
-        positions = ROWS[node.op_type].attribute_inputs if node.op_type in ROWS else ()
-        names.update(name for position, name in enumerate(node.input) if position in positions)
-        if node.op_type == "Identity" and node.output[0] in names:
-            names.add(node.input[0])
-    return names
-
-
-def declared(value: ValueInfoProto) -> tuple[OpenShape | None, DType]:
-    """An input's shape, or None if even its rank is unknown, and its dtype."""
-    onnx, tensor = import_onnx(), value.type.tensor_type
-    if tensor.elem_type not in onnx.helper.get_all_tensor_dtypes():
-        raise GraphError(f"input {value.name!r} is not a tensor of numbers")
-    lengths: list[int | str] = []
-    for axis, dim in enumerate(tensor.shape.dim):
-        is_fixed = dim.HasField("dim_value") and dim.dim_value >= 0
-        lengths.append(dim.dim_value if is_fixed else dim.dim_param or f"{value.name}.{axis}")
-    shape = tuple(lengths) if tensor.HasField("shape") else None
-    return shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+def dtype_of(element_type: int) -> DType | None:
+    """The dtype that a number of ONNX's stands for, as in the attribute `to` of a Cast."""
+    helper = import_onnx().helper
+    known = element_type in helper.get_all_tensor_dtypes()
+    return helper.tensor_dtype_to_np_dtype(element_type) if known else None
 
 
 def check_supported(dtype: DType, label: str) -> None:
@@ -117,57 +122,6 @@ def check_supported(dtype: DType, label: str) -> None:
             f"{label} is {dtype}, but must be {listed([str(d) for d in STORABLE])}; "
             f"export the model with {fix}"
         )
-
-
-def nodes_in_order(model: ModelProto) -> list[NodeProto]:
-    """Each node after those that feed it. ONNX asks for that order, but not every exporter keeps to it."""
-    nodes = list(model.graph.node)
-    producers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    feeders = {
-        i: [producers[name] for name in node.input if name in producers] for i, node in enumerate(nodes)
-    }
-    try:
-        return [nodes[index] for index in in_dependency_order(feeders)]
-    except CycleError as error:
-        cycle = [nodes[index] for index in error.args[1]]
-        path = " -> ".join(repr(name_of(node)) for node in cycle)
-        raise node_error(cycle[0], f"it feeds itself: {path}") from None
-
-
-def name_of(node: NodeProto) -> str:
-    return str(node.name or next(filter(None, node.output), node.op_type))
-
-
-def node_error(node: NodeProto, message: object) -> GraphError:
-    return GraphError(f"node {name_of(node)!r} ({node.op_type}): {message}")
-
-
-def _check_nodes(model: ModelProto) -> None:
-    """Each node against its schema. The checker for whole models would copy the weights, up to 2 GB."""
-    onnx = import_onnx()
-    context = onnx.checker.C.CheckerContext()
-    context.ir_version, context.opset_imports = model.ir_version, dict.fromkeys(_DOMAINS, opset_of(model))
-    graph = model.graph
-    names = [part.name for part in (graph, *graph.input, *graph.output, *graph.initializer, *graph.node)]
-    names += [name for node in graph.node for name in (*node.input, *node.output)]
-    if any(isinstance(name, bytes) for name in names):  # Protobuf leaves undecodable text as bytes.
-        raise onnx.checker.ValidationError("a name in it is not UTF-8")
-    given = {value.name for value in (*graph.input, *graph.initializer)}
-    produced = Counter([*given, *(name for node in graph.node for name in node.output if name)])
-    if repeated := [name for name, times in produced.items() if times > 1]:
-        raise onnx.checker.ValidationError(f"{repeated[0]!r} is produced more than once")
-    for node in graph.node:
-        plain = onnx.NodeProto()
-        plain.CopyFrom(node)
-        plain.domain = ""
-        onnx.checker.check_node(plain, context)
-
-
-def opset_of(model: ModelProto) -> int:
-    versions = [entry.version for entry in model.opset_import if entry.domain in _DOMAINS]
-    if not 0 < max(versions, default=0) < 2**31:
-        raise GraphError("the model does not say which ONNX opset it uses")
-    return int(max(versions))
 
 
 def array_of(tensor: Any) -> NumPyArray:
@@ -192,3 +146,12 @@ def dense_array_of(sparse: Any) -> NumPyArray:
     except (IndexError, MemoryError, TypeError, ValueError) as error:
         raise GraphError(f"{label} is damaged: {error}") from None
     return array
+
+
+def _value_of(attribute: Any) -> Any:
+    value = import_onnx().helper.get_attribute_value(attribute)
+    if attribute.type == attribute.TENSOR:
+        return array_of(value)
+    if attribute.type == attribute.SPARSE_TENSOR:
+        return dense_array_of(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else value

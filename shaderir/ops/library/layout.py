@@ -197,9 +197,12 @@ SHAPE = register(
     Operator(
         "shape",
         _ANY,
-        infer=lambda x: Spec((len(x.shape),), I64),
+        infer=lambda x, start, end: Spec((len(x.shape[start:end]),), I64),
         plan=None,
-        reference=lambda x: np.array(x.shape),
+        reference=lambda x, start, end: np.array(x.shape)[start:end],
+        attributes={"start": Attribute(integer, 0), "end": Attribute(or_none(integer), None)},
         reads_elements=False,
     )
 )
+
+SIZE = register(Operator("size", _ANY, lambda x: Spec((), I64), None, np.size, reads_elements=False))

@@ -1,0 +1,81 @@
+"""What an imported graph's `on_host` nodes call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from shaderir.core.errors import ArgumentError
+from shaderir.graph.nodes import Port
+from shaderir.graph.onnx.model import ModelNode, import_onnx
+from shaderir.ops.arguments import NumPyArray
+
+
+class ReferenceNode:
+    """An ONNX node, run by onnx's reference evaluator. It is called with the inputs that are not constants.
+
+    It returns an array for each output, which is empty if the output is left out.
+    """
+
+    def __init__(self, node: ModelNode, constants: Mapping[str, NumPyArray]) -> None:
+        self.operator = node.operator
+        self.inputs = [constants.get(name) for name in node.inputs]
+        self._computed = [index for index, name in enumerate(node.inputs) if name and name not in constants]
+        # With its names taken out, a node shares its evaluator with all others like it.
+        proto = import_onnx().helper.make_node(
+            node.operator,
+            [name and f"x{index}" for index, name in enumerate(node.inputs)],
+            [name and f"y{index}" for index, name in enumerate(node.outputs)],
+        )
+        proto.attribute.extend(node.proto.attribute)
+        self._definition = proto.SerializeToString(), node.opset
+
+    def __call__(self, *arrays: NumPyArray) -> list[NumPyArray]:
+        inputs = list(self.inputs)
+        for index, array in zip(self._computed, arrays, strict=True):
+            inputs[index] = array
+        try:
+            with np.errstate(all="ignore"):
+                return [np.asarray(x) for x in _evaluator(*self._definition).run(*inputs)]
+        except MemoryError as error:
+            raise ArgumentError(f"the host is out of memory: {error}") from None
+        except Exception as error:  # The evaluator lets NumPy's errors through, or wraps them in its own.
+            raise ArgumentError(" ".join(str(error.__cause__ or error).split())) from None
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # It never changes, and its constants may be large.
+
+    def __repr__(self) -> str:
+        return self.operator
+
+
+class DerivedAttribute:
+    """A function of attribute values. It is called with arrays for the `arguments` that are ports."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        self._function, self._arguments = function, arguments
+
+    def __call__(self, *arrays: NumPyArray) -> list[NumPyArray]:
+        values = (array.tolist() for array in arrays)
+        arguments = [next(values) if isinstance(x, Port) else x for x in self._arguments]
+        return [np.array(self._function(*arguments))]
+
+    def __repr__(self) -> str:
+        return self._function.__name__.strip("_")
+
+
+@cache
+def is_repeatable(operator: str) -> bool:
+    """Whether every run gives the same result, so that evaluating the node once is enough."""
+    return not operator.startswith("Random") and operator not in ("Bernoulli", "Multinomial", "Dropout")
+
+
+@lru_cache(maxsize=1024)
+def _evaluator(node: bytes, opset: int) -> Any:
+    from onnx.reference import ReferenceEvaluator
+
+    (evaluator,) = ReferenceEvaluator(import_onnx().NodeProto.FromString(node), {"": opset}).rt_nodes_
+    return evaluator

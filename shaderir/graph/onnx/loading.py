@@ -1,0 +1,109 @@
+"""Reads an ONNX model, and checks that it is well formed."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections import Counter
+from typing import TYPE_CHECKING, TypeAlias
+
+from shaderir.core.errors import ArgumentError
+from shaderir.graph.nodes import GraphError
+from shaderir.graph.onnx.model import (
+    Model,
+    ModelNode,
+    ValueType,
+    array_of,
+    dense_array_of,
+    import_onnx,
+    in_order,
+    model_node,
+    qualified,
+    standard_opset,
+)
+from shaderir.graph.onnx.value_types import from_type_proto
+
+if TYPE_CHECKING:
+    from onnx import ModelProto, ValueInfoProto
+
+ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"
+
+
+def load_model(source: ModelSource) -> Model:
+    onnx = import_onnx()
+    from google.protobuf.message import DecodeError
+
+    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the model"
+    try:
+        if isinstance(source, onnx.ModelProto):
+            proto = source
+        elif isinstance(source, bytes):
+            proto = onnx.load_model_from_string(source)
+        elif isinstance(source, str | os.PathLike):
+            proto = onnx.load(source, format="protobuf")
+        else:
+            raise ArgumentError(
+                f"a model is a ModelProto, its bytes or its path, not {type(source).__name__}"
+            )
+        if not proto.HasField("graph"):
+            raise GraphError(f"{label} is not an ONNX model: it holds no graph")
+        return _model_of(proto)
+    except OSError as error:
+        raise ArgumentError(f"cannot read {label}: {error.strerror}") from None
+    except DecodeError:
+        raise GraphError(f"{label} is not an ONNX model, or is damaged") from None
+    except ArgumentError:
+        raise
+    except (onnx.checker.ValidationError, TypeError, ValueError) as error:
+        raise GraphError(f"{label} is not valid ONNX: {' '.join(str(error).split())}") from None
+
+
+def _model_of(proto: ModelProto) -> Model:
+    graph = proto.graph
+    opset = standard_opset({entry.domain: entry.version for entry in proto.opset_import})
+    if not 0 <= opset < 2**31 or not proto.opset_import:
+        raise GraphError("the model does not say which ONNX opset it uses")
+    _check_names(proto)
+    nodes = [model_node(node, opset) for node in graph.node]
+    _check_nodes(nodes, proto.ir_version, opset)
+    constants = {tensor.name: array_of(tensor) for tensor in graph.initializer}
+    constants |= {sparse.values.name: dense_array_of(sparse) for sparse in graph.sparse_initializer}
+    return Model(
+        name=graph.name or "model",
+        inputs={value.name: _declared(value) for value in graph.input},
+        outputs=[value.name for value in graph.output],
+        nodes=in_order(nodes),
+        constants=constants,
+        functions={qualified(f.domain, f.name, f.overload): copy.deepcopy(f) for f in proto.functions},
+    )
+
+
+def _declared(value: ValueInfoProto) -> ValueType:
+    declared = from_type_proto(value.type, value.name)
+    if declared is None:
+        raise GraphError(f"input {value.name!r} is not a tensor of numbers")
+    return declared
+
+
+def _check_names(proto: ModelProto) -> None:
+    graph = proto.graph
+    names = [part.name for part in (graph, *graph.input, *graph.output, *graph.initializer, *graph.node)]
+    names += [name for node in graph.node for name in (*node.input, *node.output)]
+    if any(isinstance(name, bytes) for name in names):  # Protobuf leaves undecodable text as bytes.
+        raise ValueError("a name in it is not UTF-8")
+    given = {value.name for value in (*graph.input, *graph.initializer)}
+    produced = Counter([*given, *(name for node in graph.node for name in node.output if name)])
+    if repeated := [name for name, times in produced.items() if times > 1]:
+        raise ValueError(f"{repeated[0]!r} is produced more than once")
+
+
+def _check_nodes(nodes: list[ModelNode], ir_version: int, opset: int) -> None:
+    """Each node against its schema. The checker for whole models would copy the weights, up to 2 GB."""
+    onnx = import_onnx()
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version, context.opset_imports = ir_version, {"": opset}
+    for node in nodes:
+        # A subgraph cannot be checked apart from the graph around it. Such a node is refused later.
+        has_subgraph = any(attribute.HasField("g") for attribute in node.proto.attribute)
+        if not has_subgraph and onnx.defs.has(node.operator):
+            onnx.checker.check_node(node.proto, context)

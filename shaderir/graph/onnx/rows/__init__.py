@@ -1,0 +1,26 @@
+"""One row for each ONNX operator that has a counterpart among ours, in a module for each family."""
+
+from shaderir.graph.onnx.row import Row
+from shaderir.graph.onnx.rows import (
+    attention,
+    convolution,
+    elementwise,
+    indexing,
+    layout,
+    normalization,
+    products,
+    quantization,
+    reductions,
+)
+
+ROWS: dict[str, Row] = {
+    **attention.ROWS,
+    **convolution.ROWS,
+    **elementwise.ROWS,
+    **indexing.ROWS,
+    **layout.ROWS,
+    **normalization.ROWS,
+    **products.ROWS,
+    **quantization.ROWS,
+    **reductions.ROWS,
+}

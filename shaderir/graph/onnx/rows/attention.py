@@ -1,0 +1,7 @@
+"""Rows for attention."""
+
+from __future__ import annotations
+
+from shaderir.graph.onnx.row import Row
+
+ROWS: dict[str, Row] = {}

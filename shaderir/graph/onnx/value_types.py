@@ -1,0 +1,73 @@
+"""Infers dtypes and ranks node by node, with ONNX's own rules, so that rows can choose by them.
+
+No length that a run uses comes from here. The graph's own shape rules give those.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from shaderir.graph.onnx.model import ModelNode, ValueType, dtype_of, import_onnx
+from shaderir.ops.arguments import NumPyArray
+from shaderir.ops.definition import MAX_AXES
+
+if TYPE_CHECKING:
+    from onnx import TypeProto
+
+
+def from_type_proto(proto: TypeProto, name: str) -> ValueType | None:
+    """None for anything but a tensor. An open length with no name is named after the value and the axis."""
+    tensor = proto.tensor_type
+    dtype = dtype_of(tensor.elem_type)
+    if dtype is None:
+        return None
+    lengths: list[int | str] = []
+    for axis, dim in enumerate(tensor.shape.dim):
+        is_fixed = dim.HasField("dim_value") and dim.dim_value >= 0
+        lengths.append(dim.dim_value if is_fixed else str(dim.dim_param) or f"{name}.{axis}")
+    return ValueType(tuple(lengths) if tensor.HasField("shape") else None, dtype)
+
+
+@lru_cache(maxsize=1024)
+def type_proto(known: ValueType) -> Any:
+    helper = import_onnx().helper
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(known.dtype), known.shape)
+
+
+@lru_cache(maxsize=1024)
+def schema_of(operator: str, opset: int) -> Any:
+    """What ONNX defines for one of its own operators, or None."""
+    defs = import_onnx().defs
+    try:
+        return defs.get_schema(operator, opset)
+    except defs.SchemaError:
+        return None
+
+
+def output_types(
+    node: ModelNode, types: Mapping[str, ValueType], constants: Mapping[str, NumPyArray]
+) -> dict[str, ValueType]:
+    """The types of those outputs that ONNX's rules can tell.
+
+    A node that breaks the rules is not refused here, because the graph's operators give better messages.
+    """
+    onnx, schema = import_onnx(), schema_of(node.operator, node.opset)
+    if schema is None:
+        return {}
+    inputs = {name: types[name] for name in node.inputs if name}
+    lists = {
+        name: onnx.numpy_helper.from_array(constants[name])
+        for name in inputs
+        if name in constants and constants[name].dtype.kind == "i" and constants[name].size <= MAX_AXES
+    }
+    without_shapes = {name: ValueType(None, known.dtype) for name, known in inputs.items()}
+    for given, data in (inputs, lists), (without_shapes, {}):
+        protos = {name: type_proto(known) for name, known in given.items()} | {"": onnx.TypeProto()}
+        with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+            opsets = [onnx.helper.make_opsetid("", node.opset)]
+            found = onnx.shape_inference.infer_node_outputs(schema, node.proto, protos, data, None, opsets)
+            return {name: known for name in found if (known := from_type_proto(found[name], name))}
+    return {}

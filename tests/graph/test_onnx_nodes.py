@@ -1,0 +1,56 @@
+"""A sample of ONNX's own node tests, for each operator that has a row."""
+
+import importlib
+import pkgutil
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import onnx.backend.test.case.node as node_cases
+import pytest
+from onnx import TensorProto, numpy_helper
+
+from shaderir.graph import onnx_backend
+from shaderir.graph.onnx.rows import ROWS
+
+pytestmark = pytest.mark.usefixtures("device")
+OUR_TYPES = {getattr(TensorProto, name) for name in ["FLOAT", "FLOAT16", "INT32", "UINT32"]}
+CASES_PER_OPERATOR = 3
+
+
+def cases_by_operator():
+    """Importing an operator's module makes its cases. Importing all of them would take many seconds."""
+    modules = {module.replace("_", ""): module for module in node_cases_modules()}
+    with warnings.catch_warnings(action="ignore"):
+        for operator in ROWS:
+            if operator.lower() in modules:
+                importlib.import_module(f"{node_cases.__name__}.{modules[operator.lower()]}")
+    found = defaultdict(list)
+    for case in node_cases._NodeTestCases:
+        graph = case.model.graph
+        types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+        if len(graph.node) == 1 and types <= OUR_TYPES and "training" not in case.name:
+            found[graph.node[0].op_type].append(case)
+    return {operator: cases for operator, cases in found.items() if operator in ROWS}
+
+
+def node_cases_modules():
+    return [module.name for module in pkgutil.iter_modules(node_cases.__path__)]
+
+
+def arrays(values):
+    return [numpy_helper.to_array(x) if isinstance(x, TensorProto) else np.asarray(x) for x in values]
+
+
+CASES = cases_by_operator()
+SAMPLE = [case for cases in CASES.values() for case in cases[:: -(-len(cases) // CASES_PER_OPERATOR)]]
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "numpy"])
+@pytest.mark.parametrize("case", SAMPLE, ids=lambda case: case.name)
+def test_node(case, backend):
+    prepared = onnx_backend.prepare(case.model, backend=backend)
+    for inputs, outputs in case.data_sets:
+        for found, expected in zip(prepared.run(arrays(inputs)), arrays(outputs), strict=True):
+            tolerance = 4e-3 if expected.dtype == np.float16 else 1e-5
+            np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=tolerance, strict=True)
