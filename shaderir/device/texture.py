@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.device.batch import note_upload, read_on_host
+from shaderir.device.batch import check_host_write, note_upload, read_on_host
 from shaderir.host.textures import Levels, SamplerState, TextureLayout, new_contents
 from shaderir.vk_runtime.regions import Span
 
@@ -55,7 +55,9 @@ class DeviceTexture:
 
     def write(self, data: ArrayLike | Sequence[ArrayLike]) -> None:
         """Replaces the texels of every level, after the work submitted so far."""
-        self._fill(new_contents(self._layout, data))
+        levels = new_contents(self._layout, data)
+        check_host_write(self)
+        self._fill(levels)
 
     def _fill(self, levels: Levels) -> None:
         note_upload()

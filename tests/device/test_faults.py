@@ -16,6 +16,13 @@ from shaderir.vk_runtime.api import vk
 from tests.device.support import INCREMENT, SCALE, output_of, run_python
 
 pytestmark = pytest.mark.device
+WAYS_TO_GIVE_UP = pytest.mark.parametrize(
+    ("options", "trigger", "error"),
+    [
+        ("timeout=0.2", "", "DeviceTimeoutError"),
+        ("", "threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()", "KeyboardInterrupt"),
+    ],
+)
 
 
 def test_use_after_close():
@@ -150,13 +157,7 @@ def test_a_reset_that_only_ends_the_wait_is_a_lost_device():
             device.kernel(INCREMENT).dispatch(1, step=1, x=np.zeros(1, "u4"))
 
 
-@pytest.mark.parametrize(
-    ("options", "trigger", "error"),
-    [
-        ("timeout=0.2", "", "DeviceTimeoutError"),
-        ("", "threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()", "KeyboardInterrupt"),
-    ],
-)
+@WAYS_TO_GIVE_UP
 def test_a_wait_can_be_given_up_and_the_process_still_ends(device, options, trigger, error):
     if not device.info.is_cpu:
         pytest.skip("hours of work would freeze a GPU's display")
@@ -282,13 +283,7 @@ def test_allocating_up_to_an_address_limit(device, staging):
     ]
 
 
-@pytest.mark.parametrize(
-    ("options", "trigger", "error"),
-    [
-        ("timeout=0.2", "", "DeviceTimeoutError"),
-        ("", "threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()", "KeyboardInterrupt"),
-    ],
-)
+@WAYS_TO_GIVE_UP
 def test_pipelines_are_built_and_dropped_beside_endless_work(device, options, trigger, error):
     if not device.info.is_cpu:
         pytest.skip("hours of work would freeze a GPU's display")
@@ -302,13 +297,17 @@ def test_pipelines_are_built_and_dropped_beside_endless_work(device, options, tr
         del dropped  # It is destroyed by the next submission, if the driver allows that.
         slow.dispatch((30000, 30000), x=x)
         time.sleep(0.1)
-        try:
-            {trigger}
-            mended.dispatch(1, step=1, x=np.zeros(1, "u4"))
-        except {error}:
-            print("gave up")
+        texture = device.texture(np.zeros((1, 1), "f4"))
+        builds = device.sampler, lambda: texture._image.view("2d", 1), lambda: mended.dispatch(1, step=1, x=x)
+        for build in builds:
+            try:
+                {trigger}
+                build()
+                device.wait()
+            except {error}:
+                print("gave up")
         """
-    assert output_of(code, SHADERIR_VALIDATION="0") == "gave up"
+    assert output_of(code, SHADERIR_VALIDATION="0").splitlines() == ["gave up"] * 3
 
 
 def test_opening_a_device_frees_those_that_were_dropped():

@@ -82,7 +82,8 @@ def test_each_setting_of_a_sampler_reaches_the_device(device):
         (outside, {"address_mode_u": "repeat"}, 16),
         (outside, {"address_mode_v": "mirror-repeat"}, 8),
         (blurred, {"mipmap_filter": "linear"}, 25),
-        (blurred, {**LINEAR, "lod_max_clamp": 0, "max_anisotropy": 1000}, 0),
+        (blurred, {**LINEAR, "lod_max_clamp": 0}, 0),
+        ("vec2f(0.5), 1", {**LINEAR, "max_anisotropy": 1000}, 100),
     ]:
         found = sampled(
             device, "texture_2d<f32>", f"textureSampleLevel(image, s, {arguments})", texture, **settings
