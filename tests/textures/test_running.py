@@ -8,7 +8,7 @@ from shaderir.core.texel_formats import FORMATS
 from shaderir.host import texels
 
 
-@pytest.fixture(params=["device", "interpreter"])
+@pytest.fixture(params=[pytest.param("device", marks=pytest.mark.device), "interpreter"])
 def runner(request):
     return (
         request.getfixturevalue("device") if request.param == "device" else shaderir.Interpreter(checks=False)
