@@ -35,8 +35,25 @@ def parse(source: str, path: str = "<source>") -> Module:
     return module
 
 
-def to_wgsl(module: Module) -> str:
-    """Valid WGSL with the module's meaning, names and interface, or a CompileError where there is none."""
+def to_wgsl(module: Module, *, keep_source: bool = True, minify: bool = False) -> str:
+    """Valid WGSL with the module's meaning, names and interface, or a CompileError where there is none.
+
+    With `keep_source`, what no pass has changed is the source's own text, comments and constants included.
+    `minify` makes the text as short as it can be while the host knows everything by the same names.
+    """
+    from shaderir import source_to_source
+
+    if not isinstance(module, Module):
+        raise ArgumentError(f"to_wgsl takes a module from shaderir.parse, not {type(module).__name__}")
+    text = source_to_source.edited_source(module) if keep_source else None
+    if text is None:
+        text = _written_afresh(module)
+        if keep_source and module.source and (licence := source_to_source.opening_comment(module.source)):
+            text = f"{licence}\n\n{text}"
+    return source_to_source.minify(text) if minify else text
+
+
+def _written_afresh(module: Module) -> str:
     from shaderir import wgsl_emit
 
     text = wgsl_emit.to_wgsl(module)

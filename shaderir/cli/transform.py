@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 @options.pass_options
 @options.output_option("the result", default=None)
 @click.option("--emit", type=click.Choice(["ir", "wgsl"]), help="Default: by the output's suffix, else ir.")
+@click.option(
+    "--keep-source/--no-keep-source",
+    default=True,
+    help="In WGSL, keep the text and comments of what no pass has changed (the default).",
+)
+@click.option("--minify", is_flag=True, help="Write the shortest WGSL that keeps the names a host needs.")
 @options.entry_options
 @options.watch_options
 @click.option(
@@ -28,6 +35,8 @@ def command(
     passes: list[str],
     output: str | None,
     emit: str | None,
+    keep_source: bool,
+    minify: bool,
     entry_point: str | None,
     overrides: dict[str, float],
     verify_each: bool,
@@ -40,7 +49,9 @@ def command(
     --entry-point first drops the other entry points, and --override first fixes all overrides. With --diff or
     --print-after-all, the result is written only where -o asks for it.
     """
-    as_wgsl = streams.choose_form(emit, output or streams.STANDARD, ("ir", "wgsl")) == "wgsl"
+    if minify and emit == "ir":
+        raise click.UsageError("--minify writes WGSL, so it cannot go with --emit ir")
+    as_wgsl = minify or streams.choose_form(emit, output or streams.STANDARD, ("ir", "wgsl")) == "wgsl"
     streams.refuse_overwrite(output or streams.STANDARD, shader)
     module = streams.read_module(shader)
     steps: list[Step] = []
@@ -54,7 +65,7 @@ def command(
         from shaderir.interpreter import PassChecker
 
         checker = PassChecker(module, seed=seed)
-    show = wgsl_emit.to_wgsl if as_wgsl else None  # Unchecked, so that a faulty step can be seen.
+    show = partial(_step_as_wgsl, keep_source=keep_source) if as_wgsl else None
     with watching(module, stderr=output == streams.STANDARD, show=show, **watched) as trace:
 
         def after_each(name: str, current: "Module") -> None:
@@ -67,4 +78,12 @@ def command(
     if checker:
         click.echo(checker.summary(), err=True)
     if output or not trace:
-        streams.write_text(output or streams.STANDARD, shaderir.to_wgsl(module) if as_wgsl else str(module))
+        text = shaderir.to_wgsl(module, keep_source=keep_source, minify=minify) if as_wgsl else str(module)
+        streams.write_text(output or streams.STANDARD, text)
+
+
+def _step_as_wgsl(module: "Module", keep_source: bool) -> str:
+    """Unlike `shaderir.to_wgsl`, this refuses no invalid text, so that a faulty step can be seen."""
+    from shaderir.source_to_source import edited_source
+
+    return (edited_source(module) if keep_source else None) or wgsl_emit.to_wgsl(module)

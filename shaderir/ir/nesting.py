@@ -14,11 +14,15 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def walks_module(function: _F) -> _F:
-    """Gives headroom to a function whose first argument is a module. The function refuses anything else."""
+    """Gives headroom to a function whose first argument is a module."""
 
     @wraps(function)
-    def with_headroom(module: object, *arguments: Any, **options: Any) -> Any:
-        with headroom_for(module) if isinstance(module, Module) else Headroom():
+    def with_headroom(module: Module, *arguments: Any, **options: Any) -> Any:
+        try:
+            headroom = headroom_for(module)
+        except (AttributeError, TypeError):  # It is no module, or a broken one: the function will say which.
+            headroom = Headroom()
+        with headroom:
             return function(module, *arguments, **options)
 
     return cast(_F, with_headroom)

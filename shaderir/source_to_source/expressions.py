@@ -84,9 +84,16 @@ class ExpressionKeeper(FunctionWriter):
                 return False
         return match.operations(old, inst) and self.scope.allows(old.span, match.pairs)
 
+    def text_of(self, node: ast.Expr) -> str:
+        """It may be written after later declarations, so none of those may take a name of WGSL's in it."""
+        for use in self.original.free_uses(node.span):
+            if use.declaration is None:
+                self.speller.word(use.ident.name)
+        return self.original.text.spelling(node.span)
+
     def copied(self, node: ast.Expr, like: Expr) -> Expr:
         """The node's text, for the value that `like` spells."""
-        text = self.original.text.spelling(node.span)
+        text = self.text_of(node)
         if _is_parenthesized(node):
             return Expr(text, Level.PRIMARY, like.runtime, like.effect)
         if isinstance(node, ast.Binary | ast.Logical):
@@ -220,7 +227,7 @@ class ExpressionKeeper(FunctionWriter):
             if settles_type and same_types and self.scope.allows(node.callee.span):
                 is_cast = isinstance(inst, ir.Bitcast)
                 callee = self.speller.bitcast(inst.type) if is_cast else self.speller.type(inst.type)
-                written = self.original.text.spelling(node.callee.span)
+                written = self.text_of(node.callee)
                 expr = expr._replace(text=written + expr.text.removeprefix(callee))
         elif isinstance(node, ast.Member) and set(letters := node.member.text) <= set("rgba"):
             same_part = isinstance(inst, ir.Swizzle) or old.operands[-1] == inst.operands[-1]
@@ -235,7 +242,8 @@ class ExpressionKeeper(FunctionWriter):
 
     def assign(self, target: Expr, expr: Expr, value: ir.Value) -> None:
         """Keeps the choice between `x = x + 1`, `x += 1` and `x++`."""
-        written = self.original.statement_at(self.user.span) if isinstance(self.user, ir.Store) else None
+        inst = self.user if isinstance(self.user, ir.Store) else value
+        written = self.original.statement_at(inst.span) if isinstance(inst, ir.Instruction) else None
         updates = len(expr.operands) == 2 and expr.operands[0].text == target.text
         if isinstance(written, ast.Assign) and written.op is None:
             self.state(f"{target.text} = {expr.text}", syntax.Effect.WRITE, assigns=True)
@@ -269,6 +277,8 @@ def _fixes_type(inst: ir.Instruction, index: int) -> bool:
     else:
         entry = builtins.lookup(inst.builtin) if isinstance(inst, ir.Builtin) else None
         is_overloaded = bool(entry and entry.const)
-    scalars = {scalar_of(operand.type) for operand in inst.operands}
-    has_runtime_operand = not all(isinstance(operand, ir.Constant) for operand in inst.operands)
+    is_choice = isinstance(inst, ir.Builtin) and inst.builtin == "select"
+    alike = inst.operands[:2] if is_choice else inst.operands
+    has_runtime_operand = not all(isinstance(operand, ir.Constant) for operand in alike)
+    scalars = {scalar_of(operand.type) for operand in alike}
     return is_overloaded and has_runtime_operand and scalars == {scalar_of(inst.operands[index].type)}

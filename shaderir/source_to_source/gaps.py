@@ -9,11 +9,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from shaderir.core.diagnostics import LINE_BREAK, Source
-from shaderir.parser.tokens import comments_in
+from shaderir.parser.tokens import NAME, TEMPLATE_END, comments_in
 from shaderir.source_to_source.text import Text
 
 _BLANK_LINE = re.compile(r"[ \t\r]*\n[ \t\r]*\n")
-_MOST_TOKENS_ALIGNED = 600  # Aligning two lists of tokens takes quadratic time at worst.
+_PREFIXES = ("-", "*", "&")
+_MOST_TOKENS_ALIGNED = 2000  # Aligning two lists of tokens takes quadratic time at worst.
 
 
 class Piece(NamedTuple):
@@ -24,6 +25,7 @@ class Piece(NamedTuple):
     tokens: tuple[int, int] | None = None  # The first and last of the source that it stands for.
     is_exact: bool = False  # Whether its text has the source's own gaps already.
     is_prelude: bool = False  # Whether it only comes before the piece that stands for the tokens.
+    deeper: str = ""  # For a closing brace, how much further the comments above it are indented.
     joiner: str = "\n"  # What comes before it where the source does not say.
 
 
@@ -40,6 +42,7 @@ class Gaps:
 
     def __init__(self, text: Text, first: int, last: int) -> None:
         self.text, self.first, self.last = text, first, last
+        self._is_nested = last < len(text.tokens) - 1
         self._parts: dict[int, list[str]] = {}
         self._covered: set[int] = set()
         self._written: list[str] = []
@@ -56,6 +59,12 @@ class Gaps:
     def take(self, gap: int, part: int) -> str:
         taken, self.parts(gap)[part] = self.parts(gap)[part], ""
         return taken
+
+    def _take_whole(self, gap: int) -> str:
+        return self.take(gap, 0) + self.take(gap, 1)
+
+    def _is_whole(self, gap: int) -> bool:
+        return "".join(self.parts(gap)) == self.text.gap(gap)
 
     def discard(self, first: int, last: int) -> None:
         """Drops the comments of a declaration that has gone: those in it, after it and directly above it."""
@@ -90,7 +99,9 @@ class Gaps:
         elif not piece.is_prelude:
             text = self._respaced(piece, first, last)
             above = self._comments(range(first + 1, last + 1))
-        if (between := self._between(first)) is not None:
+        if self._is_nested and not self._written:
+            pass  # What comes before a function is the module's to write.
+        elif (between := self._between(first)) is not None:
             self._written.append(self._shifted(between, first, piece.indent))
         else:
             self._end_line()
@@ -107,9 +118,9 @@ class Gaps:
         gaps = range(start, token + 1)
         if not self._covered.isdisjoint(gaps[:-1]):
             return None
-        if any("".join(self.parts(gap)) != self.text.gap(gap) for gap in gaps):
+        if not all(map(self._is_whole, gaps)):
             return None  # A copy of the code has taken the comments.
-        return ";".join([self.take(gap, 0) + self.take(gap, 1) for gap in gaps])
+        return ";".join(map(self._take_whole, gaps))
 
     def _end_line(self) -> None:
         if self._next is not None and has_comment(trailing := self.take(self._next, 0)):
@@ -120,7 +131,9 @@ class Gaps:
     def _break_line(self, piece: Piece, comments: list[str], leading: str) -> None:
         """Starts the piece's line, under these comments and the leading part of its own gap."""
         self._end_line()
-        before = "".join([f"\n{piece.indent}{comment}" if comment else "\n" for comment in comments])
+        before = "".join(
+            [f"\n{piece.indent}{piece.deeper}{comment}" if comment else "\n" for comment in comments]
+        )
         if "\n" in leading:
             above, _, beside = leading.rpartition("\n")
             before += f"{above}\n{beside if has_comment(beside) else piece.indent}"
@@ -164,29 +177,29 @@ class Gaps:
 
     def _respaced(self, piece: Piece, first: int, last: int) -> str:
         """New text for these tokens, with their line breaks, comments and spacing where it has the same."""
-        new, old = Text(Source(piece.text)), self.text.tokens[first : last + 1]
+        new = Text(Source(piece.text))
         tokens = new.tokens[:-1]
-        places = {at: first + place for at, place in _alignment(tokens, old)}
-        written: list[str] = []
-        for at, token in enumerate(tokens):
-            gap, left, right = (
-                new.gap(at).replace("\n", "\n" + piece.indent),
-                places.get(at - 1),
-                places.get(at),
-            )
-            # The source's gaps before this token and after the last one. They are one if both are in place.
-            for candidate in (right, None if left is None else left + 1):
-                if at == 0 or candidate is None or not first < candidate <= last:
+        places = {at: first + place for at, place in _alignment(tokens, self.text.tokens[first : last + 1])}
+        written, closers = tokens[:1], _closers_of_calls(new)
+        for at in range(1, len(tokens)):
+            gap = new.gap(at).replace("\n", "\n" + piece.indent)
+            # The source's gaps before this token and after the previous one. They may be the same gap.
+            before, after = places.get(at), places[at - 1] + 1 if at - 1 in places else None
+            if at in closers and before and self.text.tokens[before - 1] == ",":
+                written.append(",")
+            is_after_prefix = not gap and tokens[at - 1] in _PREFIXES  # It may have been a binary operator.
+            for candidate in (before, after):
+                if candidate is None or not first < candidate <= last or not self._is_whole(candidate):
                     continue
-                own = "".join(self.parts(candidate))
-                is_whole = own == self.text.gap(candidate)
-                if is_whole and ((left is not None and left + 1 == right) or "\n" in own or has_comment(own)):
-                    gap = self._shifted(
-                        self.take(candidate, 0) + self.take(candidate, 1), first, piece.indent
-                    )
-                    gap = " " + gap if gap.startswith("/") and tokens[at - 1] == "/" else gap
+                own = self.text.gap(candidate)
+                if before is None and "\n" in gap:  # A new line, such as a struct's new member.
+                    gap = self.take(candidate, 0) + gap
                     break
-            written += gap, token
+                if "\n" in own or has_comment(own) or (before == after and not is_after_prefix):
+                    gap = self._shifted(self._take_whole(candidate), first, piece.indent)
+                    break
+            would_open_comment = tokens[at - 1] == "/" and gap.startswith("/")
+            written += " " * would_open_comment, gap, tokens[at]
         return "".join(written)
 
 
@@ -197,11 +210,24 @@ def _alignment(new: list[str], old: list[str]) -> list[tuple[int, int]]:
     tail = next((at for at in range(shortest - head) if new[~at] != old[~at]), shortest - head)
     blocks = [(0, 0, head), (len(new) - tail, len(old) - tail, tail)]
     if max(len(new), len(old)) - head - tail <= _MOST_TOKENS_ALIGNED:
-        middle = SequenceMatcher(
-            None, new[head : len(new) - tail], old[head : len(old) - tail], autojunk=False
-        )
+        middle = SequenceMatcher(None, new[head : len(new) - tail], old[head : len(old) - tail])
         blocks += [(head + a, head + b, size) for a, b, size in middle.get_matching_blocks()]
-    return [(a + step, b + step) for a, b, size in blocks for step in range(size)]
+    pairs = sorted((a + step, b + step) for a, b, size in blocks for step in range(size))
+    # Where `f(x)` has become `f(g(x))`, the old bracket is the first of the two.
+    for index, ((a, b), (next_a, next_b)) in enumerate(pairwise(list(pairs)), 1):
+        if next_b == b + 1 and new[a + 1] == new[next_a] == "(":
+            pairs[index] = a + 1, next_b
+    return pairs
+
+
+def _closers_of_calls(text: Text) -> set[int]:
+    closers, opened = set(), []
+    for at, kind in enumerate(text.kinds):
+        if kind == "(":
+            opened.append(text.kinds[at - 1] in (NAME, TEMPLATE_END))
+        elif kind == ")" and opened.pop() and text.kinds[at - 1] not in ("(", ","):
+            closers.add(at)
+    return closers
 
 
 def _comment_spans(gap: str) -> list[tuple[int, int]]:

@@ -78,7 +78,7 @@ class Layout:
         own_first, last = self.text.range_of(span_of.span)
         first = own_first if first is None else first
         self.pieces.append(Piece(text, indent, (first, self.text.next_brace(first)), joiner=joiner))
-        return Piece("}", indent, (last, last))
+        return Piece("}", indent, (last, last), deeper=self.unit)
 
     def attributes(self, node: ast.Node | None) -> str:
         found = node.attributes if isinstance(node, COMPOUND) else ()

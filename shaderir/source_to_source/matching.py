@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from shaderir import ir
+from shaderir.core.diagnostics import Span
 
 Pairs: TypeAlias = dict[ir.Value | ir.Function, ir.Value | ir.Function]
 
@@ -40,6 +41,7 @@ class Match:
 
     def __init__(self) -> None:
         self.pairs: Pairs = {}
+        self.difference: Span | None = None  # Where in the source the comparison failed.
         self._unchecked: list[tuple[ir.Instruction, ir.Instruction]] = []
 
     def instructions(self, old: Iterable[ir.Instruction], new: Iterable[ir.Instruction]) -> bool:
@@ -57,9 +59,11 @@ class Match:
 
     def _sequences(self, old: list[ir.Instruction], new: list[ir.Instruction]) -> bool:
         if len(old) != len(new):
+            self.difference = old[-1].span
             return False
         for old_inst, new_inst in zip(old, new, strict=True):
             if not self._instructions(old_inst, new_inst):
+                self.difference = self.difference or old_inst.span
                 return False
         return True
 

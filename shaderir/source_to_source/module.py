@@ -55,9 +55,8 @@ def _versions(module: ir.Module, source: Source) -> list[str]:
     original = Original(source)
     writer = _FileWriter(module, original, set())
     # A user's `length` or `min` keeps its name, unless new text turns out to need WGSL's own.
-    needed = writer.speller.predeclared
-    if needed & writer.scope.ever:
-        writer = _FileWriter(module, original, needed)
+    while writer.speller.predeclared & writer.scope.ever:
+        writer = _FileWriter(module, original, writer.scope.reserved | writer.speller.predeclared)
     choices = Directives(original, module, writer.speller.enables).choices()
     return [writer.joined(*choice) for choice in choices]
 
@@ -129,6 +128,12 @@ class _FileWriter(DeclarationKeeper):
         ]
         return [self.original.text.spelling(one.span) for one in found]
 
+    def needed_definitions(self) -> list[str]:
+        """A type or a long constant is named once it is spelt, even if the source's text is then used."""
+        written = [*self.functions.values(), *self.rewritten.values(), *self.added]
+        words = {word for text in written for word in re.findall(r"\w+", text)}
+        return [line for line in self.speller.definitions if line.split()[1] in words]
+
     def joined(self, directives: dict[ast.Node, str | None], added_directives: list[str]) -> str:
         """`directives` has the new text of those that change, or None for those that go."""
         text, syntax = self.original.text, self.original.syntax
@@ -159,7 +164,7 @@ class _FileWriter(DeclarationKeeper):
                 else self.rewritten.get(node)
             )
             place(node, new and new.replace(f"\n{INDENT}", f"\n{self.unit}"), node in self.kept)
-        added = [*structs.values(), *self.speller.definitions, *self.added]
+        added = [*structs.values(), *self.needed_definitions(), *self.added]
         pieces += [Piece(new, joiner="\n\n") for new in added]
         whole = gaps.join([*pieces, Piece("", "", (end, end), is_exact=True)])
         ends_of_lines = Counter(re.findall(r"\r?\n", text.whole))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from copy import copy
 from operator import itemgetter
 from typing import Any
@@ -123,11 +124,13 @@ class Original:
             statement = self.parents[statement]
         return statement
 
-    def free_uses(self, span: Span) -> list[Use]:
+    def free_uses(self, span: Span) -> Iterator[Use]:
         """The identifiers in the span that are declared outside it."""
         first, end = (bisect_left(self._use_starts, offset) for offset in (span.start, span.end))
-        uses = self._uses[first:end]
-        return [use for use in uses if not (use.declaration and holds(span, use.declaration.name.span))]
+        for index in range(first, end):
+            use = self._uses[index]
+            if not (use.declaration and holds(span, use.declaration.name.span)):
+                yield use
 
     def extent_of(self, node: ast.Node) -> Span:
         """A variable's span leaves out its attributes."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from shaderir import ir
+from shaderir.core.diagnostics import Span
 from shaderir.core.types import is_handle
 from shaderir.parser import ast
 from shaderir.source_to_source.expressions import ExpressionKeeper
 from shaderir.source_to_source.matching import Match
 from shaderir.source_to_source.original import holds
 from shaderir.source_to_source.scope import Scope
+from shaderir.source_to_source.scopes import nodes_in
 from shaderir.wgsl_emit import statements, syntax
 from shaderir.wgsl_emit.spelling import Speller
 from shaderir.wgsl_emit.statements import BREAK, CONTINUE, Behavior, Compound, Simple
@@ -43,6 +46,11 @@ class StatementKeeper(ExpressionKeeper):
         self.written = written
         self.used: set[ir.Value] = {operand for inst in self.positions for operand in inst.operands}
         self.block_numbers = {block: at for inst in self.positions for at, block in enumerate(inst.blocks)}
+        self.variables: dict[str | None, list[ast.Var]] = defaultdict(list)  # The source's, by name.
+        for node in nodes_in(written) if written else ():
+            if isinstance(node, ast.Var):
+                self.variables[node.name.text].append(node)
+        self.difference: Span | None = None
         self.named_in_kept_text: set[object] = set()
         self.mentions: dict[int, ir.Value] = {}  # By their places in the function's statements.
         self.last_call = {inst.callee: at for inst, at in self.positions.items() if isinstance(inst, ir.Call)}
@@ -93,7 +101,7 @@ class StatementKeeper(ExpressionKeeper):
             inst = instructions[at]
             while silent and home and _comes_after(inst, silent[-1], home):
                 self.keep_silent(silent.pop(), inst)
-            taken = self.keep_statement(instructions, at) or self.keep_braces(instructions, at, braces)
+            taken = self.keep_braces(instructions, at, braces) or self.keep_statement(instructions, at)
             if not taken:
                 self.rewrite(inst)
             at += taken or 1
@@ -108,6 +116,8 @@ class StatementKeeper(ExpressionKeeper):
         if not isinstance(braces, ast.Block):
             return 0
         unwritten.remove(braces)
+        if taken := self.keep_statement(instructions, at, only=braces):
+            return taken
         end = at
         while end < len(instructions) and _may_be_in(braces, instructions[end]):
             end += 1
@@ -126,12 +136,21 @@ class StatementKeeper(ExpressionKeeper):
 
     # Statements that are as they were
 
-    def keep_statement(self, instructions: list[ir.Instruction], at: int) -> int:
+    def keep_statement(
+        self, instructions: list[ir.Instruction], at: int, only: ast.Stmt | None = None
+    ) -> int:
         """Writes a statement that lowers to the next instructions, if any does, and counts them."""
         for statement in self.original.openers.get(instructions[at].span, ()):
+            if only and statement is not only:
+                continue
+            if isinstance(statement, COMPOUND) and holds(statement.span, self.difference):
+                continue  # Comparing the statement around it has shown that it differs.
+            if not self.scope.allows(statement.span):
+                continue
             old, match = self.original.runs[statement], Match()
             new = instructions[at : at + len(old)]
             if not match.instructions(old, new) or not self.scope.allows(statement.span, match.pairs):
+                self.difference = match.difference or self.difference
                 continue
             declared = self.original.value_of(statement) if isinstance(statement, ast.Var | ast.Let) else None
             values = [value for inst in old for value in (inst, *inst.results) if value is not declared]
@@ -233,7 +252,11 @@ class StatementKeeper(ExpressionKeeper):
             self.instruction(inst)
         if isinstance(inst, ir.Mention) and inst.block is self.function.body:
             self.mentions[len(self.statements) - 1] = inst.operand
-        statement = None if isinstance(inst, ir.Mention) else self.original.statement_at(inst.span)
+        # What a jump hands over was an assignment, before a pass made values of the variable.
+        handed = [one for one in inst.operands if isinstance(one, ir.Instruction) and one.block is inst.block]
+        is_implied = isinstance(inst, ir.Yield | ir.Continue | ir.Next)
+        span = handed[0].span if handed and is_implied else inst.span
+        statement = None if isinstance(inst, ir.Mention) else self.original.statement_at(span)
         frame = self.original.frames.get(inst.span) if inst.blocks else None
         for at in reversed(range(len(self.statements))):
             one = self.statements[at]
@@ -253,6 +276,21 @@ class StatementKeeper(ExpressionKeeper):
             self.make_available(value.name, inst.next)
         super().define(value, expr, block, must_use=must_use)
         self.finish_declaration(value, inst)
+
+    def declare(self, hint: str | None, first: Expr | str) -> Expr:
+        """A variable that a pass has made values of comes back with its first value as it was spelt."""
+        if isinstance(first, Expr) and not first.runtime and self.user and self.user.blocks:
+            first = self.first_value_of(hint, first) or first
+        return super().declare(hint, first)
+
+    def first_value_of(self, name: str | None, expr: Expr) -> Expr | None:
+        declarations = self.variables.get(name, [])
+        is_plain = len(declarations) == 1 and declarations[0].type is None
+        old = self.original.value_of(declarations[0]) if is_plain else None
+        if not (isinstance(old, ir.Var) and isinstance(old.initializer, ir.Constant)):
+            return None
+        is_same = self.speller.literal(old.initializer, lambda bits: bits).text == expr.text
+        return self.constant_text(old.initializer) if is_same else None
 
     def declare_variable(self, inst: ir.Var, first: Expr | None) -> None:
         if inst.name and inst.next:

@@ -1,6 +1,7 @@
 """Shader files that name the passes to run on them in a header comment."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import shaderir
@@ -52,7 +53,7 @@ def _outcome(path: Path) -> str:
         load(path.parent / script)
     setup, passes = header.get("setup", []), header["passes"]
     expand([*setup, *passes])  # A misspelt name fails the test, and is never recorded as expected.
-    show = shaderir.to_wgsl if form == "wgsl" else str
+    show = partial(shaderir.to_wgsl, keep_source=False) if form == "wgsl" else str
     sections = []
     try:
         module = (shaderir.ir.parse if path.suffix == ".ir" else shaderir.parse)(text, path.name)

@@ -17,7 +17,7 @@ def after(passes, body="let y = x * 4; return y;", **options):
     """The statements of a small function, once the passes have run."""
     module = shaderir.parse(f"fn f(x: i32) -> i32 {{ {body} }}", "k.wgsl")
     transforms.run(module, passes, **options)
-    return " ".join(line.strip() for line in shaderir.to_wgsl(module).splitlines()[1:-1])
+    return " ".join(line.strip() for line in shaderir.to_wgsl(module, keep_source=False).splitlines()[1:-1])
 
 
 def halve(inst, b):

@@ -21,7 +21,7 @@ def faults(device, source):
     module = shaderir.parse(source)
     for passes in ([], ["optimize"]):
         shaderir.transforms.run(module, passes)
-        if message := error_of(device, shaderir.to_wgsl(module)):
+        if message := error_of(device, shaderir.to_wgsl(module, keep_source=False)):
             yield f"{'optimized' if passes else 'as read'}: {message}"
 
 

@@ -18,6 +18,10 @@ FILES = pass_files(TESTS / "golden" / "wgsl")
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 
 
+def afresh(module):
+    return shaderir.to_wgsl(module, keep_source=False)
+
+
 def transformed(path):
     module = (shaderir.ir.parse if path.suffix == ".ir" else shaderir.parse)(path.read_text(encoding="utf-8"))
     shaderir.transforms.run(module, header_of(path)["passes"])
@@ -33,7 +37,7 @@ def test_golden(path):
 def test_the_text_computes_the_same(path):
     module = transformed(path)
     before = str(module)
-    PassChecker(module)("to_wgsl", shaderir.parse(shaderir.to_wgsl(module)))
+    PassChecker(module)("to_wgsl", shaderir.parse(afresh(module)))
     assert str(module) == before
 
 
@@ -41,11 +45,11 @@ def test_the_interface_is_kept():
     module = transformed(TESTS / "golden" / "wgsl" / "declarations.wgsl")
     expected = reflect(module, None, {})
     shaderir.transforms.run(module, "optimize")
-    assert reflect(shaderir.parse(shaderir.to_wgsl(module)), None, {}) == expected
+    assert reflect(shaderir.parse(afresh(module)), None, {}) == expected
 
 
 def test_dawn_accepts_the_text(driver_for_dawn):
-    texts = [shaderir.to_wgsl(transformed(path)) for path in FILES]
+    texts = [afresh(transformed(path)) for path in FILES]
     dawn = subprocess.run(
         [sys.executable, TESTS / "resolver" / "dawn.py"],
         input=json.dumps(texts),
@@ -71,7 +75,7 @@ def test_generated_code_stays_within_the_limits(body, passes):
         f"@group(0) @binding(0) var<storage, read_write> n: array<i32>; fn f(x: i32) -> i32 {{ {body} }}"
     )
     shaderir.transforms.run(module, passes)
-    text = shaderir.to_wgsl(module)
+    text = afresh(module)
     shaderir.parse(text)
     assert "fn f(x: i32)" in text
     assert max(len(line.strip()) for line in text.splitlines()) < 250
@@ -79,7 +83,7 @@ def test_generated_code_stays_within_the_limits(body, passes):
 
 def test_a_right_nested_conjunction_needs_no_blocks():
     module = shaderir.parse(f"fn f(x: i32) -> bool {{ return {'x > 0 && (' * 300}x < 9{')' * 300}; }}")
-    assert f"return {'x > 0 && ' * 300}x < 9;" in shaderir.to_wgsl(module)
+    assert f"return {'x > 0 && ' * 300}x < 9;" in afresh(module)
 
 
 def test_subgroup_matrices_and_print():
@@ -93,7 +97,7 @@ def test_subgroup_matrices_and_print():
             print(c[0]);
         }""")
     shaderir.transforms.run(module, "optimize")
-    text = shaderir.to_wgsl(module)
+    text = afresh(module)
     assert "subgroupMatrixStore<row_major>(&c, 0u, subgroup_matrix_result<f32, 8, 8>(), v);" in text
     assert shaderir.compile(text).subgroup_matrices
 
@@ -119,23 +123,23 @@ def test_subgroup_matrices_and_print():
 def test_what_wgsl_cannot_express(text, fault):
     module = shaderir.ir.parse("shaderir 1\n" + text.replace("; ", "\n"))
     with pytest.raises(shaderir.CompileError, match=f"WGSL cannot express .*{fault}"):
-        shaderir.to_wgsl(module)
+        afresh(module)
 
 
 def test_text_is_not_a_module():
     with pytest.raises(shaderir.ArgumentError, match="not str"):
-        shaderir.to_wgsl("fn f() {}")
+        afresh("fn f() {}")
 
 
 def test_subgroup_matrices_are_enabled_by_the_names_that_dawn_knows():
     module = shaderir.parse("""enable subgroup_matrix; diagnostic(off, subgroup_matrix_uniformity);
         fn f() { _ = subgroup_matrix_left<f32, 8, 8>(1); }""")
-    text = shaderir.to_wgsl(module)
+    text = afresh(module)
     assert text.splitlines()[:2] == [
         "enable chromium_experimental_subgroup_matrix;",
         "diagnostic(off, chromium.subgroup_matrix_uniformity);",
     ]
-    assert shaderir.to_wgsl(shaderir.parse(text)) == text
+    assert afresh(shaderir.parse(text)) == text
 
 
 @pytest.mark.parametrize(
@@ -154,4 +158,4 @@ def test_statements_come_back_as_written_unless_a_call_could_tell(body, expected
         fn next() -> f32 {{ seed += 1; return seed; }}
         fn bump(p: ptr<function, f32>) -> f32 {{ *p += 1; return 1; }}
         fn f() {{ var x = 1.0; {body} }}""")
-    assert " ".join(shaderir.to_wgsl(module).split()).endswith(f"var x = 1.0; {expected} }}")
+    assert " ".join(afresh(module).split()).endswith(f"var x = 1.0; {expected} }}")
