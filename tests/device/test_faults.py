@@ -291,13 +291,19 @@ def test_pipelines_are_built_and_dropped_beside_endless_work(device, options, tr
         import signal, threading, time
         signal.signal(signal.SIGINT, signal.default_int_handler)
         device = shaderir.Device({options})
-        slow, dropped = (device.kernel(shaderir.compile(source)) for source in (SLOW, INCREMENT))
-        x, mended = device.empty(1, "u4"), device.kernel(INCREMENT)
-        slow._pipeline, dropped._pipeline
-        del dropped  # It is destroyed by the next submission, if the driver allows that.
+        slow, mended, x = device.kernel(SLOW), device.kernel(INCREMENT), device.empty(1, "u4")
+        texture, dropped = (device.texture(np.zeros((1, 1), "f4")) for _ in range(2))
+        dropped._image.view("2d", 1)
+        device.wait(100)
+        slow._pipeline
+        slow.dispatch(1, x=x)
+        first = device._queue.submitted
+        del dropped  # It waits for that dispatch, which is slow as the driver compiles it on first use.
         slow.dispatch((30000, 30000), x=x)
+        while not device._queue.is_done(first):
+            time.sleep(0.01)
         time.sleep(0.1)
-        texture = device.texture(np.zeros((1, 1), "f4"))
+        device.zeros(1)  # A submission destroys what was dropped, if the driver would not block.
         builds = device.sampler, lambda: texture._image.view("2d", 1), lambda: mended.dispatch(1, step=1, x=x)
         for build in builds:
             try:
