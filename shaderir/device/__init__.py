@@ -1,10 +1,11 @@
 """Joins the compiler and the Vulkan runtime: devices, kernels, arrays, textures and batches."""
 
 from shaderir.device.array import DeviceArray
-from shaderir.device.batch import Batch, Timing
+from shaderir.device.batch import Batch
 from shaderir.device.device import Device, default_device, list_devices
 from shaderir.device.kernel import Kernel
 from shaderir.device.texture import DeviceSampler, DeviceTexture
+from shaderir.host.arrays import Timing
 from shaderir.vk_runtime.errors import (
     DeviceError,
     DeviceLostError,

@@ -17,9 +17,10 @@ from shaderir.core.errors import ArgumentError
 from shaderir.device.batch import Work, check_host_write, read_on_host
 from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.host import strides as views
+from shaderir.host.arrays import check_same_dtype, device_dtype, host_array
 from shaderir.host.placement import BYTE
 from shaderir.host.strides import Shape, c_strides, is_broadcast
-from shaderir.host.values import copier, from_dlpack, share_memory
+from shaderir.host.values import copier, share_memory
 from shaderir.vk_runtime.commands import Copy
 from shaderir.vk_runtime.regions import Region, overlap
 
@@ -39,26 +40,6 @@ _NEED_NDARRAYS = {
     np.quantile,
 }
 _WRITE_IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
-
-
-def device_dtype(given: DTypeLike) -> np.dtype[Any]:
-    try:
-        dtype = np.dtype(given)
-    except (TypeError, ValueError):
-        raise ArgumentError(f"{given!r} is not a dtype") from None
-    if dtype.hasobject or not dtype.itemsize or dtype.base.kind not in "biufcV":
-        raise ArgumentError(f"a device array holds numbers or structs of them, not {dtype}")
-    # `isnative` overlooks the byte order of a field that is itself an array.
-    return dtype if dtype.isnative and dtype.kind != "V" else dtype.newbyteorder("=")
-
-
-def host_array(data: Any, dtype: DTypeLike | None) -> NDArray[Any]:
-    if not isinstance(data, np.ndarray) and hasattr(data, "__dlpack__"):
-        data = from_dlpack(data, "a DLPack array")
-    try:
-        return np.asarray(data, dtype)
-    except (OverflowError, RuntimeError, TypeError, ValueError) as error:
-        raise ArgumentError(f"cannot make an array of this {type(data).__name__}: {error}") from None
 
 
 @cache
@@ -227,9 +208,8 @@ class DeviceArray:
             source = data
         else:  # Python's numbers have no dtype of their own, so they take this array's.
             source = host_array(data, self.dtype if isinstance(data, int | float | list | tuple) else None)
-        if source.dtype != self.dtype and device_dtype(source.dtype) != self.dtype:
-            fix = "device.array(x, dtype)" if isinstance(source, DeviceArray) else ".astype"
-            raise ArgumentError(f"cannot write {source.dtype} into an array of {self.dtype}; use {fix}")
+        fix = "device.array(x, dtype)" if isinstance(source, DeviceArray) else ".astype"
+        check_same_dtype(source.dtype, self.dtype, fix)
         if isinstance(source, DeviceArray) and source.device is not self.device:
             raise ArgumentError("cannot write another device's array; pass its .numpy()")
         if self._memory.read_only:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from shaderir.core.errors import ArgumentError
 from shaderir.device.with_block import WatchedExit
+from shaderir.host.arrays import Timing
 from shaderir.host.placement import BYTE
 from shaderir.host.values import copier
 from shaderir.vk_runtime.commands import Command, RunPipeline
@@ -21,11 +22,6 @@ from shaderir.vk_runtime.regions import Region, Span, overlap
 if TYPE_CHECKING:
     from shaderir.device.device import Device
     from shaderir.vk_runtime.recording import Recording
-
-
-class Timing(NamedTuple):
-    name: str  # The entry point's, unless the kernel was given another with `Kernel.named`.
-    seconds: float
 
 
 class Work:

@@ -21,6 +21,7 @@ from shaderir.host.values import (
     check_not_broadcast,
     share_memory,
 )
+from shaderir.interpreter.arrays import InterpretedArray
 from shaderir.interpreter.images import HandleBytes, level_of, sampler_bytes, texture_bytes
 
 
@@ -43,7 +44,7 @@ class InterpretedTexture:
 
     def write(self, data: ArrayLike | Sequence[ArrayLike]) -> None:
         """Replaces the texels of every level."""
-        self._data = texture_bytes(self._layout, textures.new_contents(self._layout, data))
+        self._data[:] = texture_bytes(self._layout, textures.new_contents(self._layout, data))
 
     def __repr__(self) -> str:
         return f"<InterpretedTexture {self._layout}>"
@@ -106,6 +107,9 @@ def checked_arguments(
 ) -> dict[str, HostValue | HandleValue]:
     """A value for each binding, or an ArgumentError that names the one at fault."""
     check_names(interface, arguments)
+    arguments = {
+        name: one._data if isinstance(one, InterpretedArray) else one for name, one in arguments.items()
+    }
     values: dict[str, HostValue | HandleValue] = {
         binding.name: (HandleValue if binding.space is Space.HANDLE else HostValue)(
             binding, arguments[binding.name]

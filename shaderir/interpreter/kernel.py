@@ -1,19 +1,25 @@
 """The interpreter's face, which is that of a device."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from shaderir import compiler, transforms
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.options import Step, compile_options
+from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.core.types import Space
+from shaderir.host.arrays import device_dtype, host_array
 from shaderir.host.bindings import Interface
 from shaderir.host.faults import Kind
-from shaderir.host.grids import grid_for_threads, grid_of
+from shaderir.host.grids import Grid, grid_for_threads, grid_of
+from shaderir.host.strides import shape_of
 from shaderir.host.textures import sampler_state, texture_data
+from shaderir.host.values import Bytes, HostValue
+from shaderir.interpreter.arrays import InterpretedArray
+from shaderir.interpreter.batches import InterpretedBatch, Recorder
 from shaderir.interpreter.executable import Executable, Place
 from shaderir.interpreter.handles import (
     HandleValue,
@@ -21,26 +27,72 @@ from shaderir.interpreter.handles import (
     InterpretedTexture,
     checked_arguments,
 )
-from shaderir.interpreter.run import DEFAULT_CHECKS, OPTIONAL_CHECKS, Options, checked_subgroup_size
+from shaderir.interpreter.run import (
+    DEFAULT_CHECKS,
+    OPTIONAL_CHECKS,
+    Options,
+    checked_max_steps,
+    checked_subgroup_size,
+)
 from shaderir.interpreter.schedules import MOST_SCHEDULES
+from shaderir.interpreter.variables import LEFTOVER
 from shaderir.ir import Module, Var
+
+_Resident = InterpretedArray | InterpretedTexture
 
 
 class InterpretedKernel:
-    def __init__(self, interface: Interface, program: Executable) -> None:
+    def __init__(self, interface: Interface, program: Executable, recorder: Recorder | None = None) -> None:
         self._interface = interface
         self._executable = program
+        self._recorder = recorder or Recorder()
+        self._label = interface.entry_point
         self.bindings = interface.bindings
         self.workgroup_size = interface.workgroup_size
 
-    def dispatch(self, workgroups: int | Sequence[int], /, **arguments: object) -> None:
+    def dispatch(self, workgroups: int | Sequence[int] | InterpretedArray, /, **arguments: object) -> None:
         """Runs to the end. If a check fails, the arrays are left as they were."""
-        grid, values = grid_of(workgroups), checked_arguments(self._interface, arguments)
-        places = {binding.name: (binding.group, binding.binding) for binding in self.bindings}
-        buffers: dict[Place, Any] = {places[name]: value.pack() for name, value in values.items()}
+        self._submit(workgroups, grid_of, arguments)
+
+    def launch(self, threads: int | Sequence[int] | InterpretedArray, /, **arguments: object) -> None:
+        """Dispatches the fewest workgroups that hold so many threads."""
+        self._submit(threads, lambda counts: grid_for_threads(counts, self.workgroup_size), arguments)
+
+    def named(self, label: str) -> Self:
+        """The same kernel, whose dispatches go by `label` in a batch's timings."""
+        twin = copy.copy(self)
+        twin._label = str(label)
+        return twin
+
+    def statistics(self) -> dict[str, int | float]:
+        """There is no driver to give any."""
+        return {}
+
+    def _submit(self, counts: Any, to_grid: Callable[[Any], Grid], arguments: Mapping[str, object]) -> None:
+        """The interpreter's own arrays and textures are read when the dispatch runs, and the host's now."""
+        values = checked_arguments(self._interface, arguments)
+        resident = {name: one for name, one in arguments.items() if isinstance(one, _Resident)}
         for name, value in values.items():
-            if isinstance(value, HandleValue) and value.sampler:
-                buffers[*places[name], "sampler"] = value.sampler.pack()
+            if value.binding.writable and name not in resident and self._recorder.open:
+                raise ArgumentError(
+                    f"'{name}' is read_write, so in a batch it needs the interpreter's own array"
+                )
+        hosts = pack_buffers(value for name, value in values.items() if name not in resident)
+        is_indirect = isinstance(counts, InterpretedArray)
+        known_grid = None if is_indirect else to_grid(counts)
+
+        def run() -> None:
+            buffers = hosts | pack_buffers(values[name] for name in resident)
+            self._run(known_grid or to_grid(counts._data.tolist()), buffers)
+            for value in values.values():
+                if value.binding.writable:
+                    value.unpack(buffers[value.binding.group, value.binding.binding])
+
+        reads = [one._data for one in [*resident.values(), *[counts] * is_indirect]]
+        writes = [one._data for name, one in resident.items() if values[name].binding.writable]
+        self._recorder.do(run, reads, writes, self._label)
+
+    def _run(self, grid: Grid, buffers: dict[Place, Bytes]) -> None:
         printed = self._executable.add_print_buffer(buffers)
         try:
             self._executable.run(grid, buffers)
@@ -49,23 +101,41 @@ class InterpretedKernel:
         finally:
             if prints := self._executable.prints:
                 prints.report(printed)
-        for name, value in values.items():
-            if value.binding.writable:
-                value.unpack(buffers[places[name]])
-
-    def launch(self, threads: int | Sequence[int], /, **arguments: object) -> None:
-        """Dispatches the fewest workgroups that hold so many threads."""
-        self.dispatch(grid_for_threads(threads, self.workgroup_size), **arguments)
 
     def __repr__(self) -> str:
         return f"<InterpretedKernel {self._interface.entry_point}>"
+
+
+def pack_buffers(values: Iterable[HostValue | HandleValue]) -> dict[Place, Bytes]:
+    buffers: dict[Place, Bytes] = {}
+    for value in values:
+        place = value.binding.group, value.binding.binding
+        buffers[place] = value.pack()
+        if isinstance(value, HandleValue) and value.sampler:
+            buffers[*place, "sampler"] = value.sampler.pack()
+    return buffers
+
+
+def prepared_module(
+    source: str | Module, options: CompileOptions, subgroup_size: int | None, clamp_indices: bool
+) -> tuple[Module, Interface]:
+    """One compute entry point, with its overrides set and the caller's passes applied."""
+    if isinstance(source, Interface):
+        raise ArgumentError("the interpreter runs WGSL text or IR, not a compiled shader")
+    compiler.check_passes(options)
+    module, interface = compiler.specialize(source, options.entry_point, options.overrides, path=options.path)
+    interface.check_runnable(subgroup_size)
+    if options.passes and options.bounds_checks and clamp_indices:
+        transforms.run(module, ["bounds-checks"])
+    transforms.run(module, options.passes)
+    return module, interface
 
 
 def _switches(checks: bool | Mapping[str, bool]) -> dict[str, bool]:
     """The checks that the caller has turned on or off."""
     known = sorted(DEFAULT_CHECKS | OPTIONAL_CHECKS)
     if not isinstance(checks, Mapping):
-        return {} if checks else dict.fromkeys(known, False)
+        return {} if checks else dict.fromkeys(known, False) | {"assert": True}
     for name in checks:
         if name not in known:
             hint = did_you_mean(str(name), known) or f"; there are: {', '.join(known)}"
@@ -73,10 +143,14 @@ def _switches(checks: bool | Mapping[str, bool]) -> dict[str, bool]:
     return dict(checks)
 
 
+def _workgroup_variables(module: Module) -> list[Var]:
+    return [var for var in module.root if isinstance(var, Var) and var.type.space is Space.WORKGROUP]
+
+
 def _checks_for(module: Module, switches: Mapping[str, bool]) -> frozenset[Kind]:
     """WGSL zeroes workgroup memory, so reads of it are checked by default only if it is unzeroed."""
-    variables = [var for var in module.root if isinstance(var, Var) and var.type.space is Space.WORKGROUP]
-    defaults = DEFAULT_CHECKS | ({"uninitialized"} if any(var.unzeroed for var in variables) else set())
+    is_unzeroed = any(var.unzeroed for var in _workgroup_variables(module))
+    defaults = DEFAULT_CHECKS | ({"uninitialized"} if is_unzeroed else set())
     return frozenset(
         kind for kind in DEFAULT_CHECKS | OPTIONAL_CHECKS if switches.get(kind, kind in defaults)
     )
@@ -101,15 +175,17 @@ class Interpreter:
         keep_going: bool = False,
         schedules: int = 0,
     ) -> None:
-        if not isinstance(max_steps, int | np.integer) or not 0 < max_steps < 1 << 62:
-            raise ArgumentError(
-                f"max_steps is a whole number of loop iterations, 1 or more, not {max_steps!r}"
-            )
         if not isinstance(schedules, int | np.integer) or not 0 <= schedules <= MOST_SCHEDULES:
             raise ArgumentError(f"schedules is a whole number from 0 to {MOST_SCHEDULES}, not {schedules!r}")
+        self.host_visible = True
+        self._recorder = Recorder()
         self._switches = _switches(checks) | ({"nan": True} if find_nan else {})
         self._options = Options(
-            frozenset(), checked_subgroup_size(subgroup_size), max_steps, bool(keep_going), int(schedules)
+            frozenset(),
+            checked_subgroup_size(subgroup_size),
+            checked_max_steps(max_steps),
+            bool(keep_going),
+            int(schedules),
         )
 
     def kernel(
@@ -131,21 +207,47 @@ class Interpreter:
         options = self._options
         if subgroup_size is not None:
             options = options._replace(subgroup_size=checked_subgroup_size(subgroup_size))
-        if isinstance(source, Interface):
-            raise ArgumentError("the interpreter runs WGSL text or IR, not a compiled shader")
         chosen = compile_options(
             entry_point, overrides, path, passes, bounds_checks=bounds_checks, **switches
         )
-        compiler.check_passes(chosen)
-        module, interface = compiler.specialize(
-            source, chosen.entry_point, chosen.overrides, path=chosen.path
+        module, interface = prepared_module(
+            source, chosen, subgroup_size, not self._switches.get("bounds", True)
         )
-        interface.check_runnable(subgroup_size)
-        if chosen.passes and chosen.bounds_checks and not self._switches.get("bounds", True):
-            transforms.run(module, ["bounds-checks"])
-        transforms.run(module, chosen.passes)
+        if not chosen.zero_workgroup_memory:
+            for var in _workgroup_variables(module):
+                var.unzeroed = True
         options = options._replace(checks=_checks_for(module, self._switches))
-        return InterpretedKernel(interface, Executable(module, interface.workgroup_size, options))
+        return InterpretedKernel(
+            interface, Executable(module, interface.workgroup_size, options), self._recorder
+        )
+
+    def array(self, data: ArrayLike, dtype: DTypeLike | None = None) -> InterpretedArray:
+        """A copy of anything that NumPy or DLPack can read from the CPU."""
+        source = host_array(data, dtype)
+        return InterpretedArray(self, self._recorder, np.array(source, device_dtype(source.dtype), order="C"))
+
+    borrow = array
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> InterpretedArray:
+        """Its bytes are not zeros, so that code which counts on zeros shows its fault."""
+        stored = device_dtype(dtype)
+        data = np.empty(shape_of(shape, stored.itemsize), stored)
+        data.reshape(-1).view(np.uint8)[:] = LEFTOVER
+        return InterpretedArray(self, self._recorder, data)
+
+    def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> InterpretedArray:
+        array = self.empty(shape, dtype)
+        self._recorder.do(lambda: array._data.reshape(-1).view(np.uint8).fill(0), [], [array._data])
+        return array
+
+    def batch(self, *, run: bool = True, timed: bool = False) -> InterpretedBatch:
+        """As `Device.batch`."""
+        return InterpretedBatch(self._recorder, run, timed)
+
+    @property
+    def recording(self) -> bool:
+        """Whether this thread is inside a batch."""
+        return bool(self._recorder.open)
 
     def texture(
         self,

@@ -10,7 +10,7 @@ from shaderir.host.faults import CheckError, Invocation, Kind, Triple
 from shaderir.interpreter.hindsight import Hindsight
 from shaderir.ir import Block, Instruction
 
-DEFAULT_CHECKS: frozenset[Kind] = frozenset(["bounds", "race", "lane", "barrier", "steps"])
+DEFAULT_CHECKS: frozenset[Kind] = frozenset(["bounds", "race", "lane", "barrier", "steps", "assert"])
 OPTIONAL_CHECKS: frozenset[Kind] = frozenset(["nan", "uninitialized"])
 MOST_FAULTS = 100
 _SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
@@ -20,6 +20,12 @@ def checked_subgroup_size(size: Any) -> int:
     if not isinstance(size, int | np.integer) or size not in _SUBGROUP_SIZES:
         raise ArgumentError(f"subgroup_size is one of {', '.join(map(str, _SUBGROUP_SIZES))}, not {size!r}")
     return int(size)
+
+
+def checked_max_steps(steps: Any) -> int:
+    if not isinstance(steps, int | np.integer) or not 0 < steps < 1 << 62:
+        raise ArgumentError(f"max_steps is a whole number of loop iterations, 1 or more, not {steps!r}")
+    return int(steps)
 
 
 class Options(NamedTuple):

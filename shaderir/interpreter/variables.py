@@ -25,7 +25,7 @@ from shaderir.interpreter.races import History
 from shaderir.interpreter.run import Run
 from shaderir.interpreter.translation import Step, Translator, translates
 
-_LEFTOVER = 0x5A  # In a variable that a pass has said needs no zeroing, so that a wrong claim shows.
+LEFTOVER = 0x5A  # In a variable that a pass has said needs no zeroing, so that a wrong claim shows.
 
 
 def bound(variables: list[ir.Var], data: Lanes, run: Run) -> list[Reference]:
@@ -71,7 +71,7 @@ def _var(t: Translator, inst: ir.Var) -> Step | None:
 def _allocate(var: ir.Var, copies: int) -> Memory:
     data = np.zeros((copies, size_of(var.type.store)), np.uint8)
     if var.unzeroed:
-        data[:] = _LEFTOVER
+        data[:] = LEFTOVER
     return Memory(var.name, var.type.store, data, var)
 
 

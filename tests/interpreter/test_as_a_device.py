@@ -1,0 +1,78 @@
+"""Host code gives the same results on a device and on the interpreter."""
+
+import numpy as np
+import pytest
+
+import shaderir
+
+ADD = """
+@group(0) @binding(0) var<uniform> step: f32;
+@group(0) @binding(1) var<storage, read_write> x: array<f32>;
+@compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) { x[id.x] += step; }"""
+
+
+@pytest.fixture(params=["device", "interpreter"])
+def runner(request):
+    return request.getfixturevalue("device") if request.param == "device" else shaderir.Interpreter()
+
+
+def test_the_interpreter_has_each_of_a_devices_methods(device):
+    interpreter = shaderir.Interpreter()
+    pairs = [(device, interpreter), (device.kernel(ADD), interpreter.kernel(ADD))]
+    for real, stand_in in [*pairs, (device.batch(), interpreter.batch())]:
+        assert [name for name in dir(type(real)) if name[0] != "_" and not hasattr(stand_in, name)] == []
+
+
+def test_arrays_and_their_views(runner):
+    source = np.arange(6, dtype=np.float32).reshape(2, 3)
+    x, kernel = runner.array(source), runner.kernel(ADD)
+    source[:] = -1
+    kernel.launch(2, step=10, x=x[:, 1])
+    x[0, 0] = 7
+    y = runner.empty((3, 2))
+    y.write(x.T)
+    y += runner.zeros(2) + 1
+    assert (x.shape, x.dtype, len(x), x.device, float(x[1, 1])) == ((2, 3), np.float32, 2, runner, 14)
+    assert x.numpy().tolist() == [[7, 11, 2], [3, 14, 5]]
+    assert np.asarray((2 * y).T.reshape(-1)).tolist() == [16, 24, 6, 8, 30, 12]
+    with pytest.raises(shaderir.ArgumentError, match="cannot write float64"):
+        x.write(np.zeros(3))
+
+
+def test_a_batch_runs_at_its_end_and_again(runner):
+    x, kernel, step = runner.zeros(2), runner.kernel(ADD).named("add"), np.array(1, np.float32)
+    with runner.batch(timed=True) as batch:
+        assert runner.recording
+        kernel.launch(2, step=step, x=x)
+        step[...] = 100
+        kernel.launch(1, step=2, x=x)
+        kept = x.copy()
+        with pytest.raises(shaderir.ArgumentError, match="that the open batch writes"):
+            x.numpy()
+        with pytest.raises(shaderir.ArgumentError, match="that the open batch uses"):
+            x.write(0)
+    assert kept.numpy().tolist() == [3, 1]
+    batch.run()
+    assert kept.numpy().tolist() == [6, 2] and [timing.name for timing in batch.timings()] == ["add"] * 2
+
+
+def test_arithmetic_in_a_batch_is_replayed(runner):
+    x = runner.array([1, 2], np.float32)
+    with runner.batch(run=False) as batch:
+        total = runner.zeros(2)
+        total += x * x
+    for values in ([1, 2], [3, 4]):
+        x.write(values)
+        batch.run()
+        assert total.numpy().tolist() == [value**2 for value in values]
+
+
+def test_a_batch_refuses_what_it_cannot_replay(runner):
+    x, y, kernel = runner.zeros(1), runner.zeros(1), runner.kernel(ADD)
+    with runner.batch() as batch:
+        kernel.launch(1, step=float(x[0]), x=y)
+        with pytest.raises(shaderir.ArgumentError, match="batch"):
+            kernel.launch(1, step=1, x=np.zeros(1, np.float32))
+    x.write(5)
+    with pytest.raises(shaderir.ArgumentError, match="the host read"):
+        batch.run()
