@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from shaderir.host.bindings import Binding
     from shaderir.host.prints import capture_prints
     from shaderir.host.shader import Shader
-    from shaderir.interpreter import Interpreter
+    from shaderir.interpreter import Interpreter, Profiler
     from shaderir.spirv_read import from_spirv
 
 # Imported on first use, so that the compiler starts quickly and needs no Vulkan loader.
@@ -22,6 +22,7 @@ _HOMES = {
     "Binding": "host.bindings",
     "Device": "device",
     "Interpreter": "interpreter",
+    "Profiler": "interpreter",
     "Shader": "host.shader",
     "capture_prints": "host.prints",
     "compile": "compiler",
@@ -39,6 +40,7 @@ __all__ = [
     "Device",
     "Error",
     "Interpreter",
+    "Profiler",
     "Shader",
     "__version__",
     "capture_prints",

@@ -66,14 +66,14 @@ class Span(NamedTuple):
         """The span's first line, or a window on a long one, with carets under the span."""
         line, start = self.source.lines[self.line - 1], self.column - 1
         cut = max(0, start - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
-        before = "..." * bool(cut) + _printable(line[cut:start])
+        before = "..." * bool(cut) + printable(line[cut:start])
         rest = line[start : cut + _EXCERPT_WIDTH]
-        marked = _printable(rest[: self.end - self.start])
+        marked = printable(rest[: self.end - self.start])
         after = "..." * (len(line) > cut + _EXCERPT_WIDTH)
-        return f"{before}{_printable(rest)}{after}\n{' ' * _width(before)}{'^' * max(1, _width(marked))}"
+        return f"{before}{printable(rest)}{after}\n{' ' * _width(before)}{'^' * max(1, _width(marked))}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Keeps control characters in a shader from reaching the terminal."""
     return "".join(c if c.isprintable() else "\ufffd" for c in text.replace("\t", "    "))
 

@@ -9,11 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 from shaderir.host.faults import CheckError
 from shaderir.interpreter.kernel import InterpretedKernel, Interpreter
+from shaderir.interpreter.profile.profiler import Profiler
+from shaderir.interpreter.profile.report import Profile
 
 if TYPE_CHECKING:
     from shaderir.pass_checker import PassChecker, ResultChanged
 
-__all__ = ["CheckError", "InterpretedKernel", "Interpreter", "PassChecker", "ResultChanged"]
+__all__ = [
+    "CheckError",
+    "InterpretedKernel",
+    "Interpreter",
+    "PassChecker",
+    "Profile",
+    "Profiler",
+    "ResultChanged",
+]
 
 
 def __getattr__(name: str) -> Any:
