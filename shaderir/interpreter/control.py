@@ -198,6 +198,18 @@ def _unreachable(t: Translator, inst: ir.Unreachable) -> Step:
     return lambda m: m.fail("unreachable", inst, int(m.mask.argmax()), "'unreachable' is reached", None)
 
 
+@translates("assert")
+def _assert(t: Translator, inst: ir.Builtin) -> Step:
+    slot = t.slot(inst.operands[0])
+
+    def step(m: Machine) -> None:
+        holds = doubts.used(m, m.values[slot], inst, "a branch")
+        if "assert" in m.checks and (lane := m.first(~holds)) is not None:
+            m.fail("assert", inst, lane, "the assertion fails", None)
+
+    return step
+
+
 @translates(ir.Call)
 def _call(t: Translator, inst: ir.Call) -> Step:
     callee = inst.callee

@@ -57,7 +57,7 @@ class Executable:
         options: Options,
         counter: Callable[[ir.Instruction], Step] | None = None,
     ) -> None:
-        transforms.run(module, ["lower-print"])
+        transforms.run(module, [("lower-print", {"asserts": False})])  # We show more of a failed `assert`.
         self.prints = print_buffer_of(module)
         self._workgroup_size = workgroup_size
         self.batch = _workgroups_per_batch(module, math.prod(workgroup_size))
@@ -173,7 +173,7 @@ class Executable:
     ) -> tuple[Contents, Run]:
         fresh = {**contents, **{var: data.copy() for var, data in inputs.items()}}
         run = self._new_run(
-            grid, self.options._replace(checks=self.options.checks & {"steps"}, keep_going=False)
+            grid, self.options._replace(checks=self.options.checks & {"steps", "assert"}, keep_going=False)
         )
         run.observer = observer
         workgroups, size = np.arange(math.prod(grid)), self.batch

@@ -84,8 +84,10 @@ def print_lines(module: Module, memory: Spellings | None = None) -> list[tuple[s
 
 def _quoted(name: str) -> str:
     """A pass may give a value any name, so those that are not identifiers go in quotes."""
-    if name.isidentifier():
-        return name
+    return name if name.isidentifier() else _in_quotes(name)
+
+
+def _in_quotes(name: str) -> str:
     printable = "".join([letter if letter.isprintable() else "\ufffd" for letter in name])
     return '"' + printable.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
@@ -259,7 +261,8 @@ class _Printer:
             case ir.Call(callee):
                 return f"{mnemonic} {self.spellings.get(callee, callee.name)}({operands})"
             case ir.Builtin(name, template=template):
-                listed = ", ".join([_quoted(t) if isinstance(t, str) else self.type(t) for t in template])
+                word = _in_quotes if name == "print" else _quoted  # A label may be the name of a type.
+                listed = ", ".join([word(t) if isinstance(t, str) else self.type(t) for t in template])
                 return f"{mnemonic} {name}{listed and f'<{listed}>'}({operands})"
             case ir.Intrinsic(opcode):
                 return f"{mnemonic} {opcode}({operands})"

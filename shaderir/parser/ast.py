@@ -46,6 +46,15 @@ class BoolLiteral(Expr):
         self.span, self.value, self.depth = span, value, 1
 
 
+class Label(Expr):
+    """The text in quotes that may open the arguments of `print`."""
+
+    __slots__ = __match_args__ = ("text",)
+
+    def __init__(self, span: Span, text: str) -> None:
+        self.span, self.text, self.depth = span, text, 1
+
+
 class IntLiteral(Expr):
     """`suffix` is "i", "u" or "". The value fits the type."""
 

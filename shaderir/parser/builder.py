@@ -277,6 +277,9 @@ class Builder:
     def float_literal(self, token: Token) -> Expr:
         return ast.FloatLiteral(self.since(token), *self.number(token, literals.floating))
 
+    def label(self, token: Token) -> Expr:
+        return ast.Label(self.since(token), token.value[1:-1])
+
     def bool_literal(self, token: Token) -> Expr:
         return ast.BoolLiteral(self.since(token), token.value == "true")
 

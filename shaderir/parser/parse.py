@@ -16,7 +16,7 @@ from shaderir.parser import ast
 from shaderir.parser.builder import Builder
 from shaderir.parser.errors import Situation, explain
 from shaderir.parser.grammar import current_builder, grammar
-from shaderir.parser.tokens import END, FLOAT, INVALID, NAME, Tokens, tokenize
+from shaderir.parser.tokens import END, FLOAT, INVALID, LABEL, NAME, Tokens, tokenize
 
 
 def parse_wgsl(source: Source) -> ast.Module:
@@ -142,7 +142,7 @@ class _RecoveringParse(_Parse):
 
     def situation(self) -> Situation:
         kinds = {terminal: kind for kind, terminal in self.terminals.items()}
-        expected = {kinds.get(terminal, terminal) for terminal in self.parser.accepts()} - {END, FLOAT}
+        expected = {kinds.get(terminal, terminal) for terminal in self.parser.accepts()} - {END, FLOAT, LABEL}
         after_name: set[str] = set()
         if NAME in expected:
             trial = self.parser.copy(deepcopy_values=False)

@@ -13,7 +13,7 @@ from shaderir.core.diagnostics import CompileError, Source, Span
 from shaderir.core.keywords import RESERVED_WORDS
 from shaderir.parser.grammar import grammar
 
-NAME, INT, FLOAT, END = "NAME", "INT", "FLOAT", "$END"
+NAME, INT, FLOAT, LABEL, END = "NAME", "INT", "FLOAT", "LABEL", "$END"
 TEMPLATE_START, TEMPLATE_END = "_TEMPLATE_START", "_TEMPLATE_END"
 INVALID = "INVALID"  # No rule takes it, so the parser reports it in its turn.
 
@@ -24,11 +24,13 @@ _TOKEN = re.compile(
         | 0[xX][0-9a-fA-F.]*+(?:[pP][+-])?\w*+
         | (?:[0-9]++\.?|\.[0-9])[0-9]*+(?:[eE][+-])?\w*+
         | [^\x00-/:-@\[-^`{-\x7fWIDE]++
+        | "[^"\n-\r]*+"
         | <<=? | >>=? | && | \|\| | \+\+ | -- | -> | [-+*/%&|^<>=!]=?
         | [^\t-\r\x20WIDE] )""".replace("WIDE", _WIDE_BLANKS),
     re.VERBOSE | re.ASCII,
 )
-_COMMENT_START = re.compile("//[^\n-\r\x85\u2028\u2029]*|/\\*")
+# Text in quotes is matched too, because `//` in a label starts no comment.
+_COMMENT_START = re.compile('//[^\n-\r\x85\u2028\u2029]*|/\\*|"[^"\n-\r]*+"')
 _BRACES = {"{": 1, "}": -1}
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
@@ -66,9 +68,18 @@ def tokenize(source: Source) -> Tokens:
     offsets = list(accumulate(map(len, parts)))
     texts = parts[1::2]
     known = {text: _kind_of(text) for text in set(texts)}
-    return _find_templates(
-        Tokens(source, [known[text] for text in texts], texts, offsets[::2], offsets[1::2])
-    )
+    kinds = [known[text] for text in texts]
+    if '"' in source.text:
+        _find_labels(kinds, texts)
+    return _find_templates(Tokens(source, kinds, texts, offsets[::2], offsets[1::2]))
+
+
+def _find_labels(kinds: list[str], texts: list[str]) -> None:
+    """Text in quotes is invalid, except as the first argument of `print`."""
+    for index, text in enumerate(texts):
+        is_quoted = text.startswith('"') and 2 <= len(text) <= limits.TOKEN_LENGTH and text.isprintable()
+        if is_quoted and texts[max(index - 2, 0) : index] == ["print", "("]:
+            kinds[index] = LABEL
 
 
 def _blank_comments(source: Source) -> str:
@@ -96,7 +107,8 @@ def comments_in(source: Source) -> Iterator[tuple[int, int]]:
                 nests = "; block comments nest, so each '/*' needs its own" * ("*/" in text[end:])
                 raise CompileError.at(Span(source, start, end), f"this comment has no closing '*/'{nests}")
             end = edge.end()
-        yield start, end
+        if not opening[0].startswith('"'):
+            yield start, end
 
 
 @cache

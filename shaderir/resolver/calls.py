@@ -32,7 +32,9 @@ def call(ctx: Context, node: ast.Call) -> Resolving:
     if callee.template and not entry.templated:
         raise names.untemplated(ctx, callee)
     template = tuple([_template_argument(ctx, argument) for argument in callee.template])
-    arguments = yield from _arguments(ctx, node)
+    label = node.args[0] if node.args and isinstance(node.args[0], ast.Label) else None
+    template += (label.text,) if label and label.text else ()
+    arguments = yield from _arguments(ctx, node, first=1 if label else 0)
     has_layout = any(isinstance(item, str) for item in template)
     if len(arguments) == _ARGUMENT_COUNTS_WITH_LAYOUT.get(callee.name) and not has_layout:
         template += (_matrix_layout(ctx, callee.name, arguments.pop(-2)),)
@@ -56,10 +58,10 @@ def must_use(ctx: Context, node: ast.Call) -> bool:
 
 
 def _arguments(
-    ctx: Context, node: ast.Call
+    ctx: Context, node: ast.Call, first: int = 0
 ) -> abc.Generator[ast.Expr, tree.Expression, list[tree.Expression]]:
     values = []
-    for argument in node.args:
+    for argument in node.args[first:]:
         values.append(loaded(ctx, (yield argument)))
     return values
 

@@ -90,6 +90,10 @@ def _bool_literal(ctx: Context, node: ast.BoolLiteral) -> tree.Expression:
     return tree.Constant(BOOL, node.span, np.array(node.value))
 
 
+def _stray_label(ctx: Context, node: ast.Label) -> tree.Expression:
+    raise ctx.error(node.span, "WGSL has no strings; only the builtin 'print' takes a label")
+
+
 def _number_literal(ctx: Context, node: ast.IntLiteral | ast.FloatLiteral) -> tree.Expression:
     if node.suffix:
         type_ = SUFFIXED[node.suffix]
@@ -295,6 +299,7 @@ def _bad_swizzle(name: str, letters: str, vector: str) -> str:
 
 _RULES: dict[type[ast.Expr], Callable[[Context, Any], tree.Expression | Resolving]] = {
     ast.BoolLiteral: _bool_literal,
+    ast.Label: _stray_label,
     ast.IntLiteral: _number_literal,
     ast.FloatLiteral: _number_literal,
     ast.Ident: _identifier,

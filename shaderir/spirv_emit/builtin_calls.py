@@ -137,7 +137,8 @@ def emit_builtin(code: Code, inst: Builtin) -> int | None:
 
 def _needs_polyfill(inst: Builtin) -> NotLowered:
     return NotLowered(
-        f"this '{inst.builtin}'", "lower-print" if inst.builtin == "print" else "builtin-polyfills"
+        f"this '{inst.builtin}'",
+        "lower-print" if inst.builtin in ("print", "assert") else "builtin-polyfills",
     )
 
 

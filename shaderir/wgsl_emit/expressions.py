@@ -91,6 +91,8 @@ class ExpressionWriter(ABC):
             self.speller.requires.add("readonly_and_readwrite_storage_textures")
         if name.startswith(("dot4", "pack4x", "unpack4x")) and not name.endswith("norm"):
             self.speller.requires.add("packed_4x8_integer_dot_product")
+        if name == "print" and _template(inst):
+            return syntax.call(self.speller.word(name), [Expr(f'"{_template(inst)[0]}"'), *arguments])
         template = ", ".join(
             self.speller.word(item) if isinstance(item, str) else self.speller.type(item)
             for item in _template(inst)

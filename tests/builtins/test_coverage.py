@@ -37,8 +37,13 @@ def test_every_name_is_called_by_a_shader_that_is_run():
         for source in tests.sources()
     ]
     called = set().union(*map(called_by, sources))
-    # print returns nothing; its output is checked with the debugger's other features.
-    assert {*builtins.names(), *Op} - called == {*DERIVATIVES, *test_textures.FRAGMENT_ONLY, "print"}
+    # print and assert return nothing; they are checked with the debugger's other features.
+    assert {*builtins.names(), *Op} - called == {
+        *DERIVATIVES,
+        *test_textures.FRAGMENT_ONLY,
+        "print",
+        "assert",
+    }
 
 
 def test_a_name_that_is_only_written_down_does_not_count():

@@ -197,8 +197,14 @@ def _uniform_load(pointer: Type) -> Overload | None:
     return None
 
 
+def _is_label(text: str) -> bool:
+    return bool(text) and text.isprintable() and '"' not in text
+
+
 def _print(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
-    if not template and all(isinstance(argument, Scalar | Vector | Matrix) for argument in arguments):
+    """The template holds the label, if there is one."""
+    labels = [item for item in template[:1] if isinstance(item, str) and _is_label(item)]
+    if len(labels) == len(template) and all(isinstance(one, Scalar | Vector | Matrix) for one in arguments):
         yield Overload(tuple(map(concretize, arguments)), VOID)
 
 
@@ -270,7 +276,9 @@ ARRAY_LENGTH = _by_first("(ptr<storage, array<T>, A>) -> u32", _array_length)
 UNIFORM_LOAD = _by_first(
     "(ptr<workgroup, T>) -> T where T is constructible, or an atomic whose value is returned", _uniform_load
 )
-PRINT = Signature("(T...) where each T is a scalar, a vector or a matrix", _print)
+PRINT = Signature(
+    '("label", T...) where the label is optional, and each T is a scalar, a vector or a matrix', _print
+)
 MATRIX_LOAD = Signature(f"<M, O>(ptr<S, array<E>, A>, u32, u32) -> M{_MEMORY}", _matrix_load)
 MATRIX_STORE = Signature(f"<O>(ptr<S, array<E>, read_write>, u32, M, u32){_MEMORY}", _matrix_store)
 MATRIX_MULTIPLY = Signature(f"<R>({_FACTORS}){_PRODUCT}", _matrix_multiply)

@@ -288,6 +288,14 @@ _MEMORY = [
         enable="shaderir_print",
         effect=Effect.WRITES,
     ),
+    Entry(
+        "assert",
+        Pattern("(bool)"),
+        must_use=False,
+        stages=COMPUTE,
+        enable="shaderir_print",
+        effect=Effect.WRITES,
+    ),
 ]
 
 _FROM_LANE = Pattern("(T*, I) -> T*", CONCRETE, indices=(I32, U32))

@@ -1,4 +1,4 @@
-"""`print(...)` as writes to a storage buffer, in the format that `host.prints` reads."""
+"""`print` and `assert` as writes to a storage buffer, in the format that `host.prints` reads."""
 
 from itertools import count
 
@@ -16,7 +16,14 @@ from shaderir.core.types import (
     Vector,
     element_count,
 )
-from shaderir.host.prints import BUFFER_NAME, RECORD_HEAD, type_code
+from shaderir.host.prints import (
+    BUFFER_NAME,
+    RECORD_HEAD,
+    UNRECORDED_ASSERT,
+    assert_words,
+    label_words,
+    type_code,
+)
 from shaderir.ir import Builder, Builtin, Constant, Function, Module, Op, Parameter, Value, Var
 from shaderir.ir.usage import callees_first
 from shaderir.transforms.registry import transform
@@ -25,13 +32,15 @@ _BUFFER = Struct(
     "shaderir_PrintBuffer",
     (Member("cursor", Atomic(U32)), Member("dropped", Atomic(U32)), Member("words", Array(U32))),
 )
+_LONGEST_ASSERT = 80  # Characters of its text that the shader carries.
 _GLOBAL_ID = Attribute("builtin", ("global_invocation_id",))
 
 
 @transform("lower-print")
-def lower_print(module: Module) -> None:
-    """Turns print(...) into writes to a hidden buffer, at the first free binding of group 0."""
-    calls = [inst for inst in module.walk() if isinstance(inst, Builtin) and inst.builtin == "print"]
+def lower_print(module: Module, asserts: bool = True) -> None:
+    """Turns print and assert into writes to a hidden buffer, at the first free binding of group 0."""
+    names = ("print", "assert") if asserts else ("print",)
+    calls = [inst for inst in module.walk() if isinstance(inst, Builtin) and inst.builtin in names]
     if not calls:
         return
     root = Builder(module.root, span=calls[0].span)
@@ -48,7 +57,8 @@ def lower_print(module: Module) -> None:
             b = Builder(entry.body, entry.body.first, entry.span)
             b.store(invocation, _global_id(b, entry))
     for call in calls:
-        _write_record(Builder.before(call), call, buffer, invocation)
+        lower = _lower_assert if call.builtin == "assert" else _lower_print
+        lower(Builder.before(call), call, buffer, invocation)
         call.erase()
 
 
@@ -63,10 +73,31 @@ def _global_id(b: Builder, entry: Function) -> Value:
     return entry.body.add_parameter(Parameter(Vector(U32, 3), "global_id", (_GLOBAL_ID,)))
 
 
-def _write_record(b: Builder, call: Builtin, buffer: Var, invocation: Var) -> None:
-    body = []
+def _lower_print(b: Builder, call: Builtin, buffer: Var, invocation: Var) -> None:
+    body: list[Value] = [
+        Constant.of(U32, word) for label in call.template for word in label_words(str(label))
+    ]
     for argument in call.arguments:
         body += [Constant.of(U32, type_code(argument.type)), *_words(b, argument)]
+    _write_record(b, call, body, buffer, invocation)
+
+
+def _lower_assert(b: Builder, call: Builtin, buffer: Var, invocation: Var) -> None:
+    span = call.span
+    words = (
+        assert_words(span.column, span.text.partition("\n")[0].rstrip()[:_LONGEST_ASSERT])
+        if span
+        else assert_words(1, "")
+    )
+    holds = b.if_(call.arguments[0])
+    with b.inside(holds.then):
+        b.yield_()
+    with b.inside(holds.otherwise):
+        _write_record(b, call, [Constant.of(U32, word) for word in words], buffer, invocation)
+        b.yield_()
+
+
+def _write_record(b: Builder, call: Builtin, body: list[Value], buffer: Var, invocation: Var) -> None:
     length = Constant.of(U32, RECORD_HEAD + len(body))
     record = [
         length,
@@ -83,7 +114,8 @@ def _write_record(b: Builder, call: Builtin, buffer: Var, invocation: Var) -> No
         b.yield_()
     with b.inside(fits.otherwise):
         b.builtin("atomicMin", cursor, capacity)  # So that it never wraps round to records that are kept.
-        b.builtin("atomicAdd", b.access(buffer, 1), Constant.of(U32, 1))
+        update, amount = ("atomicOr", UNRECORDED_ASSERT) if call.builtin == "assert" else ("atomicAdd", 1)
+        b.builtin(update, b.access(buffer, 1), Constant.of(U32, amount))
         b.yield_()
 
 
