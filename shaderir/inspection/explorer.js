@@ -116,7 +116,7 @@ function showIr(anchor) {
 
 function showPosition() {
   const count = state.changes.length;
-  byId("position").value = count ? `change ${state.change + 1} of ${count}` : "";
+  byId("position").value = count ? `${state.change + 1} of ${count}` : "";
   byId("previous").disabled = byId("next").disabled = !count;
 }
 

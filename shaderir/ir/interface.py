@@ -1,6 +1,6 @@
 """Reads an entry point's interface off a module."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import cast
 
@@ -65,6 +65,31 @@ def _merged(variables: list[Var]) -> tuple[Binding, ...]:
 
 def binding_of(var: Var) -> Binding:
     return Binding(str(var.name), var.group, var.binding, var.type.space, var.type.access, var.type.store)
+
+
+def bindings_by_variable(module: Module) -> dict[Var, Binding]:
+    """A record of the bindings as they are now, which later passes do not change."""
+    return {inst: binding_of(inst) for inst in module.root if isinstance(inst, Var) and _is_binding(inst)}
+
+
+# How to know a binding again, the surest way first. A pass may have replaced its variable with a new one.
+_LIKENESSES: list[Callable[[Var, Binding], Hashable]] = [
+    lambda var, binding: var,
+    lambda var, binding: binding.name,
+    lambda var, binding: (binding.group, binding.binding),
+]
+
+
+def earlier_bindings(before: dict[Var, Binding], after: dict[Var, Binding]) -> dict[str, Binding]:
+    """By its name after some passes, what each binding was before them. One that they added is left out."""
+    earlier: dict[str, Binding] = {}
+    for likeness in _LIKENESSES:
+        matched = {binding.name for binding in earlier.values()}
+        unmatched = {likeness(var, old): old for var, old in before.items() if old.name not in matched}
+        for var, new in after.items():
+            if new.name not in earlier and likeness(var, new) in unmatched:
+                earlier[new.name] = unmatched.pop(likeness(var, new))
+    return earlier
 
 
 def _is_binding(inst: Instruction) -> bool:

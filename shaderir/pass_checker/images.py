@@ -61,14 +61,14 @@ def _size(texture: Texture, invocations: Triple, elements: int) -> Triple:
     return leading, max(side + 1, y), max(side + 2, x)
 
 
-def compare_texels(name: str, before: Bytes, after: Bytes) -> list[Difference]:
+def compare_texels(name: str, before: Bytes, after: Bytes, tolerance: float) -> list[Difference]:
     """At most one difference. A storage texture has only one level."""
     assert isinstance(before, HandleBytes) and isinstance(after, HandleBytes) and before.layout
     layout = before.layout
     old, new = (
         texels.decode(layout.format, level_of(data, 0).reshape(layout.shape())) for data in (before, after)
     )
-    changed, wrong = differing(old, new)
+    changed, wrong = differing(old, new, tolerance)
     if not changed.any():
         return []
     if layout.format.element is F32:

@@ -6,26 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir import ir
-from shaderir.core.types import (
-    BOOL,
-    F16,
-    F32,
-    F64,
-    Scalar,
-    Type,
-    scalar_of,
-)
+from shaderir.core.types import BOOL, F16, F32, F64, Scalar, Type, scalar_of
 from shaderir.interpreter.memory import ORIGIN, path_to, scalars_in, viewed_as
 
 Bytes = NDArray[np.uint8]
+# How far a change of rounding may move a float, as a share of its size.
 _ROUNDING = {F64.dtype: 1e-12, F32.dtype: 1e-4, F16.dtype: 2e-2}
 _FLOAT_EDGES = [0, 0, 0.5, -0.5, 1, 1, -1, 1.5, -1.5, 2, 2.5, 3, 100]
 
 
 class Ranges(NamedTuple):
-    """Where numbers are drawn from. With None, half are edge values and the rest are spread widely.
+    """The least and the greatest integer and float that are drawn.
 
-    A third of those then give way to the `tested` ones, if there are any.
+    Where a range is None, half of the numbers are edge values and the rest are spread widely. A third of
+    all those are then replaced with `tested` numbers, if there are any.
     """
 
     integers: tuple[int, int] | None
@@ -34,7 +28,10 @@ class Ranges(NamedTuple):
 
 
 def tested_numbers(module: ir.Module) -> tuple[int | float, ...]:
-    """What the module compares values with, and the neighbours: chance alone would not take such branches."""
+    """The constants that the module compares values with, and their neighbours.
+
+    Random inputs alone would hardly ever take a branch such as `if x == 12345`.
+    """
     found: list[Any] = []
     for inst in module.walk():
         if isinstance(inst, ir.Switch):
@@ -43,7 +40,8 @@ def tested_numbers(module: ir.Module) -> tuple[int | float, ...]:
             constants = [operand.data for operand in inst.operands if isinstance(operand, ir.Constant)]
             found += [number for data in constants for number in np.ravel(data).tolist()]  # type: ignore[arg-type]
     near = [number + step for number in found if not isinstance(number, bool) for step in (0, -1, 1)]
-    return tuple(number for _, number in dict.fromkeys((type(number), number) for number in near))
+    distinct = {(type(number), number): number for number in near}  # To Python, 1 and 1.0 are one key.
+    return tuple(distinct.values())
 
 
 def _numbers(scalar: Scalar, count: int, random: np.random.Generator, ranges: Ranges) -> NDArray[Any]:
@@ -70,16 +68,15 @@ def _numbers(scalar: Scalar, count: int, random: np.random.Generator, ranges: Ra
 
 
 def _wrapped(integers: list[int]) -> NDArray[np.uint64]:
-    """As bits, of which a narrower type keeps the low ones."""
+    """The integers as 64 bits each. Stored in a narrower type, they keep their low bits."""
     return np.array([number % 2**64 for number in integers], np.uint64)
 
 
 def sample(type_: Type, size: int, random: np.random.Generator, ranges: Ranges) -> Bytes:
     data = random.integers(0, 256, size, np.uint8)
     for scalar, offsets in scalars_in(type_, ORIGIN, size):
-        viewed_as(data, scalar)[offsets // scalar.dtype.itemsize] = _numbers(
-            scalar, len(offsets), random, ranges
-        )
+        numbers = _numbers(scalar, len(offsets), random, ranges)
+        viewed_as(data, scalar)[offsets // scalar.dtype.itemsize] = numbers
     return data
 
 
@@ -87,11 +84,13 @@ class Difference(NamedTuple):
     where: str
     before: str
     after: str
-    rounding: bool
+    rounding: bool  # Whether it is small enough to be only a change of rounding.
 
 
-def differing(before: NDArray[Any], after: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Where two arrays differ at all, and where by more than rounding.
+def differing(
+    before: NDArray[Any], after: NDArray[Any], tolerance: float
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where two arrays differ at all, and where by more than rounding or the relative `tolerance`.
 
     WGSL leaves the outcome of an overflow open, so what was not finite before may become anything.
     """
@@ -103,14 +102,15 @@ def differing(before: NDArray[Any], after: NDArray[Any]) -> tuple[NDArray[np.boo
         return changed, changed
     with np.errstate(all="ignore"):
         old, new = before.astype(np.float64), after.astype(np.float64)
-        # A sum that nearly cancels has the error of its terms, for which the typical value stands in.
+        # A sum that nearly cancels has the error of its terms. Those are not known, so the size of the
+        # typical result stands in for theirs.
         scale = np.abs(old) + np.median(np.abs(old[changed]))
-        return changed, changed & ~(
-            np.abs(new - old) <= _ROUNDING[before.dtype] * scale + 2 * np.finfo(before.dtype).eps
-        )
+        allowed = max(_ROUNDING[before.dtype], tolerance) * scale + 2 * np.finfo(before.dtype).eps
+        is_near = np.abs(new - old) <= allowed  # False for a NaN.
+        return changed, changed & ~is_near
 
 
-def compare(name: str, type_: Type, before: Bytes, after: Bytes) -> list[Difference]:
+def compare(name: str, type_: Type, before: Bytes, after: Bytes, tolerance: float) -> list[Difference]:
     """A difference for each group of scalars that has one, and one for padding."""
     found: list[Difference] = []
     unexplained = before != after
@@ -120,16 +120,13 @@ def compare(name: str, type_: Type, before: Bytes, after: Bytes) -> list[Differe
         size = scalar.dtype.itemsize
         unexplained[np.add.outer(offsets, np.arange(size))] = False
         old, new = (viewed_as(data, scalar)[offsets // size] for data in (before, after))
-        changed, wrong = differing(old, new)
+        changed, wrong = differing(old, new, tolerance)
         if changed.any():
             index = (wrong if wrong.any() else changed).argmax()
             where = f"'{name}{path_to(type_, int(offsets[index]))}'"
             found.append(Difference(where, str(old[index]), str(new[index]), not wrong.any()))
     if unexplained.any():
         index = unexplained.argmax()
-        found.append(
-            Difference(
-                f"the padding at byte {index} of '{name}'", str(before[index]), str(after[index]), False
-            )
-        )
+        where = f"the padding at byte {index} of '{name}'"
+        found.append(Difference(where, str(before[index]), str(after[index]), rounding=False))
     return found

@@ -1,7 +1,7 @@
 """The runs on which passes are checked: a grid and seeded inputs, fitted to the shader."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from shaderir.interpreter.run import DEFAULT_CHECKS, Run
 from shaderir.pass_checker.images import compare_texels, sample_sampler, sample_texture
 from shaderir.pass_checker.samples import Bytes, Difference, Ranges, compare, differing, sample
 
-# Small integers make sense as sizes and indices. No two sides of one grid are alike.
+# Small integers make sense as sizes and indices. A grid's sides differ, so that mixed-up axes show.
 _TRIALS: list[tuple[Triple, Ranges]] = [
     ((1, 1, 1), Ranges((1, 8), (0.25, 2))),
     ((2, 1, 1), Ranges((16, 40), (-2, 2))),
@@ -27,24 +27,32 @@ _TRIALS: list[tuple[Triple, Ranges]] = [
     ((1, 1, 1), Ranges(None, (-2, 2))),
     ((2, 1, 1), Ranges((1, 8), None)),
 ]
-# Elements of a runtime-sized array. Short arrays keep loops over them quick; the next length is past the
-# product of two sizes; the last keeps clamped writes apart.
+# The lengths that a runtime-sized array is tried with. The first keeps loops over the array quick. The second
+# exceeds the product of any two small integers. The last is for a shader that scatters its writes far apart.
 _LENGTHS = (128, 2048, 1 << 20)
-_WIDE = 66_000  # Invocations, so that ids and indices pass 16 bits.
-_MOST_BYTES, _WIDE_BYTES = 1 << 26, 1 << 23
-_BUDGET = 5_000  # Loop iterations. Inputs on which the module as given takes more are not used.
-_ONLY_BUDGET = 100_000  # Where that leaves none, the first are tried again with this.
+_ADDED_LENGTH = 1 << 14  # The least for an array that a pass adds, which may need an element for each branch.
+_WIDE = 66_000  # The invocations of the wide trial, in which ids and indices pass 16 bits.
+_MOST_BYTES = 1 << 26  # In one buffer.
+_WIDE_BYTES = 1 << 23  # In all the buffers of the wide trial.
+
+# Budgets count loop iterations. A trial on which the module as given needs more is not used.
+_BUDGET = 5_000
+_ONLY_BUDGET = 100_000  # If no trial is left, the first is tried again with this.
 _WIDE_BUDGET = 16
-_REPEAT_BUDGET = 200  # For all the repeats of one trial.
-_GROWTH = 20  # Passes add loops of their own.
+_REPEAT_BUDGET = 200  # For all the repeats of one trial together.
+_GROWTH = 20  # After a pass the budget is this many times as large, as passes add loops of their own.
 _TOLERATED = DEFAULT_CHECKS - {"steps"}
+
+# For each place that a module binds after some passes, what that binding was at first.
+Links = Mapping[Place, Binding]
 
 
 class Outcome(NamedTuple):
-    buffers: Buffers
+    buffers: Buffers  # By the place that each had in the module as given.
+    added: dict[str, tuple[Binding, Bytes]]  # What passes have added, by the name that it first had.
     printed: Printed
     dispatch: Run
-    batch: int
+    batch: int  # How many workgroups ran together.
 
     @property
     def defined(self) -> bool:
@@ -57,10 +65,12 @@ class Trial:
         self, interface: Interface, grid: Triple, ranges: Ranges, seed: list[int], elements: int
     ) -> None:
         self.interface, self.grid, self.ranges = interface, grid, ranges
+        self._seed, self._elements = seed, elements
         random = np.random.default_rng(seed)
+        self._places = {binding.name: (binding.group, binding.binding) for binding in interface.bindings}
         self.inputs: dict[Place, Bytes] = {}
         for binding in interface.bindings:
-            self.inputs[binding.group, binding.binding] = self._input(binding, elements, random)
+            self.inputs[self._places[binding.name]] = self._input(binding, elements, random)
 
     def _input(self, binding: Binding, elements: int, random: np.random.Generator) -> Bytes:
         if isinstance(binding.type, Sampler):
@@ -68,56 +78,87 @@ class Trial:
         if isinstance(binding.type, Texture):
             x, y, z = np.multiply(self.grid, self.interface.workgroup_size).tolist()
             return sample_texture(binding.type, (x, y, z), elements, random, self.ranges)
-        size = max(binding.min_size, min(size_for(binding.type, elements), _MOST_BYTES))
-        if size > _MOST_BYTES:
-            raise ArgumentError(
-                f"'{binding.name}' takes {size:,} bytes; passes are checked on at most {_MOST_BYTES:,}"
-            )
-        return sample(binding.type, size, random, self.ranges)
+        return sample(binding.type, _buffer_size(binding, elements), random, self.ranges)
 
-    def run(self, executable: Executable, budget: int) -> Outcome:
+    @property
+    def has_large_integers(self) -> bool:
+        return self.ranges.integers is None or math.prod(self.grid + self.interface.workgroup_size) > _WIDE
+
+    def run(self, executable: Executable, budget: int, links: Links | None = None) -> Outcome:
+        """Without `links`, the executable is that of the module as given."""
         buffers = {place: data.copy() for place, data in self.inputs.items()}
-        data = executable.add_print_buffer(buffers)
+        bound = dict(buffers) if links is None else {}
+        added = {}
+        for place, first in (links or {}).items():
+            if first.name in self._places:
+                bound[place] = buffers[self._places[first.name]]
+            else:
+                bound[place] = self._added_input(first)
+                added[first.name] = first, bound[place]
+        data = executable.add_print_buffer(bound)
         executable.options = executable.options._replace(max_steps=budget)
-        dispatch = executable.run(self.grid, buffers, _TOLERATED)
-        return Outcome(
-            buffers,
-            executable.prints.decode(data) if executable.prints else Printed(),
-            dispatch,
-            executable.batch,
-        )
+        dispatch = executable.run(self.grid, bound, _TOLERATED)
+        printed = executable.prints.decode(data) if executable.prints else Printed()
+        return Outcome(buffers, added, printed, dispatch, executable.batch)
 
-    def repeat(self, executable: Executable, before: Outcome) -> Outcome:
-        if executable.has_atomics:  # Their order must stay, and it depends on which workgroups run together.
+    def _added_input(self, binding: Binding) -> Bytes:
+        """A new buffer starts as zeros, as counters and flags would."""
+        if binding.space is Space.HANDLE:
+            return self._input(binding, self._elements, np.random.default_rng(self._seed))
+        return np.zeros(_buffer_size(binding, max(self._elements, _ADDED_LENGTH)), np.uint8)
+
+    def repeat(self, executable: Executable, links: Links, before: Outcome) -> Outcome:
+        if executable.has_atomics:
+            # The order of atomics depends on which workgroups run together, and it must stay the same.
             executable.batch = before.batch
-        return self.run(executable, _GROWTH * max(_BUDGET, before.dispatch.rounds))
+        return self.run(executable, _GROWTH * max(_BUDGET, before.dispatch.rounds), links)
 
     def shows(self, outcome: Outcome) -> bool:
+        """Whether the run has left anything to compare."""
         changed = (not np.array_equal(data, outcome.buffers[place]) for place, data in self.inputs.items())
         return bool(outcome.printed.lines) or any(changed)
 
-    def differences(self, before: Outcome, after: Outcome) -> Iterator[Difference]:
+    def differences(self, before: Outcome, after: Outcome, tolerance: float) -> Iterator[Difference]:
         for binding in self.interface.bindings:
-            place = binding.group, binding.binding
-            if binding.writable and binding.space is Space.HANDLE:
-                yield from compare_texels(binding.name, before.buffers[place], after.buffers[place])
-            elif binding.writable:
-                yield from compare(binding.name, binding.type, before.buffers[place], after.buffers[place])
+            place = self._places[binding.name]
+            yield from _compare(binding, before.buffers[place], after.buffers[place], tolerance)
+        for name, (binding, data) in after.added.items():
+            if name in before.added:
+                yield from _compare(binding, before.added[name][1], data, tolerance)
         old, new = before.printed, after.printed
-        counts = [len(printed.lines) + printed.dropped for printed in (old, new)]
-        if counts[0] != counts[1]:
-            yield Difference("the number of printed lines", str(counts[0]), str(counts[1]), False)
-        elif not old.dropped and not new.dropped:  # Which lines a full buffer keeps is open.
-            pairs = zip(old.lines, new.lines, strict=True)
-            yield from (
-                Difference("a printed line", f"'{a}'", f"'{b}'", False) for a, b in pairs if not _alike(a, b)
-            )
+        old_count, new_count = (len(printed.lines) + printed.dropped for printed in (old, new))
+        if old_count != new_count:
+            yield Difference("the number of printed lines", str(old_count), str(new_count), rounding=False)
+        elif not old.dropped and not new.dropped:  # A full buffer may keep any of the lines.
+            for old_line, new_line in zip(old.lines, new.lines, strict=True):
+                if not _alike(old_line, new_line, tolerance):
+                    yield Difference("a printed line", f"'{old_line}'", f"'{new_line}'", rounding=False)
 
 
-def _alike(first: PrintedLine, second: PrintedLine) -> bool:
-    kinds = [(line.invocation, [(v.dtype, v.shape) for v in line.values]) for line in (first, second)]
+def _buffer_size(binding: Binding, elements: int) -> int:
+    size = max(binding.min_size, min(size_for(binding.type, elements), _MOST_BYTES))
+    if size > _MOST_BYTES:
+        raise ArgumentError(
+            f"'{binding.name}' takes {size:,} bytes; passes are checked on at most {_MOST_BYTES:,}"
+        )
+    return size
+
+
+def _compare(binding: Binding, before: Bytes, after: Bytes, tolerance: float) -> list[Difference]:
+    """A read-only buffer is compared too, as a pass may have made it writable."""
+    if binding.space is not Space.HANDLE:
+        return compare(binding.name, binding.type, before, after, tolerance)
+    return compare_texels(binding.name, before, after, tolerance) if binding.writable else []
+
+
+def _alike(first: PrintedLine, second: PrintedLine, tolerance: float) -> bool:
+    def form(line: PrintedLine) -> object:
+        return line.invocation, [(value.dtype, value.shape) for value in line.values]
+
+    if form(first) != form(second):
+        return False
     pairs = zip(first.values, second.values, strict=True)
-    return kinds[0] == kinds[1] and not any(differing(a.ravel(), b.ravel())[1].any() for a, b in pairs)
+    return not any(differing(old.ravel(), new.ravel(), tolerance)[1].any() for old, new in pairs)
 
 
 def first_outcomes(
@@ -130,7 +171,8 @@ def first_outcomes(
     for number, (grid, ranges) in enumerate(_TRIALS):
         rounds = 0
         with suppress(CheckError):
-            for repeat in range(repeats if None in ranges else 1):
+            has_edge_values = ranges.integers is None or ranges.floats is None
+            for repeat in range(repeats if has_edge_values else 1):
                 seeds = [seed, number + repeat * len(_TRIALS)]
                 trial, outcome = _fit(
                     executable, interface, grid, ranges._replace(tested=tested), seeds, _BUDGET
@@ -145,6 +187,7 @@ def first_outcomes(
             raise ArgumentError(
                 f"the passes cannot be checked on '{interface.entry_point}':\n{error}"
             ) from None
+    # Trials on which the shader races are kept only if there are no others.
     outcomes = {trial: outcome for trial, outcome in outcomes.items() if outcome.defined} or outcomes
     if (
         executable.suits_large_grids
@@ -159,7 +202,7 @@ def first_outcomes(
 def _fit(
     executable: Executable, interface: Interface, grid: Triple, ranges: Ranges, seed: list[int], budget: int
 ) -> tuple[Trial, Outcome]:
-    """Where the shader is at fault, it may only need larger arrays or textures, or fewer workgroups."""
+    """Runs a trial. While the shader faults, tries larger arrays and textures, and then fewer workgroups."""
     invocations = math.prod(grid + interface.workgroup_size)
     sized = {
         binding.name
@@ -181,13 +224,18 @@ def _fit(
             break
     trial, outcome = min(found, key=lambda pair: len(pair[1].dispatch.faults))
     if "race" in outcome.dispatch.faults and grid != (1, 1, 1):
-        smaller = (grid[0], grid[1], 1) if grid[2] > 1 else (grid[0], 1, 1) if grid[1] > 1 else (1, 1, 1)
+        x, y, _ = grid
+        smaller = next(flatter for flatter in [(x, y, 1), (x, 1, 1), (1, 1, 1)] if flatter != grid)
         return _fit(executable, interface, smaller, ranges, seed, budget)
     return trial, outcome
 
 
 def _wide(executable: Executable, interface: Interface, seed: int) -> dict[Trial, Outcome]:
-    """Sizes and arrays end just inside the last workgroup, so that tests of the ids are put to use."""
+    """The wide trial, if the shader gets through it.
+
+    Its integers and its arrays end just inside the last workgroup, so that a test such as `id.x < n` fails
+    for a few invocations.
+    """
     width = math.prod(interface.workgroup_size)
     grid = _WIDE // width + 1, 1, 1
     count = grid[0] * width

@@ -82,7 +82,7 @@ def test_next_and_previous_change(page, long):
     ]:
         if action:
             page.click(action) if action.startswith("#") else page.keyboard.press(action)
-        expect(page.locator("#position")).to_have_text(f"change {number} of 3")
+        expect(page.locator("#position")).to_have_text(f"{number} of 3")
         expect(page.locator(f'#ir .current[data-line="{line}"]')).to_be_in_viewport()
 
 
@@ -90,7 +90,7 @@ def test_the_change_to_the_chosen_line_is_shown_first(page, long):
     page.goto(f"{long}#line=765")
     expect(page.locator("#source .chosen")).to_be_in_viewport()
     choose_pass(page, "safe-integers")
-    expect(page.locator("#position")).to_have_text("change 2 of 3")
+    expect(page.locator("#position")).to_have_text("2 of 3")
 
 
 def test_unchanged_runs_fold_and_open(page, long):
