@@ -14,6 +14,8 @@ from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
 from shaderir.ir.interface import interface_of
+from shaderir.transforms.catalog import BUILT_IN
+from shaderir.transforms.interfaces import InterfaceKeeper
 from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
 from shaderir.transforms.runner import expand
 
@@ -164,8 +166,8 @@ def compile_module(
     substitution = [("substitute-overrides", {"overrides": options.overrides})]
     transforms.run(module, substitution, verify_each=verify_each, after_each=after_each)
     interfaces = [interface_of(module, declared, entry) for entry in chosen]
-    shader = _lower_and_emit(module, interfaces[0], options, verify_each, after_each)
-    return {interface.entry_point: replace(shader, **vars(interface)) for interface in interfaces}
+    shaders = _lower_and_emit(module, interfaces, options, verify_each, after_each)
+    return {shader.entry_point: shader for shader in shaders}
 
 
 def compile_with(
@@ -185,31 +187,39 @@ def compile_with(
         verify_each=verify_each,
         after_each=after_each,
     )
-    return _lower_and_emit(module, interface, options, verify_each, after_each)
+    (shader,) = _lower_and_emit(module, [interface], options, verify_each, after_each)
+    return shader
 
 
 def _lower_and_emit(
     module: Module,
-    interface: Interface,
+    interfaces: list[Interface],
     options: CompileOptions,
     verify_each: bool,
     after_each: Observer | None,
-) -> Shader:
+) -> list[Shader]:
+    """One shader for each of the module's entry points. They share their SPIR-V."""
     from shaderir.spirv_emit import emit_shader
 
     target = find_target(options.target)
     check_passes(options)
     guards = ["bounds-checks"] if options.bounds_checks else []
     steps = [*guards, *options.passes, *_lowering(options, target)]
-    transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
-    return emit_shader(
+    keeper = InterfaceKeeper(module, after_each)
+    has_own_passes = any(found.name not in BUILT_IN for found, _ in expand(options.passes))
+    transforms.run(
+        module, steps, verify_each=verify_each, after_each=keeper if has_own_passes else after_each
+    )
+    interfaces = [keeper.updated(interface) for interface in interfaces]
+    shader = emit_shader(
         module,
-        interface,
+        interfaces[0],
         target,
         debug=options.debug,
         exact_floats=options.exact_floats,
         special_float_widths=options.special_float_widths,
     )
+    return [replace(shader, **vars(interface)) for interface in interfaces]
 
 
 def check_passes(options: CompileOptions) -> None:

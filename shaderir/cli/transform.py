@@ -30,6 +30,12 @@ if TYPE_CHECKING:
     "--check", is_flag=True, help="Run the shader after every pass, and name one that changes a result."
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the inputs that --check makes.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0),
+    metavar="SHARE",
+    help="For --check of a pass that lowers precision: how far a float may move, as 0.01 for 1%.",
+)
 def command(
     shader: str,
     passes: list[str],
@@ -42,6 +48,7 @@ def command(
     verify_each: bool,
     check: bool,
     seed: int,
+    tolerance: float | None,
     **watched: bool,
 ) -> None:
     """Run passes, and print the IR or WGSL.
@@ -49,6 +56,8 @@ def command(
     --entry-point first drops the other entry points, and --override first fixes all overrides. With --diff or
     --print-after-all, the result is written only where -o asks for it.
     """
+    if tolerance is not None and not check:
+        raise click.UsageError("--tolerance needs --check")
     if minify and emit == "ir":
         raise click.UsageError("--minify writes WGSL, so it cannot go with --emit ir")
     as_wgsl = minify or streams.choose_form(emit, output or streams.STANDARD, ("ir", "wgsl")) == "wgsl"
@@ -64,7 +73,7 @@ def command(
     if check:
         from shaderir.interpreter import PassChecker
 
-        checker = PassChecker(module, seed=seed)
+        checker = PassChecker(module, seed=seed, tolerance=tolerance or 0.0)
     show = partial(_step_as_wgsl, keep_source=keep_source) if as_wgsl else None
     with watching(module, stderr=output == streams.STANDARD, show=show, **watched) as trace:
 

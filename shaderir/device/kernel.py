@@ -244,7 +244,9 @@ class Kernel:
         _, number = itertools.islice(free, 2)  # lower-print runs first, and may take the lowest.
         part = Binding("grid part", 0, number, Space.UNIFORM, AccessMode.READ, Array(Vector(U32, 3), 2))
         source, options = self._recipe
-        passes = ("lower-print", ("split-grid", {"binding": number}), *options.passes)
+        at = self._recipe.own_passes_end  # A user's pass may renumber bindings, and must not meet this one.
+        splitting = "lower-print", ("split-grid", {"binding": number})
+        passes = (*options.passes[:at], *splitting, *options.passes[at:])
         recipe, disk = Recipe(source, options._replace(passes=passes)), self.device._disk
         shader = recipe.find(disk) or recipe.compile(disk)
         return Kernel(self.device, shader, None, self._subgroup_size, [part])

@@ -27,10 +27,15 @@ class Recipe(NamedTuple):
     @property
     def is_cacheable(self) -> bool:
         """Whether the key decides the result. It does not where a user's pass runs, whose code may change."""
+        return self.key is not None and self.own_passes_end == 0
+
+    @property
+    def own_passes_end(self) -> int:
+        """The position after the last of the passes that is not built in, or 0 if all are."""
         from shaderir.transforms.catalog import BUILT_IN
 
         names = (step.partition(":")[0] if isinstance(step, str) else step[0] for step in self.options.passes)
-        return self.key is not None and all(name in BUILT_IN for name in names)
+        return max((end for end, name in enumerate(names, 1) if name not in BUILT_IN), default=0)
 
     def find(self, cache: DiskCache | None) -> Shader | None:
         stored = cache.get(self.key) if cache and isinstance(self.source, str) else None

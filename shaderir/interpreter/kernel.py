@@ -37,6 +37,7 @@ from shaderir.interpreter.run import (
 from shaderir.interpreter.schedules import MOST_SCHEDULES
 from shaderir.interpreter.variables import LEFTOVER
 from shaderir.ir import Module, Var
+from shaderir.transforms.interfaces import InterfaceKeeper
 
 _Resident = InterpretedArray | InterpretedTexture
 
@@ -127,7 +128,9 @@ def prepared_module(
     interface.check_runnable(subgroup_size)
     if options.passes and options.bounds_checks and clamp_indices:
         transforms.run(module, ["bounds-checks"])
-    transforms.run(module, options.passes)
+    keeper = InterfaceKeeper(module)
+    transforms.run(module, options.passes, after_each=keeper)
+    interface = keeper.updated(interface)
     return module, interface
 
 

@@ -1,5 +1,7 @@
 """Passes that move, rename or add bindings, or that lower precision, as a new user would write them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import shaderir
 from shaderir import ir, transforms
 from shaderir.interpreter import PassChecker, ResultChanged
 from shaderir.ir.types import F16, F32, U32, Array, Atomic
+from tests.cli.conftest import cli  # noqa: F401
 from tests.transforms.own_passes import own_passes  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("own_passes")
@@ -137,3 +140,20 @@ def test_a_kernels_bindings_follow_its_passes(device, interpreted):
     a, b, out, taken = np.ones(64, "f4"), np.full(64, 70, "f4"), np.zeros(60, "f4"), np.zeros(1001, "u4")
     kernel.dispatch(1, a=a, b=b, out=out, taken=taken)
     assert (out.tolist(), taken[1000]) == (list(range(69, 9, -1)), 60)
+
+
+def test_a_grid_that_runs_in_parts_follows_them_too(device):
+    transforms.transform("rotate")(rotate)
+    source = SOURCE.replace("(64)", "(1)")
+    count = 70_000  # More workgroups than the least that a device must take in one dispatch.
+    a, b, out = np.ones(count, "f4"), np.zeros(count, "f4"), np.zeros(count, "f4")
+    device.kernel(source, passes=["rotate"]).dispatch(count, a=a, b=b, out=out)
+    np.testing.assert_array_equal(out, -np.arange(1, count + 1))
+
+
+def test_the_command_line_takes_a_tolerance(cli):  # noqa: F811
+    transforms.transform("halve")(halve)
+    Path("half.wgsl").write_text(SOURCE)
+    cli("transform half.wgsl -p halve --check", status=1)
+    assert "within a tolerance of 0.01" in cli("transform half.wgsl -p halve --check --tolerance 0.01").stderr
+    assert "needs --check" in cli("transform half.wgsl -p halve --tolerance 0.01", status=2).stderr
