@@ -12,7 +12,7 @@ import shaderir.transforms.runner
 from shaderir import spirv_emit
 from shaderir.core.errors import ToolError
 from shaderir.device import UnsupportedError, default_device
-from shaderir.spirv_emit.tools import validate
+from shaderir.spirv_emit.tools import layout_flags, validate
 
 
 def pytest_addoption(parser):
@@ -73,7 +73,7 @@ def _spirv_is_valid(_emitted, pytestconfig):
     shaders, _emitted[:] = list(_emitted), []
     for shader in shaders:
         try:
-            validate(shader.spirv, shader.target)
+            validate(shader.spirv, shader.target, layout_flags(shader.features))
         except ToolError as error:
             too_old = shader.subgroup_matrices and "Invalid capability operand" in str(error)
             if too_old and pytestconfig.getoption("--skip-unsupported"):

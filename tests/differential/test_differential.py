@@ -53,13 +53,15 @@ def test_a_product_of_two_transposes_need_not_be_square(device):
     np.testing.assert_array_equal(out, a.T @ b.T)
 
 
-def test_a_wrong_result_is_noticed(device, dawn):
+def test_a_wrong_result_is_noticed(device):
     class Sabotaged:
         def kernel(self, module, **options):
             source = shaderir.to_wgsl(module).replace("* 31u", "* 33u")
             return device.kernel(source, **options)
 
-    assert set(disagreements(generate(0), Sabotaged(), dawn)) == {"device", "device, optimized"}
+    faults = disagreements(generate(0), Sabotaged(), None, only="device")
+    assert set(faults) == {"device", "device, optimized", "through SPIR-V and spirv-opt, device"}
+    assert all(fault.startswith("words") for fault in faults.values())
 
 
 def test_a_seed_always_gives_the_same_program():
