@@ -15,7 +15,7 @@ __all__ = ["main"]
 
 _COMMANDS = [
     "check", "transform", "compile", "reflect", "explore", "passes",
-    "run", "matmul", "devices", "bench", "tune",
+    "run", "profile", "matmul", "devices", "bench", "tune",
 ]  # fmt: skip
 _BAD_INPUT, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 1, 70, 130, 141
 

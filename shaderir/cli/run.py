@@ -9,37 +9,17 @@ import click
 
 import shaderir
 from shaderir.cli import options, streams
+from shaderir.cli.dispatching import Shape, check_usage, dispatch, dispatch_options
 
 if TYPE_CHECKING:
     from shaderir.cli.run_arguments import Arguments
     from shaderir.device import Device, Kernel
     from shaderir.host.bindings import Binding
+    from shaderir.interpreter import Interpreter
 
-Shape = tuple[int, ...]
 INTERPRETER = "interpreter"
-_MOST_AXES = 16
 _FOR_SHADERS = ("workgroups", "threads", "shapes", "entry_point", "overrides", "passes", *options.SWITCHES)
-_FOR_THE_INTERPRETER = ("checks", "find_nan", "max_steps")
-
-
-def _numbers(text: str) -> Shape:
-    parts = text.split(",")
-    if not all(part.strip().isascii() and part.strip().isdigit() and len(part) < 20 for part in parts):
-        raise click.BadParameter(f"expected whole numbers with commas between, not {text!r}")
-    if len(parts) > _MOST_AXES:
-        raise click.BadParameter(f"expected at most {_MOST_AXES} numbers, not {len(parts)}")
-    return tuple(map(int, parts))
-
-
-def _grid(_: click.Context, __: click.Parameter, text: str | None) -> Shape | None:
-    grid = None if text is None else _numbers(text)
-    if grid and len(grid) > 3:
-        raise click.BadParameter(f"expected one to three numbers, not {text!r}")
-    return grid
-
-
-def _shapes(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, Shape]:
-    return {name: _numbers(text) for name, text in options.assignments(ctx, option, given).items()}
+_FOR_THE_INTERPRETER = ("checks", "check_on", "check_off", "find_nan", "max_steps", "keep_going", "schedules")
 
 
 def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str | None]:
@@ -53,21 +33,7 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
 
 @click.command("run")
 @options.shader_argument
-@click.option(
-    "--workgroups",
-    metavar="X,Y,Z",
-    callback=_grid,
-    help="How many workgroups. Default: 1, or enough for an output texture.",
-)
-@click.option("--threads", metavar="X,Y,Z", callback=_grid, help="Or how many invocations, at least.")
-@click.option(
-    "--in",
-    "inputs",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=options.assignments,
-    help="A binding's data: a .npy, .png or .json file, or JSON such as 2.5 or '{\"n\": 4}'.",
-)
+@dispatch_options
 @click.option(
     "--out",
     "outputs",
@@ -75,14 +41,6 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
     multiple=True,
     callback=_outputs,
     help="Save a binding as .npy or .png, or print it. One with no --in starts as zeros.",
-)
-@click.option(
-    "--shape",
-    "shapes",
-    metavar="NAME=N,M",
-    multiple=True,
-    callback=_shapes,
-    help="The elements of a runtime-sized output, or a texture's HEIGHT,WIDTH.",
 )
 @options.entry_options
 @options.pass_options
@@ -97,6 +55,19 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
 @click.option(
     "--checks/--no-checks", default=True, help="Interpreter: report races and bad indices (the default)."
 )
+@click.option(
+    "--with-check", "check_on", metavar="KIND", multiple=True, help="Interpreter: turn one check on."
+)
+@click.option(
+    "--without-check", "check_off", metavar="KIND", multiple=True, help="Interpreter: turn one off."
+)
+@click.option("--keep-going", is_flag=True, help="Interpreter: go on past faults, and list each one once.")
+@click.option(
+    "--schedules",
+    metavar="N",
+    type=click.IntRange(0),
+    help="Interpreter: compare N other orders of execution.",
+)
 @click.option("--find-nan", is_flag=True, help="Interpreter: stop at the first NaN or infinity.")
 @click.option("--max-steps", type=click.IntRange(1), help="Interpreter: the step budget of loops.")
 @click.pass_context
@@ -108,8 +79,7 @@ def command(
     from shaderir.cli.pictures import pillow
 
     is_model = shader.lower().endswith(".onnx")
-    if given["workgroups"] and given["threads"]:
-        raise click.UsageError("give --workgroups or --threads, not both")
+    check_usage(shader, inputs, given)
     if is_model and given["device"] == INTERPRETER:
         raise click.UsageError("an ONNX model runs on a Vulkan device")
     if is_model:
@@ -119,13 +89,11 @@ def command(
     elif given["device"] == INTERPRETER:
         _refuse(
             ctx,
-            ("timed", "bounds_checks", "zero_workgroup_memory", "integer_guards"),
+            ("timed", "bounds_checks", "integer_guards"),
             "does not apply to the interpreter",
         )
     else:
         _refuse(ctx, _FOR_THE_INTERPRETER, "needs --device interpreter")
-    if [shader, *inputs.values()].count(streams.STANDARD) > 1:
-        raise click.UsageError("only one file can be standard input")
     for file in filter(None, outputs.values()):
         streams.refuse_overwrite(file, shader)
         if _is_png(file):
@@ -173,6 +141,15 @@ def _asks_for_compiling(given: dict[str, Any]) -> bool:
     return bool(given["passes"]) or any(chosen)
 
 
+def _interpreter(given: dict[str, Any]) -> Interpreter:
+    from shaderir.interpreter.run import NO_CHECKS
+
+    checks = {} if given["checks"] else dict(NO_CHECKS)
+    checks |= dict.fromkeys(given["check_on"], True) | dict.fromkeys(given["check_off"], False)
+    names = ("find_nan", "max_steps", "keep_going", "schedules", "subgroup_size")
+    return shaderir.Interpreter(checks, **{name: given[name] for name in names if given[name] is not None})
+
+
 def _run_shader(
     shader: str, values: dict[str, Any], outputs: list[str], given: dict[str, Any]
 ) -> tuple[dict[str, Any], Sequence[Binding]]:
@@ -183,9 +160,8 @@ def _run_shader(
     source = loaded if as_it_is else streams.read_module(shader, loaded)
     runner: Any
     if given["device"] == INTERPRETER:
-        names = (*_FOR_THE_INTERPRETER, "subgroup_size")
-        runner = shaderir.Interpreter(**{key: given[key] for key in names if given[key] is not None})
-        settings = {key: given[key] for key in ("passes", "exact_floats")}
+        runner = _interpreter(given)
+        settings = {key: given[key] for key in ("passes", "exact_floats", "zero_workgroup_memory")}
     else:
         runner = shaderir.Device(given["device"])
         settings = {key: given[key] for key in ("passes", "subgroup_size", *options.SWITCHES)}
@@ -196,15 +172,8 @@ def _run_shader(
         arguments = Arguments(runner, kernel, values, outputs, given)
         if given["timed"]:
             return _run_timed(kernel, arguments, given["workgroups"]), kernel.bindings
-        _dispatch(kernel, arguments, given["workgroups"])
+        dispatch(kernel, arguments, given["workgroups"])
     return arguments.results, kernel.bindings
-
-
-def _dispatch(kernel: Any, arguments: Arguments, workgroups: Shape | None, /, **instead: Any) -> None:
-    if workgroups:
-        kernel.dispatch(workgroups, **arguments.values | instead)
-    else:
-        kernel.launch(arguments.threads, **arguments.values | instead)
 
 
 def _run_timed(kernel: Kernel, arguments: Arguments, workgroups: Shape | None) -> dict[str, Any]:
@@ -212,7 +181,7 @@ def _run_timed(kernel: Kernel, arguments: Arguments, workgroups: Shape | None) -
     kernel.dispatch(0, **arguments.values)  # This names the binding at fault, which an upload could not.
     resident = {name: device.array(array) for name, array in arguments.results.items()}
     with device.batch(timed=True) as batch:
-        _dispatch(kernel, arguments, workgroups, **resident)
+        dispatch(kernel, arguments, workgroups, **resident)
     _show_timings(batch.timings(), device.info.name)
     for name, number in kernel.statistics().items():
         click.echo(f"  {name}: {number}", err=True)

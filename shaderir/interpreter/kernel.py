@@ -29,6 +29,7 @@ from shaderir.interpreter.handles import (
 )
 from shaderir.interpreter.run import (
     DEFAULT_CHECKS,
+    NO_CHECKS,
     OPTIONAL_CHECKS,
     Options,
     checked_max_steps,
@@ -138,7 +139,7 @@ def _switches(checks: bool | Mapping[str, bool]) -> dict[str, bool]:
     """The checks that the caller has turned on or off."""
     known = sorted(DEFAULT_CHECKS | OPTIONAL_CHECKS)
     if not isinstance(checks, Mapping):
-        return {} if checks else dict.fromkeys(known, False) | {"assert": True}
+        return {} if checks else dict(NO_CHECKS)
     for name in checks:
         if name not in known:
             hint = did_you_mean(str(name), known) or f"; there are: {', '.join(known)}"

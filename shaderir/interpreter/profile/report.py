@@ -55,7 +55,7 @@ class Profile:
         for inst, own in counts.items():
             if scalar := scalar_of(inst.type):
                 arithmetic[scalar.is_float] += operations(inst, model.lanes) * own.lanes
-            if inst.span and inst.function and not isinstance(inst, ir.Yield | ir.Next):  # Those are no code.
+            if inst.span and _is_code(inst):
                 by_line[inst.span.source, inst.span.line].append(own)
         self.lines = sorted(_line(source, line, own, model.lanes) for (source, line), own in by_line.items())
         self.float_operations, self.integer_operations = round(arithmetic[True]), round(arithmetic[False])
@@ -112,6 +112,13 @@ class Profile:
             wastes = ", ".join(f"{count:,} {what}" for what, count in line.wastes.items() if count)
             summary.append(f"  {line.path}:{line.line}: {wastes}")
         return summary
+
+
+def _is_code(inst: ir.Instruction) -> bool:
+    """Declarations outside functions, and the terminators that only end a block, stand for no statement."""
+    if inst.function is None or isinstance(inst, ir.Yield | ir.Next):
+        return False
+    return inst is not inst.function.body.last or bool(inst.operands)
 
 
 def _line(source: Source, line: int, counts: Sequence[Counts], width: int) -> ProfiledLine:
