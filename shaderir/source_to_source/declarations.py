@@ -10,7 +10,6 @@ from shaderir.core.types import Array, Struct, Type, parts_of
 from shaderir.ir.usage import defined_values
 from shaderir.parser import ast
 from shaderir.source_to_source.matching import Match
-from shaderir.source_to_source.original import Original
 from shaderir.source_to_source.scope import Scope
 from shaderir.wgsl_emit.module import ModuleWriter
 from shaderir.wgsl_emit.names import Names
@@ -58,8 +57,9 @@ class _StructKeeper(Speller):
 class DeclarationKeeper(ModuleWriter):
     speller: _StructKeeper
 
-    def __init__(self, module: ir.Module, original: Original, reserved: set[str]) -> None:
-        self.original, self.scope = original, Scope(original, reserved)
+    def __init__(self, module: ir.Module, scope: Scope) -> None:
+        self.scope = scope
+        self.original = original = scope.original
         super().__init__(module, self.scope)
         nodes = [node for node in original.syntax.declarations if not isinstance(node, ast.ConstAssert)]
         self.nodes: dict[Span | None, ast.Declaration] = {node.name.span: node for node in nodes}

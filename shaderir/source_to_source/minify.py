@@ -12,8 +12,8 @@ from string import ascii_letters
 from shaderir.core.diagnostics import Source, Span
 from shaderir.parser import ast, parse_wgsl
 from shaderir.parser.tokens import FLOAT, TEMPLATE_END, TEMPLATE_START
-from shaderir.source_to_source.scopes import Named, Use, attribute_names, find_uses, nodes_in
 from shaderir.source_to_source.text import Text
+from shaderir.source_to_source.uses import Named, Use, attribute_names, find_uses, nodes_in
 from shaderir.wgsl_emit.names import is_valid
 
 _STAGES = {"compute", "vertex", "fragment"}

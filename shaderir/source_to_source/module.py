@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from contextlib import suppress
 
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError, Source, Span
@@ -19,6 +18,7 @@ from shaderir.source_to_source.gaps import Gaps, Piece
 from shaderir.source_to_source.layout import Layout
 from shaderir.source_to_source.matching import Match
 from shaderir.source_to_source.original import Original
+from shaderir.source_to_source.scope import Scope
 from shaderir.source_to_source.statements import StatementKeeper
 from shaderir.source_to_source.text import Text
 from shaderir.wgsl_emit.statements import INDENT
@@ -30,19 +30,28 @@ _FIRST_INDENT = re.compile(r"\{[ \t\r]*\n([ \t]+)[^ \t\r\n]")
 def edited_source(module: ir.Module) -> str | None:
     """The module as an edit of its WGSL source. None if it has no source, or if the edit is not valid.
 
-    Only the front end knows which directives the kept text needs. So it reads a few versions that differ in
-    those alone, best first.
+    Only the front end knows which directives the kept text needs, so it reads a few versions, best first.
+    Kept and new statements can also disagree, as where one stores what `modf` gives, whose type has no name.
+    The last versions therefore keep only the comments of the functions that have changed.
     """
     if module.source is None:
         return None
     ir.verify(module)
     with Headroom(large=len(module.source.text) > LARGE_TEXT):
-        for version in _versions(module, module.source):
-            with suppress(CompileError):
-                if version != module.source.text:
-                    lower(resolve(parse_wgsl(Source(version))))
-                return version
+        original = Original(module.source)
+        for keeps_statements in (True, False):
+            for version in _versions(module, original, keeps_statements):
+                if version == module.source.text or _is_valid(version):
+                    return version
     return None
+
+
+def _is_valid(wgsl: str) -> bool:
+    try:
+        lower(resolve(parse_wgsl(Source(wgsl))))
+    except CompileError:
+        return False
+    return True
 
 
 def opening_comment(source: Source) -> str:
@@ -51,20 +60,20 @@ def opening_comment(source: Source) -> str:
 
 
 @walks_module
-def _versions(module: ir.Module, source: Source) -> list[str]:
-    original = Original(source)
-    writer = _FileWriter(module, original, set())
+def _versions(module: ir.Module, original: Original, keeps_statements: bool) -> list[str]:
+    writer = _FileWriter(module, Scope(original, set(), keeps_statements))
     # A user's `length` or `min` keeps its name, unless new text turns out to need WGSL's own.
     while writer.speller.predeclared & writer.scope.ever:
-        writer = _FileWriter(module, original, writer.scope.reserved | writer.speller.predeclared)
+        reserved = writer.scope.reserved | writer.speller.predeclared
+        writer = _FileWriter(module, Scope(original, reserved, keeps_statements))
     choices = Directives(original, module, writer.speller.enables).choices()
     return [writer.joined(*choice) for choice in choices]
 
 
 class _FileWriter(DeclarationKeeper):
-    def __init__(self, module: ir.Module, original: Original, reserved: set[str]) -> None:
-        super().__init__(module, original, reserved)
-        indent = _FIRST_INDENT.search(original.text.whole)
+    def __init__(self, module: ir.Module, scope: Scope) -> None:
+        super().__init__(module, scope)
+        indent = _FIRST_INDENT.search(self.original.text.whole)
         self.unit = indent[1] if indent else INDENT
         self.functions: dict[ast.Node, str] = {}
         self.settle_module_scope()
@@ -172,7 +181,9 @@ class _FileWriter(DeclarationKeeper):
 
 
 def _attributes(function: ir.Function) -> object:
-    return function.stage, tuple(function.workgroup_size), function.subgroup_size
+    """All that a function holds besides its signature and body, such as its stage and workgroup size."""
+    others = ("name", "return_type", "return_attributes", "body", "span")
+    return {field: value for field, value in vars(function).items() if field not in others}
 
 
 def _signature(function: ir.Function) -> object:

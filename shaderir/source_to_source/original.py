@@ -14,8 +14,8 @@ from shaderir.core.diagnostics import Source, Span
 from shaderir.lower.module import Lowering
 from shaderir.parser import ast, parse_wgsl
 from shaderir.resolver import resolve, tree
-from shaderir.source_to_source.scopes import Named, Use, attribute_names, find_uses, nodes_in
 from shaderir.source_to_source.text import Text
+from shaderir.source_to_source.uses import Named, Use, attribute_names, find_uses, nodes_in
 
 
 def holds(outer: Span, inner: Span | None) -> bool:

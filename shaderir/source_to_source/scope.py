@@ -11,7 +11,7 @@ from shaderir.core.diagnostics import Span
 from shaderir.parser import ast
 from shaderir.source_to_source.matching import Pairs
 from shaderir.source_to_source.original import Original, holds
-from shaderir.source_to_source.scopes import Use
+from shaderir.source_to_source.uses import Use
 from shaderir.wgsl_emit.names import Names
 
 
@@ -24,10 +24,11 @@ class Meaning(NamedTuple):
 class Scope(Names):
     """Unlike invented names, the source's may shadow others. An invented name has no meaning here."""
 
-    def __init__(self, original: Original, reserved: set[str]) -> None:
+    def __init__(self, original: Original, reserved: set[str], keeps_statements: bool) -> None:
         super().__init__(reserved)
         self.original = original
         self.reserved = reserved
+        self.keeps_statements = keeps_statements  # Whether a function that has changed keeps any code.
         self.meanings: dict[str, Meaning] = {}
         self.depth = 0
         self.stale: list[Span] = []  # Array counts and workgroup sizes that a pass has changed.
@@ -68,6 +69,8 @@ class Scope(Names):
 
         `pairs` says which value of the module now stands where one of the source's did.
         """
+        if self.depth and not self.keeps_statements:
+            return False
         if any(holds(span, stale) for stale in self.stale):
             return False
         return all(self._means_the_same(use, pairs or {}) for use in self.original.free_uses(span))

@@ -14,7 +14,7 @@ from shaderir.source_to_source.expressions import ExpressionKeeper
 from shaderir.source_to_source.matching import Match
 from shaderir.source_to_source.original import holds
 from shaderir.source_to_source.scope import Scope
-from shaderir.source_to_source.scopes import nodes_in
+from shaderir.source_to_source.uses import nodes_in
 from shaderir.wgsl_emit import statements, syntax
 from shaderir.wgsl_emit.spelling import Speller
 from shaderir.wgsl_emit.statements import BREAK, CONTINUE, Behavior, Compound, Simple

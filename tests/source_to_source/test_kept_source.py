@@ -196,6 +196,12 @@ def test_a_result_that_must_be_used_is():
     assert "_ = g();" in after("@must_use fn g() -> i32 { return 1; } fn f() { let a = g(); }", edit=edit)
 
 
+def test_comments_stay_where_kept_and_new_statements_disagree():
+    body = "var r = modf(x); /* Again. */ r = modf(a[i]); x = r.fract;"
+    source = f"var<private> x: f32; fn f(a: array<f32, 2>, i: u32) {{ {body} }}"
+    assert "/* Again. */" in after(source, ["bounds-checks"])
+
+
 def test_the_licence_stays_even_where_the_text_cannot():
     module = shaderir.parse("// Licence.\n\ndiagnostic(off, derivative_uniformity);\nfn f() {}")
     module.relaxed_rules.clear()
