@@ -1,6 +1,6 @@
 """The options of one compilation, shared by `compile`, `Device.kernel` and `Interpreter.kernel`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from shaderir.core.errors import ArgumentError, did_you_mean
@@ -47,7 +47,7 @@ def compile_options(
 
 
 def _steps_of(passes: Any) -> tuple[Step, ...]:
-    is_sequence = isinstance(passes, Iterable) and not isinstance(passes, str)
+    is_sequence = hasattr(passes, "__iter__") and not isinstance(passes, str)
     steps = tuple(passes) if is_sequence else (passes,)
     for step in steps:
         match step:

@@ -22,7 +22,7 @@ class Recipe(NamedTuple):
     @property
     def key(self) -> tuple[str, str] | None:
         """What caches know the result by. A module has no key."""
-        return (self.source, repr(self.options)) if isinstance(self.source, str) else None
+        return (self.source, repr(tuple(self.options))) if isinstance(self.source, str) else None
 
     @property
     def is_cacheable(self) -> bool:
