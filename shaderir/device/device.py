@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from shaderir.vk_runtime.memory import Allocation
 
 _KEPT_KERNELS = _KEPT_SAMPLERS = 256
+_PLAIN = (type(None), str, list, tuple, dict)
 _log = logging.getLogger("shaderir")
 
 
@@ -84,7 +85,7 @@ class Device:
 
     def kernel(
         self,
-        source: str | Module | Shader | bytes,
+        source: str | Module | Shader | bytes | bytearray | memoryview,
         entry_point: str | None = None,
         overrides: Mapping[str, float] | None = None,
         *,
@@ -99,6 +100,14 @@ class Device:
         A compiled shader, or the bytes of a SPIR-V module, are run as they are.
         """
         self._queue.check_usable()
+        if isinstance(source, (bytearray, memoryview)):
+            source = bytes(source)
+        # A repeated call is answered before its arguments are checked, if their `repr` says all about them.
+        key = None
+        if isinstance(source, (str, bytes)) and type(passes) in _PLAIN and type(overrides) in _PLAIN:
+            key = source, repr((entry_point, overrides, path, passes, bounds_checks, subgroup_size, switches))
+            if kernel := self._kernels.get(key):
+                return kernel
         if isinstance(subgroup_size, np.integer):
             subgroup_size = int(subgroup_size)
         if not isinstance(subgroup_size, int | None):
@@ -106,32 +115,28 @@ class Device:
         options = compile_options(
             entry_point, overrides, path, passes, bounds_checks=bounds_checks, **switches
         )
+        kernel, is_cacheable = self._new_kernel(source, options, subgroup_size)
+        return self._kernels.put(key, kernel) if key and self._disk and is_cacheable else kernel
+
+    def _new_kernel(
+        self, source: str | Module | Shader | bytes, options: CompileOptions, subgroup_size: int | None
+    ) -> tuple[Kernel, bool]:
+        """The kernel, and whether the same arguments would always give the same one."""
         if isinstance(source, Shader):
             _check_no_options(source, options)
-            return Kernel(self, source, None, subgroup_size)
-        if isinstance(source, bytes | bytearray | memoryview):
-            return self._foreign_kernel(bytes(source), options, subgroup_size)
+            return Kernel(self, source, None, subgroup_size), True
+        if isinstance(source, bytes):
+            # A feature that the device lacks is the more useful error, so that is checked before validation.
+            kernel = Kernel(self, foreign.describe(source, options), None, subgroup_size)
+            foreign.validate(kernel.shader, self.info, options.path)
+            return kernel, True
         if options.exact_floats:
             offered = [bits for bits, name in SPECIAL_FLOAT_FEATURES.items() if name in self.info.features]
             options = options._replace(special_float_widths=tuple(offered))
         recipe = Recipe(source.clone() if hasattr(source, "clone") else source, options)
-        key = recipe.key, subgroup_size
-        if kernel := self._kernels.get(key):
-            return kernel
-        stored = recipe.find(self._disk)
-        kernel = Kernel(self, stored or recipe.compile(self._disk), recipe, subgroup_size)
-        if self._disk and (stored or recipe.is_cacheable):
-            self._kernels.put(key, kernel)
-        return kernel
-
-    def _foreign_kernel(self, spirv: bytes, options: CompileOptions, subgroup_size: int | None) -> Kernel:
-        key = spirv, repr(options), subgroup_size
-        if kernel := self._kernels.get(key):
-            return kernel
-        # A feature that the device lacks is the more useful error, so that is checked before validation.
-        kernel = Kernel(self, foreign.describe(spirv, options), None, subgroup_size)
-        foreign.validate(kernel.shader, self.info, options.path)
-        return self._kernels.put(key, kernel) if self._disk else kernel
+        if stored := recipe.find(self._disk):
+            return Kernel(self, stored, recipe, subgroup_size), True
+        return Kernel(self, recipe.compile(self._disk), recipe, subgroup_size), recipe.is_cacheable
 
     def array(self, data: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
         """A copy, on the device, of anything that NumPy or DLPack can read from the CPU."""
