@@ -12,7 +12,10 @@ ID = Vector(U32, 3)
 
 
 def replace_inputs(entry: ir.Function, supply: Callable[[ir.Builder, str, Type], ir.Value]) -> None:
-    """Drops the parameters for what `supply` gives for each builtin. Linear indices follow from the ids."""
+    """Removes the entry point's parameters, and uses what `supply` gives for each builtin instead.
+
+    The two linear indices are not asked for: they are computed from the ids.
+    """
     b = ir.Builder(entry.body, entry.body.first, entry.span)
 
     @cache

@@ -56,7 +56,11 @@ def entry_input(b: ir.Builder, entry: ir.Function, builtin: str, type_: Type) ->
 def add_helper(
     module: ir.Module, name: str, parameters: dict[str, Type], result: Type = VOID
 ) -> tuple[ir.Function, ir.Builder]:
-    """An empty function, and a builder in it. One helper for each type keeps nested types linear in cost."""
+    """Adds an empty function to the module, and gives it with a builder in it.
+
+    A pass that takes composites apart makes one helper for each type. Written inline, the code for structs
+    in structs would grow exponentially.
+    """
     function = ir.Function(name, [ir.Parameter(type_, key) for key, type_ in parameters.items()], result)
     module.functions.append(function)
     return function, ir.Builder(function.body)
@@ -82,7 +86,10 @@ def assemble(b: ir.Builder, type_: Type, part: Callable[[ir.Value], ir.Value]) -
 
 
 def each_index(b: ir.Builder, type_: Type) -> Iterator[ir.Value]:
-    """Every index of a composite as a constant; for an array, once, the counter of a loop that `b` is in."""
+    """Yields each index of a composite as a constant.
+
+    For an array it yields just once: the counter of a new loop, inside which `b` builds until the next step.
+    """
     if isinstance(type_, Array):
         with b.for_range(0, fixed(type_.count)) as index:
             yield index

@@ -63,7 +63,7 @@ def lower_print(module: Module, asserts: bool = True) -> None:
 
 
 def _global_id(b: Builder, entry: Function) -> Value:
-    """An entry point may name a builtin input only once."""
+    """Uses the entry point's own parameter if it has one, as no builtin input may be named twice."""
     for parameter in entry.parameters:
         if _GLOBAL_ID in parameter.attributes:
             return parameter
@@ -113,7 +113,8 @@ def _write_record(b: Builder, call: Builtin, body: list[Value], buffer: Var, inv
             b.store(b.access(words, b.binary(Op.ADD, start, index)), word)
         b.yield_()
     with b.inside(fits.otherwise):
-        b.builtin("atomicMin", cursor, capacity)  # So that it never wraps round to records that are kept.
+        # The cursor is pulled back, or it could overflow and point at records that were already written.
+        b.builtin("atomicMin", cursor, capacity)
         update, amount = ("atomicOr", UNRECORDED_ASSERT) if call.builtin == "assert" else ("atomicAdd", 1)
         b.builtin(update, b.access(buffer, 1), Constant.of(U32, amount))
         b.yield_()

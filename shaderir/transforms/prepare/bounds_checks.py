@@ -62,18 +62,22 @@ def _clamp(access: ir.Access, overrides: _Overrides) -> None:
         count = element_count(current)
         if known is None or not 0 <= known < (count or 1):
             if count is None:
-                last: ir.Value = b.binary(
-                    Op.SUB, _length(b, current, base, access.indices[:depth], overrides), 1
-                )
+                length = _length(b, current, base, access.indices[:depth], overrides)
+                last: ir.Value = b.binary(Op.SUB, length, 1)
             else:
                 last = ir.Constant.of(U32, count - 1)
-            clamped = last if count and known is not None else b.builtin("min", unsigned(b, index), last)
+            is_surely_outside = count is not None and known is not None
+            clamped = last if is_surely_outside else b.builtin("min", unsigned(b, index), last)
             access.set_operand(depth + 1, clamped)
         current = element_type(current, known if known and isinstance(current, Struct) else 0)
 
 
 def _guard(inst: ir.Builtin, overrides: _Overrides) -> None:
-    """The test is as uniform as the operands, and is arranged so that none of its arithmetic overflows."""
+    """Puts a subgroup matrix's load or store behind a test that all of it lies inside the array.
+
+    The test depends only on the operands, so it is as uniform as they are. It subtracts and divides where
+    one would expect sums and products, because those could overflow.
+    """
     b = ir.Builder.before(inst)
     pointer, offset, stride = inst.operands[0], unsigned(b, inst.operands[1]), unsigned(b, inst.operands[-1])
     matrix = inst.operands[2].type if inst.type is VOID else inst.type

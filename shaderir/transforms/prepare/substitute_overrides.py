@@ -71,7 +71,11 @@ def _settle_sizes(entry: ir.Function, pipeline: "_Pipeline") -> None:
 
 
 class _Pipeline:
-    """Raises only on demand, so that what the entry point does not reach needs no value and cannot fail."""
+    """The values of a module's override-expressions.
+
+    An error is raised only when its value is asked for. So an override that the entry point never reaches
+    needs no value, and cannot fail.
+    """
 
     def __init__(self, expressions: list[ir.Instruction], given: Mapping[str, float]) -> None:
         self.named = {inst.name: inst for inst in expressions if isinstance(inst, ir.Override)}
@@ -135,7 +139,7 @@ class _Pipeline:
 
 
 def _converted(override: ir.Override, number: Any) -> ir.Constant:
-    """As WebGPU converts: to bool by comparing with zero, to an integer by truncating, within range."""
+    """The number in the override's type. As in WebGPU, non-zero is true and integers are truncated."""
     scalar = override.type
     assert isinstance(scalar, Scalar)
     exact: Any = number.item() if isinstance(number, np.generic) else number
