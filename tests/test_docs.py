@@ -13,6 +13,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
+import onnx.parser
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -20,6 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
 COMMAND = re.compile(r"^\$ (shaderir .*)\n((?:(?!\$ ).*\n)*)", re.M)
 NO_GPU_NOTICE = re.compile(r"^shaderir: found no GPU.*\n", re.M)  # It depends on the machine.
+READERS_MODEL = '<ir_version: 8, opset_import: ["": 17]> g (float[n, 2] x) => (float[n, 2] y) { y = Relu(x) }'
 
 
 def assert_shows(shown, printed):
@@ -38,6 +41,8 @@ def run_command(command, shown):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, device, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    if page.name == "README.md":
+        onnx.save(onnx.parser.parse_model(READERS_MODEL), "model.onnx")
     namespace = {"__name__": "example"}
     for language, title, text in FENCE.findall(page.read_text(encoding="utf-8")):
         if title:
