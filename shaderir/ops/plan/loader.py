@@ -37,8 +37,11 @@ class Loader:
     def matrix(self) -> Tensor:
         return Tensor(-1, self.shape, (1 << self.shift, 1), 0, self.dtype, loader=self)
 
-    def code(self, p: PlanBuilder, rows: range) -> LoaderCode:
-        """For a dispatch that reads only these rows. Its indices count from the start of the first."""
+    def code(self, p: PlanBuilder, rows: range, width: int) -> LoaderCode:
+        """For a dispatch that reads only these rows, `width` elements at a time.
+
+        Its indices count from the start of the first row.
+        """
         raise NotImplementedError
 
     def located(self, view: Tensor) -> tuple[range, int]:

@@ -141,7 +141,7 @@ def _dispatch(
         }
     if product.epilogue:
         prelude["enables"] = (*prelude.get("enables", ()), *product.epilogue.enables)
-    loaded, loader = _loader_code(p, product)
+    loaded, loader = _loader_code(p, product, wide)
     kernel = kernel_source(
         _FILES[name],
         _FILES["common"],
@@ -167,12 +167,12 @@ def _dispatch(
     )
 
 
-def _loader_code(p: PlanBuilder, product: Product) -> tuple[int, LoaderCode | None]:
+def _loader_code(p: PlanBuilder, product: Product, wide: Sequence[bool]) -> tuple[int, LoaderCode | None]:
     """Which factor comes through a loader, and what that adds to the dispatch."""
     for index, factor in enumerate((product.a, product.b)):
         if factor.loader:
             rows, _ = factor.loader.located(factor)
-            return index, factor.loader.code(p, rows)
+            return index, factor.loader.code(p, rows, _WIDE if wide[index] else 1)
     return _NEITHER, None
 
 
