@@ -119,6 +119,11 @@ def integers(values: Any, label: str) -> tuple[int, ...]:
     raise ArgumentError(f"{label} must be a sequence of integers, not {values!r}")
 
 
+def one_or_more(values: Any, label: str) -> tuple[int, ...]:
+    """A sequence of integers, or one that stands alone."""
+    return integers(values, label) if is_sequence(values) else (integer(values, label),)
+
+
 def flag(value: Any, label: str) -> bool:
     if not isinstance(value, int | np.bool_) or value not in (0, 1):
         raise ArgumentError(f"{label} must be True or False, not {value!r}")
@@ -149,6 +154,14 @@ def axis_of(axis: int, shape: Shape) -> int:
     if not -len(shape) <= axis < len(shape):
         raise ArgumentError(f"axis {axis} is out of range for shape {shape}")
     return axis % len(shape)
+
+
+def axes_of(axes: Shape | None, shape: Shape, ordered: bool = True) -> Shape:
+    """Distinct axes counted from the front, and sorted if `ordered`. None stands for all."""
+    found = range(len(shape)) if axes is None else [axis_of(axis, shape) for axis in axes]
+    if len(set(found)) < len(found):
+        raise ArgumentError(f"axes {axes} name one axis of shape {shape} twice")
+    return tuple(sorted(found) if ordered else found)
 
 
 def broadcast_shape(*shapes: Shape) -> Shape:

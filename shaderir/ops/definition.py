@@ -86,6 +86,7 @@ class Operator:
     reads_elements: bool = (
         True  # If not, the inputs' shapes decide the result, so graphs find it on the host.
     )
+    widens: bool = True  # The reference gets float64 and int64. One that only picks elements needs neither.
     built_in: bool = True  # A user's operator gets its attributes unchecked, and its arrays as they are.
 
     def input_at(self, index: int) -> Input:
@@ -166,7 +167,7 @@ class Operator:
         if self.built_in:
             wide = padded(inputs, len(specs))
             if self.reads_elements:
-                wide = list(map(_widened, wide, specs))
+                wide = list(map(_widened if self.widens else _as_given, wide, specs))
             with np.errstate(all="ignore"):
                 exact = as_list(self.reference(*wide, **attributes))
                 outputs = [np.asarray(x).astype(s.dtype) for x, s in zip(exact, promised, strict=True)]
@@ -244,6 +245,10 @@ def _checked_spec(spec: Spec) -> Spec:
     if any(n < 0 for n in shape):
         raise ArgumentError(f"its shape rule returned a negative length: {spec!r}")
     return Spec(shape, check_dtype(np.dtype(spec.dtype), "its result"))
+
+
+def _as_given(value: NumPyArray | Number | None, spec: Spec | None) -> NumPyArray | None:
+    return None if spec is None else np.asarray(value, spec.dtype)
 
 
 def _widened(value: NumPyArray | Number | None, spec: Spec | None) -> NumPyArray | None:

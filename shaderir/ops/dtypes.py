@@ -44,3 +44,8 @@ def in_memory(dtype: DType, width: int = 1) -> WgslType:
 def computed_as(dtype: DType) -> DType:
     """The dtype in which arithmetic on `dtype` is done. float16 is rounded only when it is stored."""
     return F32 if dtype.kind == "f" else dtype
+
+
+def folded_as(dtype: DType) -> DType:
+    """The dtype in which many values of `dtype` are combined. Subgroups and atomics want at least 32 bits."""
+    return dtype if dtype.itemsize >= 4 else {"f": F32, "i": I32}.get(dtype.kind, U32)

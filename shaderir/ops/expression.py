@@ -6,7 +6,7 @@ An expression has no shape. The tensors that it loads broadcast to whatever tens
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import dedent
 from typing import TYPE_CHECKING, Any
@@ -27,7 +27,7 @@ class Function:
 
     In `template`, {0}, {1}... are the arguments and {T} is the result's type, a scalar or a vector.
     `definition` is a WGSL function for the template to call, which itself `calls` others. It computes
-    on `Lanes`, which is f32 or a vector of it; `LaneBits` is as many u32s.
+    on `Lanes`, which is f32 or a vector of it; `LaneBits` is as many u32s, and `LaneKeys` i32s.
     """
 
     template: str
@@ -151,12 +151,24 @@ def nodes_of(expression: Expression) -> list[Expression]:
     return list(ordered)
 
 
+def substituted(expression: Expression, replacements: Mapping[Expression, Expression]) -> Expression:
+    """The expression with some of its nodes replaced."""
+    rebuilt: dict[Expression, Expression] = {}
+    for node in nodes_of(expression):
+        if node in replacements:
+            rebuilt[node] = replacements[node]
+        elif isinstance(node, Apply):
+            rebuilt[node] = node.with_arguments([rebuilt[x] for x in node.arguments])
+        else:
+            rebuilt[node] = node
+    return rebuilt[expression]
+
+
 class Formula:
     """An expression as the WGSL function `name`, which computes `width` elements at once.
 
     A kernel binds `tensors`, puts `fields` in its `params`, includes `wgsl` with `enables`, and
-    computes the value with `call`. The formulas of one shader must have the same width if they
-    call functions with definitions, because those share the alias `Lanes`.
+    computes the value with `call`. A shader with several formulas includes `wgsl_of` them.
     """
 
     def __init__(self, expression: Expression, width: int = 1, name: str = "formula") -> None:
@@ -182,12 +194,14 @@ class Formula:
 
     @property
     def wgsl(self) -> str:
+        return wgsl_of([self])
+
+    def _own_function(self) -> str:
         declared = [("x", self._own.dtype)] if self._own else []
         declared += [(f"e{i}", computed_as(tensor.dtype)) for i, tensor in enumerate(self.tensors)]
         declared += [(f"s{i}", parameter.dtype) for i, parameter in enumerate(self._parameters)]
         signature = ", ".join(f"{name}: {self._type(dtype)}" for name, dtype in declared)
-        function = wgsl_function(f"{self.name}({signature}) -> {self._type(self.dtype)}", self._statements)
-        return "\n\n".join(filter(None, [function, definitions(self._functions, self.width)]))
+        return wgsl_function(f"{self.name}({signature}) -> {self._type(self.dtype)}", self._statements)
 
     def call(self, loaded: Sequence[str], own: str = "") -> str:
         """WGSL for the value. `loaded` reads each of `tensors`, and `own` is the kernel's own result."""
@@ -234,6 +248,12 @@ class Formula:
         return name
 
 
+def wgsl_of(formulas: Sequence[Formula]) -> str:
+    """The formulas, and what they call. They have one width, because they share the alias `Lanes`."""
+    called = definitions([function for each in formulas for function in each._functions], formulas[0].width)
+    return "\n\n".join(filter(None, [*(each._own_function() for each in formulas), called]))
+
+
 def wgsl_function(signature: str, statements: Iterable[str]) -> str:
     return "\n".join([f"fn {signature} {{", *(f"    {statement}" for statement in statements), "}"])
 
@@ -250,5 +270,6 @@ def definitions(functions: Iterable[Function], width: int) -> str:
 
     for function in functions:
         add(function)
-    aliases = f"alias Lanes = {WgslType(F32, width)};\nalias LaneBits = {WgslType(U32, width)};"
+    lanes = {"Lanes": F32, "LaneBits": U32, "LaneKeys": I32}
+    aliases = "\n".join(f"alias {name} = {WgslType(dtype, width)};" for name, dtype in lanes.items())
     return "\n\n".join([aliases, *found]) if found else ""

@@ -14,11 +14,14 @@ from shaderir.host.strides import Shape
 from shaderir.ops.arguments import Number
 from shaderir.ops.definition import Operator, Result, Spec, as_list, padded
 from shaderir.ops.dtypes import DType
-from shaderir.ops.expression import Expression, Load, Parameter
+from shaderir.ops.expression import Expression, KernelResult, Load, Parameter, nodes_of
 from shaderir.ops.kernels.copy import contiguous_copy
 from shaderir.ops.kernels.fused import write_expression
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor
+
+_FUSED_NODES, _FUSED_LOADS = 8, 3
+_OWN_BINDINGS = 5  # That a norm needs besides: its result, weight and bias, and two totals.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,17 @@ def expression_of(p: PlanBuilder, value: Value, shape: Shape) -> Expression:
     # A smaller value is stored, or it would be computed again for each element that it is broadcast to.
     if isinstance(value, Pending) and (value.shape == shape or isinstance(value.expression, Parameter)):
         return value.expression
+    return Load(stored(p, value))
+
+
+def load_of(p: PlanBuilder, value: Value) -> Expression:
+    """The value for a kernel that may read each element several times. Only a short expression stays one."""
+    if isinstance(value, Pending):
+        nodes = nodes_of(value.expression)
+        loads = sum(isinstance(node, Load) for node in nodes)
+        is_short = len(nodes) <= _FUSED_NODES and 0 < loads <= min(_FUSED_LOADS, p.bindings - _OWN_BINDINGS)
+        if is_short and not any(isinstance(node, KernelResult) for node in nodes):
+            return value.expression
     return Load(stored(p, value))
 
 

@@ -64,11 +64,19 @@ class OnnxNode:
         derive = DerivedAttribute(function, values)
         return self.add("on_host", *ports, function=derive, suffix=repr(derive))
 
+    def single(self, attribute: str) -> Any:
+        """An attribute that is one number, which exporters also write as a list of one."""
+        return self.derived(_only_item, self.attributes.get(attribute))
+
     def _type(self, position: int) -> ValueType:
         known = self.types[position] if position < len(self.types) else None
         if known is None:
             raise ArgumentError(f"input {position} is missing")
         return known
+
+
+def _only_item(value: Any) -> Any:
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
 
 
 class Row(NamedTuple):

@@ -90,7 +90,7 @@ def _with_tail_apart(tensors: Sequence[Tensor]) -> list[Sequence[Tensor]]:
 def _dispatch(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor], out: Tensor) -> None:
     width = WIDE if in_vectors(out) else 1
     formula = Formula(expression, width)
-    threads, items = _workgroup(p, out, width)
+    threads, items = workgroup(p, out, width)
     reads = {f"in{i}": operand for i, operand in enumerate(operands)}
     # A plain copy skips the formula, because on its way through f32 an f16 could lose subnormal numbers.
     copies = isinstance(expression, Load) and operands[0].dtype == out.dtype
@@ -110,7 +110,7 @@ def _dispatch(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor]
     p.dispatch(kernel, ceil_div(out.size // width, threads * items), params, reads=reads, writes={"out": out})
 
 
-def _workgroup(p: PlanBuilder, out: Tensor, width: int) -> tuple[int, int]:
+def workgroup(p: PlanBuilder, out: Tensor, width: int) -> tuple[int, int]:
     """The threads of a workgroup, and the items of each thread."""
     if p.info.is_cpu:
         return _CPU_LANES, _CPU_ITEMS

@@ -8,6 +8,7 @@ from functools import lru_cache
 from shaderir.core.errors import ArgumentError
 from shaderir.device import DeviceInfo, OutOfMemoryError
 from shaderir.host.strides import Shape, c_strides
+from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.dtypes import U32, DType
 from shaderir.ops.plan.kernel_source import KernelSource
 from shaderir.ops.plan.memory import VECTOR_BYTES, Buffer, Role, Window
@@ -51,6 +52,16 @@ class PlanBuilder:
     def temporary(self, shape: Sequence[int], dtype: DType) -> Tensor:
         """Contiguous memory with undefined contents. Returned from an operator, it becomes its result."""
         return self._new_buffer(Role.TEMPORARY, tuple(shape), dtype)
+
+    def table(self, values: NumPyArray) -> Tensor:
+        """A small array that follows from shapes and attributes alone, such as the positions to read."""
+        tensor = self._new_buffer(Role.TABLE, values.shape, values.dtype)
+        self.buffers[-1] = self.buffers[-1]._replace(contents=values.tobytes())
+        return tensor
+
+    def fault(self) -> Tensor:
+        """Four words in which kernels report an index that is out of range; see `run/faults.py`."""
+        return self._new_buffer(Role.FAULT, (4,), U32)
 
     def offset(self, tensor: Tensor) -> int:
         """The index of the tensor's first element in the array that `dispatch` binds it to."""

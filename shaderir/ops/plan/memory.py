@@ -15,11 +15,14 @@ class Role(Enum):
     CONSTANT = "constant"
     TEMPORARY = "temporary"
     OUTPUT = "output"
+    TABLE = "table"  # Its contents are part of the plan.
+    FAULT = "fault"  # Where a kernel reports a bad index. It is zeroed before each run and read after it.
 
 
 class Buffer(NamedTuple):
     role: Role
     nbytes: int
+    contents: bytes = b""  # Of a table.
 
 
 class Window(NamedTuple):
@@ -33,7 +36,7 @@ class Window(NamedTuple):
 
 
 def varying_buffers(buffers: Sequence[Buffer], dispatches: Sequence[Sequence[Window]]) -> set[int]:
-    """The inputs and outputs, and every buffer that is computed from them. Each dispatch is its windows."""
+    """The buffers that a run brings, and all that are computed from them. Each dispatch is its windows."""
     if not any(buffer.role is Role.CONSTANT for buffer in buffers):
         return set(range(len(buffers)))  # An eager call has no constants, and no stage that runs once.
     written_from: dict[int, set[int]] = {}
@@ -41,7 +44,7 @@ def varying_buffers(buffers: Sequence[Buffer], dispatches: Sequence[Sequence[Win
         written = {window.buffer for window in windows if window.written}
         for window in windows:
             written_from.setdefault(window.buffer, set()).update(written)
-    pending = [i for i, buffer in enumerate(buffers) if buffer.role in (Role.INPUT, Role.OUTPUT)]
+    pending = [i for i, buffer in enumerate(buffers) if buffer.role not in (Role.CONSTANT, Role.TEMPORARY)]
     varying = set(pending)
     while pending:
         reached = written_from.get(pending.pop(), set()) - varying

@@ -9,7 +9,8 @@ import numpy as np
 from shaderir.device import Device, DeviceArray
 from shaderir.host.strides import Shape, c_strides
 from shaderir.ops.arguments import NumPyArray
-from shaderir.ops.plan.memory import VECTOR_BYTES
+from shaderir.ops.plan.memory import VECTOR_BYTES, Role
+from shaderir.ops.plan.plan import Plan
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 Memory: TypeAlias = dict[int, DeviceArray]  # The bytes behind each buffer of a plan.
@@ -18,6 +19,11 @@ Memory: TypeAlias = dict[int, DeviceArray]  # The bytes behind each buffer of a 
 def allocate(device: Device, nbytes: int) -> DeviceArray:
     """Bytes for a buffer, in whole vectors."""
     return device.empty((ceil_div(max(nbytes, 1), VECTOR_BYTES) * VECTOR_BYTES,), np.uint8)
+
+
+def uploaded_tables(plan: Plan, device: Device) -> Memory:
+    tables = {i: buffer.contents for i, buffer in enumerate(plan.buffers) if buffer.role is Role.TABLE}
+    return {i: device.array(np.frombuffer(contents, np.uint8)) for i, contents in tables.items()}
 
 
 def bytes_of(array: DeviceArray) -> DeviceArray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from shaderir.core.errors import ArgumentError
 from shaderir.device import Device, DeviceArray, default_device
-from shaderir.host.strides import is_broadcast
+from shaderir.host.strides import DeviceIndexError, is_broadcast
 from shaderir.ops.arguments import Array, DTypeError, as_operand, native_dtype
 from shaderir.ops.definition import Operator, as_list, check_describable, spec_of
 from shaderir.ops.pending import as_result, plan_operator
@@ -57,7 +57,8 @@ def call(
         return planned.run(operands, out, on_device=home is not None)
     except ArgumentError as error:
         message = error.advice_for(operands) if isinstance(error, DTypeError) else error
-        raise ArgumentError(f"{operator.name}: {message}") from None
+        kind = DeviceIndexError if isinstance(error, IndexError) else ArgumentError
+        raise kind(f"{operator.name}: {message}") from None
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:

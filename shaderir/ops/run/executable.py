@@ -14,7 +14,8 @@ from shaderir.device import Device, DeviceArray, Kernel
 from shaderir.device.routine import Routine
 from shaderir.ops.arguments import Array, NumPyArray
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, memory_of, packed
+from shaderir.ops.run.binding import Memory, allocate, memory_of, packed, uploaded_tables
+from shaderir.ops.run.faults import Faults
 from shaderir.ops.run.replay import Replay
 
 _KEPT_KERNELS = 1024
@@ -30,8 +31,10 @@ class Executable:
     def __init__(self, plan: Plan, device: Device, constants: Memory, keeps_memory: bool) -> None:
         self.plan, self.device = plan, device
         self.kernels = [kernel_for(dispatch, device) for dispatch in plan.dispatches]
-        self._constants, self._keeps_memory = constants, keeps_memory
-        self._is_one_dispatch = len(self.kernels) == 1 and not plan.block_of and not constants
+        self._constants, self._keeps_memory = constants | uploaded_tables(plan, device), keeps_memory
+        self._faults = Faults(plan)
+        needs_memory = plan.block_of or self._constants or self._faults.buffers
+        self._is_one_dispatch = len(self.kernels) == 1 and not needs_memory
         self._routine = Routine(device)
         self._replay: Replay | None = None
         self._replaying = threading.Lock()
@@ -54,7 +57,7 @@ class Executable:
     def on_device(
         self, arrays: Sequence[Array], targets: Sequence[DeviceArray | None] = (), borrow: bool = False
     ) -> list[DeviceArray]:
-        """Submits the work, or adds it to the open batch, and does not wait.
+        """Submits the work, or adds it to the open batch, and waits only to check indices.
 
         A device array must have the strides of its input tensor. A result goes to its target where
         there is one, which is contiguous, aligned and apart from every other array. With `borrow`, the
@@ -91,6 +94,7 @@ class Executable:
         temporaries = self._kept_temporaries if self._keeps_memory else self._temporaries()
         memory = memory | self._constants | temporaries
         with self.device.batch():
+            memory |= self._faults.watch(self.device)
             for kernel, dispatch in zip(self.kernels, self.plan.dispatches, strict=True):
                 run_dispatch(kernel, dispatch, memory)
 

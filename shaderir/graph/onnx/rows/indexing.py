@@ -2,6 +2,44 @@
 
 from __future__ import annotations
 
-from shaderir.graph.onnx.row import Row
+from shaderir.graph.nodes import Port
+from shaderir.graph.onnx.row import OnnxNode, Row, plain
 
-ROWS: dict[str, Row] = {}
+
+def _gather(node: OnnxNode) -> Port:
+    axis, index = node.attributes.get("axis", 0), node.constant(1)
+    if index is not None and not index.ndim:
+        return node.add("select", node.inputs[0], axis=axis, index=int(index))
+    return node.add("take", *node.inputs, axis=axis)
+
+
+def _scatter(node: OnnxNode) -> Port:
+    reduction = node.attributes.get("reduction", "none")
+    return node.add("scatter_nd", *node.inputs, reduction=None if reduction == "none" else reduction)
+
+
+def _pad(node: OnnxNode) -> Port:
+    given = node.attributes
+    # Before opset 11 the constant was an attribute.
+    value = given.get("value") if node.input(2) is None else node.input(2)
+    where = {"widths": given.get("pads"), "axes": given.get("axes")}
+    return node.add("pad", node.inputs[0], value, **where, mode=given.get("mode", "constant"))
+
+
+def _triangle(node: OnnxNode) -> Port:
+    k = node.single("k") if "k" in node.attributes else 0
+    return node.add("triu" if node.attributes.get("upper", 1) else "tril", *node.inputs, k=k)
+
+
+_BOUNDS = {1: "starts", 2: "ends", 3: "axes", 4: "steps"}
+
+ROWS: dict[str, Row] = {
+    "Gather": Row(_gather),
+    "GatherElements": plain("gather", axis="axis"),
+    "GatherND": plain("gather_nd", batch_dims="batch_dims"),
+    "ScatterND": Row(_scatter),
+    "Slice": plain("slice", None, _BOUNDS, starts="starts", stops="ends", axes="axes", steps="steps"),
+    "Pad": Row(_pad, {1: "pads", 3: "axes"}),
+    "Tile": plain("tile", None, {1: "repeats"}, reps="repeats"),
+    "Trilu": Row(_triangle, {1: "k"}),
+}
