@@ -98,6 +98,12 @@ class Kernel:
             return {}
         return self._build(statistics=True).statistics()
 
+    def listings(self) -> dict[str, str]:
+        """The driver's own code for this kernel, such as its assembly; empty where it shows none."""
+        if "pipelineExecutableInfo" not in self.device.info.features:
+            return {}
+        return self._build(listings=True).listings()
+
     def _dispatch(self, grid: Grid, arguments: dict[str, Any]) -> None:
         if self._has_open_arrays:
             self._sized_for(arguments)._dispatch(grid, arguments)

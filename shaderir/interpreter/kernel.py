@@ -70,6 +70,10 @@ class InterpretedKernel:
         """There is no driver to give any."""
         return {}
 
+    def listings(self) -> dict[str, str]:
+        """There is no driver to give any."""
+        return {}
+
     def _submit(self, counts: Any, to_grid: Callable[[Any], Grid], arguments: Mapping[str, object]) -> None:
         """The interpreter's own arrays and textures are read when the dispatch runs, and the host's now."""
         values = checked_arguments(self._interface, arguments)

@@ -58,6 +58,7 @@ class Pipeline:
         *,
         compiled: bytes = b"",
         statistics: bool = False,
+        listings: bool = False,
     ) -> None:
         self._queue = queue
         self._handles: list[Handle] = []
@@ -91,6 +92,7 @@ class Pipeline:
                 **self._subgroup_control(shader, subgroup_size),
             }
             flags = vk.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR * statistics
+            flags |= vk.VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR * listings
             info = struct("VkComputePipelineCreateInfo", flags=flags, stage=stage, layout=self._layout)
             made = ffi.new("VkPipeline*")
             result = vk.vkCreateComputePipelines(queue.device, cache, 1, info, NULL, made)
@@ -172,3 +174,18 @@ class Pipeline:
             for item in listed(statistics, "VkPipelineExecutableStatisticKHR", device, info):
                 found[prefix + text_of(item.name)] = getattr(item.value, _STATISTIC_MEMBERS[item.format])
         return found
+
+    def listings(self) -> dict[str, str]:
+        """Of a pipeline built with `listings=True`: the driver's own code as text, by its names for it."""
+        device = self._queue.device
+        fetch = device_function(device, "vkGetPipelineExecutableInternalRepresentationsKHR")
+        info = struct("VkPipelineExecutableInfoKHR", pipeline=self._handle, executableIndex=0)
+        items = listed(fetch, "VkPipelineExecutableInternalRepresentationKHR", device, info)
+        if not items:
+            return {}
+        texts = [ffi.new("char[]", item.dataSize + 1) for item in items]
+        for item, text in zip(items, texts, strict=True):
+            item.pData = text
+        check(fetch(device, info, ffi.new("uint32_t*", len(items)), items[0]), "read a pipeline's code")
+        pairs = zip(items, texts, strict=True)
+        return {text_of(item.name): text_of(text) for item, text in pairs if item.isText}

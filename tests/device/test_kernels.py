@@ -163,3 +163,4 @@ def test_each_subgroup_size_can_be_asked_for(device):
 def test_statistics(device):
     statistics = device.kernel(INCREMENT).statistics()
     assert bool(statistics) == ("pipelineExecutableInfo" in device.info.features)
+    assert statistics or not device.kernel(INCREMENT).listings()
