@@ -126,9 +126,10 @@ class Operator:
                 dtype = check_dtype(x.dtype, label(index), declared.dtypes)
                 first, shared = groups.setdefault(declared.group, (index, dtype))
                 if declared.group and dtype != shared:
+                    keeps_fractions = dtype if dtype.kind == "f" != shared.kind else shared
                     raise DTypeError(
                         f"{label(first)} is {shared} but {label(index)} is {dtype}; "
-                        f"convert one with .astype(np.{shared})"
+                        f"convert one with .astype(np.{keeps_fractions})"
                     )
                 specs[index] = Spec(x.shape, dtype)
         for index, x in enumerate(given):
@@ -255,5 +256,5 @@ def _widened(value: NumPyArray | Number | None, spec: Spec | None) -> NumPyArray
     if spec is None:
         return None
     if spec.dtype.kind == "f":
-        return np.asarray(value, np.float64)
+        return np.asarray(np.float32(value) if isinstance(value, int | float) else value, np.float64)
     return np.asarray(value, np.int64 if spec.dtype.kind in "iu" and spec.dtype.itemsize < 8 else spec.dtype)

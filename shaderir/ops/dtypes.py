@@ -14,8 +14,10 @@ I8, I16, I32, I64 = (np.dtype(f"int{bits}") for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64))
 
 FLOATS: tuple[DType, ...] = (F32, F16)
-NUMBERS: tuple[DType, ...] = (*FLOATS, I32, U32)  # What arithmetic takes.
-STORABLE: tuple[DType, ...] = (*NUMBERS, I8, U8, I16, U16, I64, U64, BOOL)  # What a tensor may hold.
+NUMBERS: tuple[DType, ...] = (*FLOATS, I32, U32)  # What matrix products take.
+ARITHMETIC: tuple[DType, ...] = (*NUMBERS, I8, U8, I16, U16, I64, U64)
+SIGNED: tuple[DType, ...] = tuple(dtype for dtype in ARITHMETIC if dtype.kind != "u")
+STORABLE: tuple[DType, ...] = (*ARITHMETIC, BOOL)  # What a tensor may hold.
 
 _EXTENSIONS = {F16: "f16"} | dict.fromkeys((I8, U8, I16, U16), "shaderir_narrow_integers")
 

@@ -27,12 +27,14 @@ class Function:
 
     In `template`, {0}, {1}... are the arguments and {T} is the result's type, a scalar or a vector.
     `definition` is a WGSL function for the template to call, which itself `calls` others. It computes
-    on `Lanes`, which is f32 or a vector of it; `LaneBits` is as many u32s, and `LaneKeys` i32s.
+    on `Lanes`, which is f32 or a vector of it; `LaneBits` is as many u32s, and `LaneKeys` i32s. For each
+    dtype in `lanes_of` it also has a type such as `Lanes_i64`.
     """
 
     template: str
     definition: str = ""
     calls: tuple[Function, ...] = ()
+    lanes_of: tuple[DType, ...] = ()
 
     def __call__(self, *arguments: Expression, dtype: DType | None = None) -> Apply:
         """The result has the dtype of the first argument, unless `dtype` is given."""
@@ -265,6 +267,8 @@ def definitions(functions: Iterable[Function], width: int) -> str:
     def add(function: Function) -> None:
         for callee in function.calls:
             add(callee)
+        for dtype in function.lanes_of:
+            found[f"alias Lanes_{WgslType(dtype)} = {WgslType(dtype, width)};"] = None
         if function.definition:
             found[dedent(function.definition).strip()] = None
 

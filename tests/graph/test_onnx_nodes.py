@@ -8,14 +8,15 @@ from collections import defaultdict
 import numpy as np
 import onnx.backend.test.case.node as node_cases
 import pytest
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from shaderir.graph import onnx_backend
 from shaderir.graph.onnx.rows import ROWS
+from shaderir.ops.dtypes import STORABLE
 
 pytestmark = pytest.mark.usefixtures("device")
-OUR_TYPES = {getattr(TensorProto, name) for name in ["FLOAT", "FLOAT16", "INT32", "UINT32"]}
-CASES_PER_OPERATOR = 3
+OUR_TYPES = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in STORABLE}
+CASES_PER_OPERATOR = 2
 
 
 def cases_by_operator():

@@ -19,7 +19,7 @@ X = random((4, 4))
     ("a", "b", "message"),
     [
         (X, wide(X), r"add: b is float64, but must be .*; convert it with \.astype\(np\.float32\)"),
-        ([1, 2], X, r"add: a is int64, .*\.astype\(np\.int32\)"),
+        ([1, 2], X, r"add: a is int64 but .*\.astype\(np\.float32\)"),
         (X, X.astype(np.float16), "a is float32 but b is float16"),
         (X, X > 0, "b is bool"),
         (X, None, "b must be an array of numbers, not NoneType"),

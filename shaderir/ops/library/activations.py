@@ -8,24 +8,16 @@ from typing import Any
 import numpy as np
 
 from shaderir.device import Device
-from shaderir.ops.arguments import Array, Operand, one_of
+from shaderir.ops.arguments import Array, Operand, number, one_of
 from shaderir.ops.definition import Attribute, Input
-from shaderir.ops.dtypes import F32, FLOATS
-from shaderir.ops.expression import Expression, Function
-from shaderir.ops.library.elementwise import KEEP_NAN, elementwise
+from shaderir.ops.dtypes import ARITHMETIC, F32, FLOATS
+from shaderir.ops.expression import Expression, Function, Parameter
+from shaderir.ops.library.elementwise import elementwise
+from shaderir.ops.library.float_bits import KEEP_NAN
+from shaderir.ops.library.transcendental import DECAY, LOG_1_PLUS, NORMAL_TAIL
 from shaderir.ops.run.eager import call
 
 _FLOAT = [Input("x", FLOATS)]
-
-DECAY = Function(
-    "decay({0})",
-    """
-    // exp(x) for x <= 0.
-    fn decay(x: Lanes) -> Lanes {
-        return keep_nan(x, select(exp(x), Lanes(0), x < Lanes(-104)));
-    }""",
-    calls=(KEEP_NAN,),
-)
 
 
 def relu(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
@@ -39,7 +31,7 @@ def _relu_formula(x: Expression) -> Expression:
     return Function("max({0}, {T}(0))")(x)
 
 
-RELU = elementwise("relu", [Input("x")], _relu_formula, lambda x: np.maximum(x, 0))
+RELU = elementwise("relu", [Input("x", ARITHMETIC)], _relu_formula, lambda x: np.maximum(x, 0))
 
 
 def sigmoid(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
@@ -90,19 +82,11 @@ def gelu(
 _EXACT_GELU = Function(
     "gelu({0})",
     """
-    // The normal distribution's tail, erfc(z) / 2, is t * exp(p(t - 1/2) - z * z) with t = 2 / (2 + z).
-    // p is a least-squares fit for z up to 14, with an error under 1e-7.
     fn gelu(x: Lanes) -> Lanes {
-        let z = min(abs(x) * inverseSqrt(2.0), Lanes(14));
-        let t = 2 / (2 + z);
-        let u = t - 0.5;
-        let high = 0.112535233 + u * (-0.263307691 + u * (-0.0481198801 + u * 0.167353137));
-        let middle = -0.375031296 + u * (-0.157912876 + u * (0.278943596 + u * high));
-        let p = -1.36494126 + u * (1.34528498 + u * (0.189371888 + u * middle));
-        let tail = t * decay(p - z * z);
+        let tail = normal_tail(abs(x) * inverseSqrt(2.0));
         return x * select(1 - tail, tail, x < Lanes(0));
     }""",
-    calls=(DECAY,),
+    calls=(NORMAL_TAIL,),
 )
 _TANH_GELU = Function(
     "gelu_tanh({0})",
@@ -130,3 +114,109 @@ GELU = elementwise(
     _gelu_reference,
     {"approximate": Attribute(one_of(_GELUS), "none")},
 )
+
+
+def silu(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
+    """x * sigmoid(x)."""
+    return call(SILU, (x,), out, device)
+
+
+SILU = elementwise(
+    "silu", _FLOAT, Function("{0} * sigmoid({0})", calls=(_SIGMOID,)), lambda x: x / (1 + np.exp(-x))
+)
+
+
+def prelu(x: Operand, weight: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
+    """x, times `weight` where x is negative. The two broadcast as in NumPy."""
+    return call(PRELU, (x, weight), out, device)
+
+
+def leaky_relu(
+    x: Operand, negative_slope: float = 0.01, *, out: Array | None = None, device: Device | None = None
+) -> Any:
+    """x, times `negative_slope` where x is negative."""
+    return call(LEAKY_RELU, (x,), out, device, negative_slope=negative_slope)
+
+
+_LEAK = Function("select({0}, {0} * {1}, {0} < {T}(0))")
+PRELU = elementwise(
+    "prelu",
+    [Input("x", ARITHMETIC), Input("weight", ARITHMETIC)],
+    _LEAK,
+    lambda x, weight: np.where(x < 0, x * weight, x),
+)
+LEAKY_RELU = elementwise(
+    "leaky_relu",
+    _FLOAT,
+    lambda x, negative_slope: _LEAK(x, Parameter(negative_slope, F32)),
+    lambda x, negative_slope: np.where(x < 0, x * negative_slope, x),
+    {"negative_slope": Attribute(number, 0.01)},
+)
+
+
+def elu(x: Operand, alpha: float = 1.0, *, out: Array | None = None, device: Device | None = None) -> Any:
+    """x, or alpha * (exp(x) - 1) where x is negative."""
+    return call(ELU, (x,), out, device, alpha=alpha)
+
+
+_ELU = Function(
+    "elu({0}, {1})",
+    """
+    // Near 0 it takes the Taylor series, because exp(x) - 1 cancels there.
+    fn elu(x: Lanes, alpha: Lanes) -> Lanes {
+        let near = x * (1 + x * (0.5 + x * (1.0 / 6 + x * (1.0 / 24 + x * (1.0 / 120 + x * (1.0 / 720))))));
+        return keep_nan(x, select(x, alpha * select(decay(x) - 1, near, x > Lanes(-0.25)), x < Lanes(0)));
+    }""",
+    calls=(DECAY,),
+)
+ELU = elementwise(
+    "elu",
+    _FLOAT,
+    lambda x, alpha: _ELU(x, Parameter(alpha, F32)),
+    lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x),
+    {"alpha": Attribute(number, 1.0)},
+)
+
+
+def hardsigmoid(
+    x: Operand,
+    alpha: float = 1 / 6,
+    beta: float = 0.5,
+    *,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """alpha * x + beta, clipped to the range from 0 to 1."""
+    return call(HARDSIGMOID, (x,), out, device, alpha=alpha, beta=beta)
+
+
+def hardswish(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
+    """x * hardsigmoid(x)."""
+    return call(HARDSWISH, (x,), out, device)
+
+
+_SATURATE = Function("keep_nan({0}, saturate({0}))", calls=(KEEP_NAN,))
+HARDSIGMOID = elementwise(
+    "hardsigmoid",
+    _FLOAT,
+    lambda x, alpha, beta: _SATURATE(x * alpha + beta),
+    lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1),
+    {"alpha": Attribute(number, 1 / 6), "beta": Attribute(number, 0.5)},
+)
+HARDSWISH = elementwise(
+    "hardswish",
+    _FLOAT,
+    Function("{0} * saturate(({0} + 3) * (1.0 / 6))"),
+    lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+)
+
+
+def softplus(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
+    """log(1 + exp(x))."""
+    return call(SOFTPLUS, (x,), out, device)
+
+
+_SOFTPLUS = Function(
+    "keep_nan({0}, max({0}, {T}(0)) + log_1_plus(decay(-abs({0}))))", calls=(DECAY, LOG_1_PLUS)
+)
+SOFTPLUS = elementwise("softplus", _FLOAT, _SOFTPLUS, lambda x: np.logaddexp(x, 0))

@@ -25,8 +25,9 @@ from shaderir.ops.arguments import (
     storable_dtype,
 )
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
-from shaderir.ops.dtypes import BOOL, F16, F32, I32, STORABLE, DType
+from shaderir.ops.dtypes import ARITHMETIC, BOOL, F16, F32, SIGNED, STORABLE, DType
 from shaderir.ops.expression import Expression, Function
+from shaderir.ops.library.float_bits import KEEP_NAN, MAGNITUDE, WITH_SIGN
 from shaderir.ops.pending import Value, expression_of
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.run.eager import call
@@ -60,16 +61,6 @@ def elementwise(
     return register(Operator(name, fused, infer, plan, reference, attributes or {}, elementwise=True))
 
 
-KEEP_NAN = Function(
-    "keep_nan({0}, {1})",
-    """
-    // Drivers may fold `x != x` away and drop a NaN in min, max and exp, so this looks at the bits.
-    fn keep_nan(x: Lanes, result: Lanes) -> Lanes {
-        return select(result, x, (bitcast<LaneBits>(x) & LaneBits(0x7fffffff)) > LaneBits(0x7f800000));
-    }""",
-)
-
-
 def maximum(a: Expression, b: Expression) -> Expression:
     """As in NumPy, a NaN in either is the result."""
     return _extreme("max", a, b)
@@ -87,11 +78,11 @@ def _extreme(builtin: str, a: Expression, b: Expression) -> Expression:
     return Function("keep_nan({0}, keep_nan({1}, " + plain + "))", calls=(KEEP_NAN,))(a, b)
 
 
-_PAIR = Input("a"), Input("b")
-ADD = elementwise("add", _PAIR, operator.add, np.add)
-SUBTRACT = elementwise("subtract", _PAIR, operator.sub, np.subtract)
-MULTIPLY = elementwise("multiply", _PAIR, operator.mul, np.multiply)
-NEGATIVE = elementwise("negative", [Input("x", (F32, F16, I32))], operator.neg, np.negative)
+PAIR = Input("a", ARITHMETIC), Input("b", ARITHMETIC)
+ADD = elementwise("add", PAIR, operator.add, np.add)
+SUBTRACT = elementwise("subtract", PAIR, operator.sub, np.subtract)
+MULTIPLY = elementwise("multiply", PAIR, operator.mul, np.multiply)
+NEGATIVE = elementwise("negative", [Input("x", SIGNED)], operator.neg, np.negative)
 IDENTITY = elementwise("identity", [Input("x", STORABLE)], lambda x: x, lambda x: x)
 
 
@@ -142,7 +133,7 @@ def _divide_reference(a: Any, b: Any, truncate: bool) -> Any:
 
 DIVIDE = elementwise(
     "divide",
-    _PAIR,
+    PAIR,
     lambda a, b, truncate: a / b,
     _divide_reference,
     {"truncate": Attribute(flag, False)},
@@ -208,7 +199,7 @@ def _eltwise_reference(*arrays: Any, mode: str, coefficients: Sequence[Number] |
 
 ELTWISE = elementwise(
     "eltwise",
-    [Input("inputs", repeated=True)],
+    [Input("inputs", ARITHMETIC, repeated=True)],
     _eltwise_formula,
     _eltwise_reference,
     {"mode": Attribute(one_of(_FOLDS), "sum"), "coefficients": Attribute(or_none(_coefficients), None)},
@@ -231,15 +222,24 @@ _ROUND_TO_HALF = Function(
         let normal = (bits + 0xfff + ties_to_even) & LaneBits(0xffffe000);
         let subnormal = bitcast<LaneBits>(round(abs(x) * 0x1p24f) * 0x1p-24f);
         let finite = select(normal, subnormal, abs(x) < Lanes(0x1p-14f));
-        let magnitude = select(finite, LaneBits(0x7f800000), abs(x) >= Lanes(65520));
-        return keep_nan(x, bitcast<Lanes>(magnitude | (bitcast<LaneBits>(x) & LaneBits(0x80000000))));
+        let magnitude = select(finite, INFINITY_BITS, abs(x) >= Lanes(65520));
+        return keep_nan(x, with_sign(magnitude, x));
     }""",
-    calls=(KEEP_NAN,),
+    calls=(KEEP_NAN, WITH_SIGN),
 )
+_IS_NOT_ZERO = Function("magnitude_bits({0}) != LaneBits(0)", calls=(MAGNITUDE,))  # So is a NaN.
+
+
+def _astype_formula(x: Expression, dtype: DType) -> Expression:
+    if dtype == F16:
+        return _ROUND_TO_HALF(x.converted(F32))
+    return _IS_NOT_ZERO(x, dtype=BOOL) if (x.dtype, dtype) == (F32, BOOL) else x.converted(dtype)
+
+
 ASTYPE = elementwise(
     "astype",
     [Input("x", STORABLE)],
-    lambda x, dtype: _ROUND_TO_HALF(x.converted(F32)) if dtype == F16 else x.converted(dtype),
+    _astype_formula,
     lambda x, dtype: x.astype(dtype),
     {"dtype": Attribute(storable_dtype)},
     lambda _, dtype: dtype,

@@ -11,10 +11,19 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.device import Device, DeviceArray
 from shaderir.host.strides import Shape
-from shaderir.ops.arguments import Array, Operand, axis_of, integer, integers, is_sequence, or_none
+from shaderir.ops.arguments import (
+    Array,
+    Operand,
+    axis_of,
+    broadcast_shape,
+    integer,
+    integers,
+    is_sequence,
+    or_none,
+)
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
 from shaderir.ops.dtypes import I64, NUMBERS, STORABLE, U32
-from shaderir.ops.kernels.copy import reshaped
+from shaderir.ops.kernels.copy import plan_copy, reshaped
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 from shaderir.ops.run.eager import call
@@ -177,6 +186,13 @@ RESHAPE = register(
 )
 
 
+def reshape(
+    x: Operand, shape: Sequence[int], *, out: Array | None = None, device: Device | None = None
+) -> Any:
+    """A copy in another shape, in which one length may be -1."""
+    return call(RESHAPE, (x,), out, device, shape=shape)
+
+
 def _infer_flatten(x: Spec, axis: int) -> Spec:
     cut = axis if axis == len(x.shape) else axis_of(axis, x.shape)
     return Spec((prod(x.shape[:cut]), prod(x.shape[cut:])), x.dtype)
@@ -190,6 +206,140 @@ FLATTEN = register(
         _plan_reshape,
         lambda x, axis: x.reshape(prod(x.shape[:axis]), prod(x.shape[axis:])),
         {"axis": Attribute(integer, 1)},
+    )
+)
+
+
+def squeeze(
+    x: Operand,
+    axis: int | Sequence[int] | None = None,
+    *,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """A copy without the given axes of length 1, or without all of them."""
+    return call(SQUEEZE, (x,), out, device, axis=axis)
+
+
+def expand_dims(
+    x: Operand, axis: int | Sequence[int], *, out: Array | None = None, device: Device | None = None
+) -> Any:
+    """A copy with new axes of length 1, whose places in the result are `axis`."""
+    return call(EXPAND_DIMS, (x,), out, device, axis=axis)
+
+
+def _one_or_several(axis: Any, label: str) -> Shape:
+    return integers(axis, label) if is_sequence(axis) else (integer(axis, label),)
+
+
+def _distinct_axes(axes: Shape, rank: int) -> set[int]:
+    if not all(-rank <= axis < rank for axis in axes):
+        raise ArgumentError(f"axes {axes} are out of range for {rank} axes")
+    distinct = {axis % rank for axis in axes}
+    if len(distinct) < len(axes):
+        raise ArgumentError(f"axes {axes} name an axis twice")
+    return distinct
+
+
+def _infer_squeeze(x: Spec, axis: Shape | None) -> Spec:
+    ones = {index for index, n in enumerate(x.shape) if n == 1}
+    dropped = ones if axis is None else _distinct_axes(axis, len(x.shape))
+    if not dropped <= ones:
+        raise ArgumentError(f"axis {min(dropped - ones)} of shape {x.shape} does not have length 1")
+    return Spec(tuple(n for index, n in enumerate(x.shape) if index not in dropped), x.dtype)
+
+
+def _infer_expand_dims(x: Spec, axis: Shape) -> Spec:
+    rank, lengths = len(x.shape) + len(axis), iter(x.shape)
+    added = _distinct_axes(axis, rank)
+    return Spec(tuple(1 if index in added else next(lengths) for index in range(rank)), x.dtype)
+
+
+SQUEEZE = register(
+    Operator(
+        "squeeze",
+        _ANY,
+        _infer_squeeze,
+        _plan_reshape,
+        np.squeeze,
+        {"axis": Attribute(or_none(_one_or_several), None)},
+    )
+)
+EXPAND_DIMS = register(
+    Operator(
+        "expand_dims",
+        _ANY,
+        _infer_expand_dims,
+        _plan_reshape,
+        np.expand_dims,
+        {"axis": Attribute(_one_or_several)},
+    )
+)
+
+
+def expand(
+    x: Operand, shape: Sequence[int], *, out: Array | None = None, device: Device | None = None
+) -> Any:
+    """A copy of x, broadcast with `shape` as it would be with an array of that shape."""
+    return call(EXPAND, (x,), out, device, shape=shape)
+
+
+def _infer_expand(x: Spec, shape: Shape) -> Spec:
+    if min(shape, default=0) < 0:
+        raise ArgumentError(f"shape {shape} has a negative length")
+    return Spec(broadcast_shape(x.shape, shape), x.dtype)
+
+
+EXPAND = register(
+    Operator(
+        "expand",
+        _ANY,
+        _infer_expand,
+        plan=lambda p, result, x, shape: x.broadcast_to(result.shape),
+        reference=lambda x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, shape)),
+        attributes={"shape": Attribute(integers)},
+    )
+)
+
+
+def concatenate(
+    arrays: Sequence[Operand], axis: int = 0, *, out: Array | None = None, device: Device | None = None
+) -> Any:
+    """The arrays, one after another along an axis."""
+    if not isinstance(arrays, list | tuple):
+        raise ArgumentError(f"concatenate: arrays must be a list, not {type(arrays).__name__}")
+    return call(CONCATENATE, arrays, out, device, axis=axis)
+
+
+def _infer_concatenate(*parts: Spec, axis: int) -> Spec:
+    if not parts:
+        raise ArgumentError("there must be at least one input")
+    first = parts[0].shape
+    at = axis_of(axis, first)
+    for shape, _ in parts:
+        if len(shape) != len(first) or (shape[:at], shape[at + 1 :]) != (first[:at], first[at + 1 :]):
+            raise ArgumentError(f"shapes {first} and {shape} differ in more than axis {axis}")
+    return Spec((*first[:at], sum(part.shape[at] for part in parts), *first[at + 1 :]), parts[0].dtype)
+
+
+def _plan_concatenate(p: PlanBuilder, result: Spec, *parts: Tensor, axis: int) -> Tensor:
+    if whole := next((part for part in parts if part.shape == result.shape), None):
+        return whole
+    out, start = p.temporary(*result), 0
+    for part in parts:
+        plan_copy(p, part, out.sliced(axis, start, start + part.shape[axis]))
+        start += part.shape[axis]
+    return out
+
+
+CONCATENATE = register(
+    Operator(
+        "concatenate",
+        (Input("arrays", STORABLE, repeated=True),),
+        _infer_concatenate,
+        _plan_concatenate,
+        lambda *parts, axis: np.concatenate(parts, axis),
+        {"axis": Attribute(integer, 0)},
     )
 )
 

@@ -12,8 +12,8 @@ from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
 from shaderir.ops.dtypes import FLOATS
 from shaderir.ops.expression import Expression, Function
 from shaderir.ops.kernels.rows import Rows
-from shaderir.ops.library.activations import DECAY
-from shaderir.ops.library.elementwise import KEEP_NAN
+from shaderir.ops.library.float_bits import KEEP_NAN
+from shaderir.ops.library.transcendental import DECAY
 from shaderir.ops.pending import Value, load_of
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.run.eager import call

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.row import OnnxNode, Row, plain
@@ -28,6 +30,15 @@ def _split(node: OnnxNode) -> Port:
     return node.add("split", *node.inputs, sizes=sizes, axis=node.attributes.get("axis", 0))
 
 
+def _dropout(node: OnnxNode) -> list[Port]:
+    if node.attributes.get("training_mode") and node.attributes.get("ratio", 0.5):
+        raise ArgumentError("training is not supported; export the model for inference")
+    if not node.wants(1):
+        return node.inputs
+    shape = node.add("shape", *node.inputs, suffix="shape")
+    return [*node.inputs, node.add("expand", node.weight(np.array(True), "kept"), shape=shape)]
+
+
 ROWS: dict[str, Row] = {
     "Shape": plain("shape", start="start", end="end"),
     "Size": plain("size"),
@@ -37,5 +48,10 @@ ROWS: dict[str, Row] = {
     "Transpose": plain("transpose", axes="perm"),
     "Reshape": Row(_reshape, {1: "shape"}),
     "Flatten": plain("flatten", axis="axis"),
+    "Squeeze": plain("squeeze", attribute_inputs={1: "axes"}, axis="axes"),
+    "Unsqueeze": plain("expand_dims", attribute_inputs={1: "axes"}, axis="axes"),
+    "Expand": plain("expand", attribute_inputs={1: "shape"}, shape="shape"),
+    "Concat": plain("concatenate", axis="axis"),
     "Split": Row(_split, {1: "split"}),
+    "Dropout": Row(_dropout, {1: "ratio", 2: "training_mode"}),
 }
