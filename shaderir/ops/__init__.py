@@ -30,6 +30,23 @@ from shaderir.ops.library.arithmetic import (
     round,
     sign,
 )
+from shaderir.ops.library.batch_norm import batch_norm
+from shaderir.ops.library.convolution.operators import (
+    conv1d,
+    conv2d,
+    conv3d,
+    conv_transpose1d,
+    conv_transpose2d,
+    conv_transpose3d,
+)
+from shaderir.ops.library.convolution.pooling import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
 from shaderir.ops.library.elementwise import add, astype, divide, eltwise, multiply, negative, subtract, where
 from shaderir.ops.library.indexing import gather, gather_nd, scatter_nd, take
 from shaderir.ops.library.layout import (
@@ -74,10 +91,20 @@ __all__ = [
     "argmax",
     "argmin",
     "astype",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "batch_norm",
     "ceil",
     "clip",
     "concatenate",
     "contiguous",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
     "cos",
     "cumsum",
     "divide",
@@ -116,6 +143,9 @@ __all__ = [
     "logical_xor",
     "matmul",
     "max",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
     "maximum",
     "mean",
     "min",

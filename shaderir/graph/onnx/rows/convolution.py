@@ -2,6 +2,72 @@
 
 from __future__ import annotations
 
-from shaderir.graph.onnx.row import Row
+from typing import Any
 
-ROWS: dict[str, Row] = {}
+from shaderir.core.errors import ArgumentError
+from shaderir.graph.nodes import Port
+from shaderir.graph.onnx.row import OnnxNode, Row
+
+_AUTO_PADS = {"VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
+_RENAMED = {
+    "strides": "stride",
+    "dilations": "dilation",
+    "group": "groups",
+    "ceil_mode": "ceil_mode",
+    "count_include_pad": "count_include_pad",
+    "output_padding": "output_padding",
+}
+
+
+def _sliding(node: OnnxNode, stem: str, **attributes: Any) -> Port:
+    """The operator `stem` for the node's number of axes, with ONNX's attributes under our names."""
+    given = node.attributes
+    axes = len(given["kernel_shape"]) if "kernel_shape" in given else node.rank(1) - 2
+    if not 1 <= axes <= 3:
+        raise ArgumentError(f"its window has {axes} axes, but 1 to 3 are supported")
+    attributes |= {ours: given[theirs] for theirs, ours in _RENAMED.items() if theirs in given}
+    if given.get("auto_pad", "NOTSET") != "NOTSET":
+        attributes["padding"] = _AUTO_PADS.get(given["auto_pad"], given["auto_pad"])
+    elif pads := given.get("pads"):
+        if len(pads) != 2 * axes:
+            raise ArgumentError(f"pads has {len(pads)} numbers, but a {axes}-D window takes {2 * axes}")
+        attributes["padding"] = tuple(zip(pads[:axes], pads[axes:], strict=True))
+    if "output_shape" in given:  # Some exporters give the batch and the channels too.
+        attributes["output_size"] = given["output_shape"][-axes:]
+    return node.add(f"{stem}{axes}d", *node.inputs, **attributes)
+
+
+def _pool(node: OnnxNode, stem: str, **attributes: Any) -> Port:
+    if "kernel_shape" not in node.attributes:
+        raise ArgumentError("the attribute 'kernel_shape' is missing")
+    return _sliding(node, stem, kernel_size=node.attributes["kernel_shape"], stride=1, **attributes)
+
+
+def _max_pool(node: OnnxNode) -> Port | list[Port]:
+    if not node.wants(1):
+        return [_pool(node, "max_pool")]
+    order = "column_major" if node.attributes.get("storage_order") else "row_major"
+    return _pool(node, "max_pool", indices=order)
+
+
+def _average_pool(node: OnnxNode) -> Port:
+    # With ceil_mode, ONNX's reference counts a window's overhang as padding, and PyTorch does not. Models
+    # from PyTorch must keep their results, so we follow ONNX only for dilation, which PyTorch lacks.
+    dilated = any(gap > 1 for gap in node.attributes.get("dilations", ()))
+    return _pool(node, "avg_pool", count_include_pad=False, count_overhang=dilated)
+
+
+def _batch_normalization(node: OnnxNode) -> list[Port]:
+    if node.attributes.get("training_mode"):
+        raise ArgumentError("it is in training mode; export the model after calling model.eval()")
+    x, weight, bias, mean, variance = map(node.input, range(5))
+    return [node.add("batch_norm", x, mean, variance, weight, bias, eps=node.attributes.get("epsilon", 1e-5))]
+
+
+ROWS: dict[str, Row] = {
+    "Conv": Row(lambda node: _sliding(node, "conv")),
+    "ConvTranspose": Row(lambda node: _sliding(node, "conv_transpose")),
+    "MaxPool": Row(_max_pool),
+    "AveragePool": Row(_average_pool),
+    "BatchNormalization": Row(_batch_normalization),
+}
