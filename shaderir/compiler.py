@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from shaderir import transforms
 from shaderir.core.diagnostics import CompileError, Source, Span, note
@@ -14,8 +14,10 @@ from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
 from shaderir.ir.interface import interface_of
+from shaderir.spirv_format import MAGIC_BYTES
 from shaderir.transforms.catalog import BUILT_IN
 from shaderir.transforms.interfaces import InterfaceKeeper
+from shaderir.transforms.prepare.atomic_types import plain_atomics
 from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
 from shaderir.transforms.runner import expand
 
@@ -58,6 +60,9 @@ def to_wgsl(module: Module, *, keep_source: bool = True, minify: bool = False) -
 def _written_afresh(module: Module) -> str:
     from shaderir import wgsl_emit
 
+    if plain_atomics(module):
+        module = _own_module(module, "")
+        transforms.run(module, ["atomic-types"])
     text = wgsl_emit.to_wgsl(module)
     # The IR allows more than WGSL does: a barrier that is not provably uniform, pointer arguments that may
     # alias, longer chains of calls. The front end alone knows those rules, so it reads the text back.
@@ -70,16 +75,20 @@ def _written_afresh(module: Module) -> str:
     return text
 
 
-def _own_module(source: str | Module, path: str) -> Module:
+def _own_module(source: str | bytes | Module, path: str) -> Module:
     """A module that passes are free to change."""
     if isinstance(source, Module):
         verify(source)
         return source.clone()
-    return parse(source, path)
+    if isinstance(source, bytes) and source.startswith(MAGIC_BYTES):
+        from shaderir.spirv_read import from_spirv
+
+        return from_spirv(source, path)
+    return parse(cast(str, source), path)  # It refuses anything but text.
 
 
 def specialize(
-    source: str | Module,
+    source: str | bytes | Module,
     entry_point: str | None = None,
     overrides: Mapping[str, float] | None = None,
     *,
@@ -103,7 +112,7 @@ def specialize(
 
 
 def compile(
-    source: str | Module,
+    source: str | bytes | Module,
     entry_point: str | None = None,
     overrides: Mapping[str, float] | None = None,
     *,
@@ -136,7 +145,7 @@ def compile(
 
 
 def compile_module(
-    source: str | Module,
+    source: str | bytes | Module,
     entry_points: Iterable[str] | None = None,
     overrides: Mapping[str, float] | None = None,
     *,
@@ -171,7 +180,7 @@ def compile_module(
 
 
 def compile_with(
-    source: str | Module,
+    source: str | bytes | Module,
     options: CompileOptions,
     *,
     to_run: bool = True,

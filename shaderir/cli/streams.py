@@ -15,6 +15,7 @@ import click
 import shaderir
 from shaderir.core.errors import ToolError
 from shaderir.core.files import FileError, not_utf8, write_atomically
+from shaderir.spirv_format import MAGIC_BYTES
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -29,7 +30,6 @@ _WRITERS = {
 }
 _SUFFIXES = {"msl": "metal"}  # Where a form's usual suffix is not its name.
 _GLSL_SUFFIXES = (".comp", ".vert", ".frag")
-_SPIRV_MAGICS = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")  # In either byte order.
 _IR_HEADER = re.compile(r"(?:\s|//.*)*+shaderir[ \t]+[0-9]")
 
 
@@ -85,7 +85,7 @@ def read_shader(name: str) -> str | bytes:
     defines, includes = given.get("defines", ()), given.get("includes", ())
     if (defines or includes) and not is_glsl(name):
         click.echo(f"{label(name)}: warning: -D and -I apply only to .comp, .vert and .frag files", err=True)
-    if data.startswith(_SPIRV_MAGICS) or (data and suffix == ".spv"):
+    if data.startswith(MAGIC_BYTES) or (data and suffix == ".spv"):
         return data
     text = _decoded(data, name)
     if is_glsl(name):

@@ -15,7 +15,7 @@ from shaderir.spirv_read.constants import zero
 from shaderir.spirv_read.declarations import OWN_SPACES
 from shaderir.spirv_read.memory import pointer_to
 from shaderir.spirv_read.scope import Globals, Handle, Place, Scope, position, reads
-from shaderir.spirv_read.sections import DEBUG_INFO, BasicBlock, FunctionText
+from shaderir.spirv_read.sections import BasicBlock, FunctionText
 from shaderir.spirv_read.types import VARIABLE_POINTERS, HandleType, PointerType
 
 _LINE_MARKS = ("Line", "NoLine", "ExtInst")
@@ -105,10 +105,10 @@ class FunctionScope(Scope):
         if opcode != "ExtInst":
             self.line = sections.files.span(*operands) if operands else None
             return True
-        if sections.instruction_sets.get(operands[2]) != DEBUG_INFO:
+        if not sections.is_debug_info(operands[2]):
             return False
         name = name_of("DebugInfo", operands[3])
-        if name == "DebugLine" and len(operands) == 9:
+        if name == "DebugLine" and len(operands) >= 9:
             self.line = sections.files.span(operands[4], self.number(operands[5]), self.number(operands[7]))
         elif name == "DebugNoLine":
             self.line = None

@@ -20,7 +20,7 @@ from shaderir.spirv_read.source_lines import Listing, SourceFiles
 Decorations: TypeAlias = dict[str, list[int]]
 
 STAGES = {"GLCompute": "compute", "Vertex": "vertex", "Fragment": "fragment"}
-DEBUG_INFO = "NonSemantic.Shader.DebugInfo.100"
+_DEBUG_INFO = "NonSemantic.Shader.DebugInfo."  # Versions after 100 only add to it.
 _TERMINATORS = {
     *("Branch", "BranchConditional", "Switch", "Return", "ReturnValue"),
     *("Kill", "TerminateInvocation", "Unreachable"),
@@ -110,6 +110,9 @@ class Sections:
             raise IRError(f"%{id_} is not a value")
         return self._result_types[id_]
 
+    def is_debug_info(self, instruction_set: int) -> bool:
+        return self.instruction_sets.get(instruction_set, "").startswith(_DEBUG_INFO)
+
     def number(self, decorations: Decorations, name: str) -> int | None:
         """The operand of a decoration, or None if the decoration is not among them."""
         operands = decorations.get(name)
@@ -165,7 +168,7 @@ class Sections:
             case "String" | "Source" | "SourceContinued":
                 self.files.note(opcode, operands)
             case "ExtInst" | "ExtInstWithForwardRefsKHR":
-                if self.instruction_sets.get(operands[2]) == DEBUG_INFO:
+                if self.is_debug_info(operands[2]):
                     self.files.note_debug_info(operands[1], operands[3], operands[4:])
             case "MemoryModel":
                 pass

@@ -95,7 +95,7 @@ def spell(instruction: Instruction) -> str:
 
 
 class SourceFiles:
-    """The files that OpSource or NonSemantic.Shader.DebugInfo.100 describe, by the id that lines refer to."""
+    """The files that OpSource or NonSemantic.Shader.DebugInfo describe, by the id that lines refer to."""
 
     def __init__(self) -> None:
         self.strings: dict[int, str] = {}

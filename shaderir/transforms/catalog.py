@@ -8,6 +8,8 @@ BUILT_IN = {
     "substitute-overrides": "prepare.substitute_overrides",
     "bounds-checks": "prepare.bounds_checks",
     "split-grid": "prepare.split_grid",
+    "atomic-types": "prepare.atomic_types",
+    "separate-samplers": "prepare.separate_samplers",
     "optimize": "optimize",
     "inline-functions": "optimize.inline_functions",
     "split-variables": "optimize.split_variables",
