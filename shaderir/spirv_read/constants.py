@@ -20,7 +20,7 @@ from shaderir.core.types import (
 from shaderir.ir import IRError
 from shaderir.spirv_read.binary import Instruction, fits_layout
 from shaderir.spirv_read.scope import Scope, ids_used, integer_of, operation_of
-from shaderir.spirv_read.sections import unique_name
+from shaderir.spirv_read.sections import Sections, unique_name
 from shaderir.spirv_read.types import why_no_value
 
 _SETTABLE = ("SpecConstant", "SpecConstantTrue", "SpecConstantFalse")
@@ -50,8 +50,6 @@ class Constants:
             if "SpecId" in decorations and (name := self.sections.names.get(id_))
         }
         self._sizes: dict[ir.Value, ir.Override] = {}
-        self._elements: dict[int, int] = {}  # How many scalars, vectors and matrices each composite holds.
-        self._all_elements = 0
 
     def declare(self, instruction: Instruction) -> None:
         opcode, (type_id, id_, *operands), _ = instruction
@@ -74,7 +72,7 @@ class Constants:
         known = self.globals.constants
         is_composite = instruction.opcode != "SpecConstantOp"
         if is_composite and not isinstance(type_, SubgroupMatrix) and all(part in known for part in operands):
-            known[id_] = self._composite(type_, id_, operands)
+            known[id_] = self._composite(type_, operands)
             return
         opcode, words = operation_of(instruction)
         if not is_composite and not (opcode in _OPERATIONS.split() and fits_layout(opcode, words)):
@@ -86,20 +84,13 @@ class Constants:
                 raise IRError(f"%{used} is not a constant that is declared before this")
         self.globals.expressions[id_] = instruction
 
-    def _composite(self, type_: Type, id_: int, part_ids: list[int]) -> ir.Constant:
+    def _composite(self, type_: Type, part_ids: list[int]) -> ir.Constant:
         parts = [self.globals.constants[part] for part in part_ids]
         if not parts:
             return zero(type_)
         fits = len(parts) == element_count(type_)
         if not (fits and all(part.type is element_type(type_, index) for index, part in enumerate(parts))):
             raise IRError(f"these are not the elements of {type_}")
-        count = self._elements[id_] = sum(self._elements.get(part, 1) for part in part_ids)
-        self._all_elements += count
-        if count > limits.CONSTANT_ELEMENTS or self._all_elements > limits.MODULE_CONSTANT_ELEMENTS:
-            most = (
-                f"{limits.CONSTANT_ELEMENTS:,} elements each, and {limits.MODULE_CONSTANT_ELEMENTS:,} in all"
-            )
-            raise IRError(f"constants have at most {most}")
         return ir.Constant(type_, constants.compose(type_, [part.data for part in parts]))
 
     def _override(self, id_: int, spec_id: int, default: ir.Constant) -> ir.Value:
@@ -154,6 +145,21 @@ class Constants:
         override = self.root.b.override(value.type, unique_name(value.name or "size", self.taken), value)
         override.derived = True
         return override
+
+
+def check_sizes(sections: Sections) -> None:
+    """A composite may repeat another, so a few instructions can stand for billions of elements."""
+    elements: dict[int, int] = {}
+    total = 0
+    for instruction in sections.declarations:
+        if instruction.opcode.endswith("ConstantComposite"):
+            _, id_, *parts = instruction.operands
+            elements[id_] = sum([elements.get(part, 1) for part in parts])
+            total += elements[id_]
+            if elements[id_] > limits.CONSTANT_ELEMENTS or total > limits.MODULE_CONSTANT_ELEMENTS:
+                sections.current = instruction
+                each, in_all = limits.CONSTANT_ELEMENTS, limits.MODULE_CONSTANT_ELEMENTS
+                raise IRError(f"constants have at most {each:,} elements each, and {in_all:,} in all")
 
 
 def zero(type_: Type) -> ir.Constant:

@@ -36,6 +36,7 @@ class Declarations:
         self.size_builtin: int | None = None  # The constant that is decorated as WorkgroupSize.
 
     def read(self) -> None:
+        constants.check_sizes(self.sections)
         self.globals.compared = handles.compared(self.sections)
         for instruction in self.sections.declarations:
             self.sections.current, self.root.b.span = instruction, self.sections.span(instruction)

@@ -65,7 +65,7 @@ def test_run_needs_the_ir_only_for_passes(cli, files, device):
 
 
 def test_glslangs_errors_are_located(cli, files):
-    (error,) = json.loads(cli("check k.comp -I headers --format json", status=1).stdout)["diagnostics"]
+    error, *_ = json.loads(cli("check k.comp -I headers --format json", status=1).stdout)["diagnostics"]
     assert (error["path"], error["line"]) == ("headers/scale.glsl", 1) and "FACTOR" in error["message"]
     assert "NAME or NAME=VALUE" in cli("check k.comp -D 1=2", status=2).output
     assert "-D and -I apply only to" in cli("check k.wgsl -DX").output

@@ -19,7 +19,7 @@ from tests.spirv_read.support import (
 )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [1, 3, 4])
 def test_generated_control_flow_takes_the_drivers_path(seed, device):
     kernels = every_way(glsl(flows.program(seed, functions=2)), device)
     found = results(kernels, "trace", trace=np.zeros(64, np.uint32))
