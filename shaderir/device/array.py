@@ -6,6 +6,7 @@ import importlib
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
@@ -14,14 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.device.batch import Work, check_host_write, read_on_host
+from shaderir.device.batch import Work, check_host_write, open_batches, read_on_host
 from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.host import strides as views
 from shaderir.host.arrays import check_same_dtype, device_dtype, host_array
 from shaderir.host.placement import BYTE
 from shaderir.host.strides import Shape, c_strides, is_broadcast
-from shaderir.host.values import copier, share_memory
+from shaderir.host.values import DeviceResident, copier, share_memory
 from shaderir.vk_runtime.commands import Copy
+from shaderir.vk_runtime.errors import DeviceError
 from shaderir.vk_runtime.regions import Region, overlap
 
 if TYPE_CHECKING:
@@ -39,16 +41,19 @@ _NEED_NDARRAYS = {
     np.percentile,
     np.quantile,
 }
+# These would call the array's own method, which runs on the device. They stay NumPy's, on a copy.
+_CALL_METHODS = {np.sum, np.mean, np.max, np.amax, np.min, np.amin, np.argmax, np.argmin}
+_DLPACK_CPU = 1
 _WRITE_IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 
 
 @cache
-def _operators() -> ModuleType:
-    return importlib.import_module("shaderir.ops")
+def _operators(module: str = "") -> ModuleType:
+    return importlib.import_module(f"shaderir.ops{module}")
 
 
 def _operation(name: str) -> Callable[..., DeviceArray]:
-    """The function behind one of `@ + - * /`. Operators are built on arrays, so they load on first use."""
+    """The function behind a symbol or a method. Operators are built on arrays, so they load on first use."""
     found: Callable[..., DeviceArray] = getattr(_operators(), name)
     return found
 
@@ -57,6 +62,14 @@ def _operator(name: str, reflected: bool = False) -> Callable[[DeviceArray, Any]
     def apply(self: DeviceArray, other: Any) -> DeviceArray:
         return _operation(name)(other, self) if reflected else _operation(name)(self, other)
 
+    return apply
+
+
+def _method(name: str) -> Callable[..., DeviceArray]:
+    def apply(self: DeviceArray, *arguments: Any, **options: Any) -> DeviceArray:
+        return _operation(name)(self, *arguments, **options)
+
+    apply.__name__, apply.__doc__ = name, f"`shaderir.ops.{name}` of this array, on the device."
     return apply
 
 
@@ -72,7 +85,18 @@ def _on_host(value: Any) -> Any:
     return value.numpy() if isinstance(value, DeviceArray) else value
 
 
-class DeviceArray:
+def _items_with_arrays(index: Any) -> tuple[Any, ...]:
+    """The items of an index, if any of them is an array. A 0-D NumPy array counts as an integer."""
+    items = index if isinstance(index, tuple) else (index,)
+    for item in items:
+        if isinstance(item, DeviceArray | list | tuple | range) or (
+            isinstance(item, np.ndarray) and item.ndim
+        ):
+            return items
+    return ()
+
+
+class DeviceArray(DeviceResident):
     """A view of device memory. `strides` and `offset` are in bytes. A device makes these."""
 
     _noun: ClassVar[str] = "an array"
@@ -125,8 +149,42 @@ class DeviceArray:
     def __int__(self) -> int:
         return int(self.numpy())
 
+    def item(self, *place: Any) -> Any:
+        """The only element, or the one at `place`, as a Python number. It waits for the work on the array."""
+        if not place and self.size != 1:
+            raise ArgumentError(f"item() needs an array of one element, but this one has shape {self.shape}")
+        return self.numpy().item(*place)
+
     def __repr__(self) -> str:
-        return f"<DeviceArray {self.shape} {self.dtype} on {self.device.info.name}>"
+        """It waits for the values. Inside a batch, or once the device is lost or closed, it has none."""
+        text = f"<DeviceArray {self.shape} {self.dtype} on {self.device.info.name}"
+        if not open_batches():
+            with suppress(DeviceError):
+                text += (":\n" if self.ndim > 1 else ": ") + self._values_text()
+        return text + ">"
+
+    def _values_text(self) -> str:
+        """As NumPy prints them. Of a large array only the corners are read."""
+        options = np.get_printoptions()
+        if self.size <= options["threshold"]:
+            return np.array2string(self.numpy(), separator=", ")
+        ends = options["edgeitems"] + 1  # One more than is shown, so that NumPy still leaves some out.
+        axes: list[tuple[int, int]] = []
+        for n, stride in zip(self.shape, self.strides, strict=True):
+            axes += [(2, (n - ends) * stride), (ends, stride)] if n > 2 * ends else [(n, stride)]
+        shape, strides = zip(*axes, strict=True)
+        corners = self._with(shape, strides).copy().numpy()
+        shown = corners.reshape([min(n, 2 * ends) for n in self.shape])
+        return np.array2string(shown, separator=", ", threshold=0)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        """Waits for the work on the array, and shares its memory as `numpy(copy=False)` does."""
+        if not (copy or self.device.host_visible):
+            raise BufferError("the host cannot see this device's memory; pass copy=True, or call numpy()")
+        return self.numpy(copy=False).__dlpack__(copy=copy, **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU, 0
 
     def __reduce__(self) -> NoReturn:
         self.device.__reduce__()
@@ -196,6 +254,9 @@ class DeviceArray:
             raise ArgumentError(
                 f"numpy.{function.__name__} cannot write into a device array; use its write()"
             )
+        if function in _CALL_METHODS:
+            arguments = (*map(_on_host, arguments[:1]), *arguments[1:])
+            options = {name: _on_host(value) if name == "a" else value for name, value in options.items()}
         if function in _NEED_NDARRAYS:
             arguments = tuple(map(_on_host, arguments))
             options = {name: _on_host(value) for name, value in options.items()}
@@ -242,6 +303,10 @@ class DeviceArray:
             add_strided_copy(work, self.device, self.shape, self.dtype.itemsize, *ends)
 
     def __setitem__(self, index: Any, data: ArrayLike | DeviceArray) -> None:
+        if _items_with_arrays(index):
+            raise views.DeviceIndexError(
+                "a device array is written through views; for arrays of indices, use ops.scatter_nd"
+            )
         self[index].write(data)
 
     def copy(self) -> DeviceArray:
@@ -270,6 +335,10 @@ class DeviceArray:
         return self._flat(self.offset, self._region[2])
 
     def __getitem__(self, index: Any) -> DeviceArray:
+        """A view, or a copy if the index holds arrays."""
+        if items := _items_with_arrays(index):
+            copied: DeviceArray = _operators(".library.array_indexing").indexed_by_arrays(self, items)
+            return copied
         return self._with(*views.indexed(self.shape, self.strides, index))
 
     def transpose(self, *axes: int | Sequence[int] | None) -> DeviceArray:
@@ -317,7 +386,9 @@ class DeviceArray:
         if new.itemsize != width or new.subdtype:
             last_axis_is_dense = shape and (shape[-1] <= 1 or strides[-1] == width)
             if not last_axis_is_dense or shape[-1] * width % new.itemsize or new.subdtype:
-                raise ArgumentError(f"the last axis of {self!r} cannot be seen as whole values of {new}")
+                raise ArgumentError(
+                    f"the last axis of {self.dtype}{self.shape} cannot be seen as whole values of {new}"
+                )
             shape, strides = (*shape[:-1], shape[-1] * width // new.itemsize), (*strides[:-1], new.itemsize)
         return DeviceArray(self.device, self._memory, shape, new, strides, self.offset, self.is_contiguous)
 
@@ -326,15 +397,17 @@ class DeviceArray:
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
     __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", True)
+    __pow__, __rpow__, __ipow__ = _operator("power"), _operator("power", True), _in_place("power")
     __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
     __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
     __hash__ = object.__hash__
-
-    def __neg__(self) -> DeviceArray:
-        return _operation("negative")(self)
+    __neg__, __abs__, astype = _method("negative"), _method("abs"), _method("astype")
+    sum, mean = _method("sum"), _method("mean")
+    max, argmax = _method("max"), _method("argmax")
+    min, argmin = _method("min"), _method("argmin")
 
 
 def _broadcast(source: DeviceArray | NDArray[Any], shape: Shape) -> DeviceArray | NDArray[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.host.values import from_dlpack
+from shaderir.host.values import from_dlpack, is_foreign_tensor
 
 
 class Timing(NamedTuple):
@@ -26,7 +26,7 @@ def device_dtype(given: DTypeLike) -> np.dtype[Any]:
 
 
 def host_array(data: Any, dtype: DTypeLike | None) -> NDArray[Any]:
-    if not isinstance(data, np.ndarray) and hasattr(data, "__dlpack__"):
+    if is_foreign_tensor(data):
         data = from_dlpack(data, "a DLPack array")
     try:
         return np.asarray(data, dtype)

@@ -214,6 +214,17 @@ def share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
         return True
 
 
+class DeviceResident:
+    """An array on one of our devices. It is read by `__array__`, which works for any memory and dtype."""
+
+    __slots__ = ()
+
+
+def is_foreign_tensor(value: Any) -> bool:
+    """Whether the value is to be read through DLPack."""
+    return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | DeviceResident)
+
+
 def as_array(name: str, value: Any) -> NDArray[Any] | None:
     """The memory of a value that has a dtype of its own. Numbers and containers of them have none."""
     if isinstance(value, np.ndarray):
@@ -224,7 +235,7 @@ def as_array(name: str, value: Any) -> NDArray[Any] | None:
         return np.frombuffer(value, np.uint8)
     if isinstance(value, np.void | memoryview):
         return np.asarray(value)
-    if hasattr(value, "__dlpack__"):
+    if is_foreign_tensor(value):
         return from_dlpack(value, f"'{name}'")
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         try:

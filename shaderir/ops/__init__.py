@@ -76,6 +76,7 @@ from shaderir.ops.library.logic import (
 from shaderir.ops.library.matmul.operators import addmm, linear, matmul
 from shaderir.ops.library.norms import group_norm, instance_norm, layer_norm, rms_norm
 from shaderir.ops.library.reductions import argmax, argmin, max, mean, min, prod, sum, vector_norm
+from shaderir.ops.library.resize import interpolate
 from shaderir.ops.library.scan import cumsum
 from shaderir.ops.library.slicing import flip, pad, slice, tile, tril, triu
 from shaderir.ops.library.softmax import log_softmax, softmax
@@ -128,6 +129,7 @@ __all__ = [
     "hardsigmoid",
     "hardswish",
     "instance_norm",
+    "interpolate",
     "isinf",
     "isnan",
     "layer_norm",

@@ -145,7 +145,7 @@ def test_borrowing(either):
         (lambda x: x.transpose(0, 0), "not an order of the axes"),
         (lambda x: x[2], "index 2 is out of range for an axis of 2"),
         (lambda x: x[0, 0, 0], "too many indices"),
-        (lambda x: x[[0, 1]], "takes integers"),
+        (lambda x: x[0.5], "takes integers"),
         (lambda x: x.T.view(np.uint8), "last axis"),
         (lambda x: x.broadcast_to((2, 4)), "cannot broadcast"),
         (lambda x: x.write(np.zeros((2, 3))), "cannot write float64 into an array of float32"),

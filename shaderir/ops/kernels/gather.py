@@ -66,6 +66,7 @@ class Gathered(KernelResult):
 
 def plan_scatter(p: PlanBuilder, selection: Selection, updates: Tensor, combine: Combine | None) -> None:
     """Writes `updates` to the selected places. To `combine` them atomically, the table has 32 or 64 bits."""
+    updates = updates.broadcast_to(selection.table.shape)
     if not updates.size:
         return
     for part in _parts(p, selection, {"updates": updates}, vectors=combine is None):
@@ -73,7 +74,7 @@ def plan_scatter(p: PlanBuilder, selection: Selection, updates: Tensor, combine:
             part.dispatch(["table[place] = updates[at.updates];"], "table")
             continue
         table = selection.table
-        formula = Formula(combine(Load(table), Load(updates)), name="combine")
+        formula = Formula(combine(Load(table), Load(updates).converted(table.dtype)), name="combine")
         bits = WgslType(U64 if table.dtype.itemsize == 8 else U32)
         values = {table: f"bitcast<{WgslType(table.dtype)}>(old)", updates: "updates[at.updates]"}
         statements = [

@@ -14,10 +14,10 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.device import Device
 from shaderir.host.strides import DeviceIndexError, Shape
-from shaderir.ops.arguments import Array, Operand, axis_of, broadcast_shape, integer, one_of, or_none
+from shaderir.ops.arguments import Array, Operand, axis_of, integer, one_of, or_none
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
-from shaderir.ops.dtypes import BOOL, STORABLE, folded_as
-from shaderir.ops.expression import Expression, Load
+from shaderir.ops.dtypes import BOOL, STORABLE, U32, folded_as
+from shaderir.ops.expression import Expression, Function, Load
 from shaderir.ops.kernels.copy import contiguous_copy, reshaped
 from shaderir.ops.kernels.fused import write_expression
 from shaderir.ops.kernels.gather import Combine, Gathered, Index, Selection, plan_scatter
@@ -26,19 +26,22 @@ from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor
 from shaderir.ops.run.eager import call
 
-_X = Input("x", STORABLE)
-_INDICES = Input("indices", tuple(dtype for dtype in STORABLE if dtype.kind in "iu"), group=None)
+TABLE = Input("x", STORABLE)
+INDICES = Input("indices", tuple(dtype for dtype in STORABLE if dtype.kind in "iu"), group=None)
 
 
-def selected(x: Tensor, axis: int, indices: Sequence[Tensor], trusted: bool = False) -> Selection:
-    """NumPy's x[:, ..., i, j], where the indices have one shape, and the first stands at `axis`."""
-    after, middle = axis + len(indices), indices[0].shape
+def selected(
+    x: Tensor, axis: int, middle: Shape, indices: Sequence[Tensor], trusted: bool = False
+) -> Selection:
+    """NumPy's x[:, ..., i, j], where the indices broadcast to `middle`, and the first stands at `axis`."""
+    after = axis + len(indices)
     shape = (*x.shape[:axis], *middle, *x.shape[after:])
     table = x.viewed(shape, (*x.strides[:axis], *[0] * len(middle), *x.strides[after:]))
-    spread = [each.viewed(shape, (*[0] * axis, *each.strides, *[0] * (x.ndim - after))) for each in indices]
-    return Selection(
-        table, [Index(each, x.shape[i], x.strides[i], trusted) for i, each in enumerate(spread, axis)]
-    )
+    chosen = []
+    for i, index in enumerate(indices, axis):
+        strides = (*[0] * axis, *index.broadcast_to(middle).strides, *[0] * (x.ndim - after))
+        chosen.append(Index(index.viewed(shape, strides), x.shape[i], x.strides[i], trusted))
+    return Selection(table, chosen)
 
 
 def _in_range(indices: Any, length: int) -> Any:
@@ -49,7 +52,7 @@ def _in_range(indices: Any, length: int) -> Any:
     return indices.astype(np.int64)
 
 
-def _as_indices(indices: Any) -> Any:
+def as_indices(indices: Any) -> Any:
     """A Python number or an empty list has no integer dtype of its own."""
     is_bare = isinstance(indices, int | np.int64) or (isinstance(indices, list | tuple) and not indices)
     try:
@@ -67,7 +70,7 @@ def take(
     device: Device | None = None,
 ) -> Any:
     """The entries at `indices` along an axis, or in the flattened array, as `numpy.take`."""
-    return call(TAKE, (x, _as_indices(indices)), out, device, axis=axis)
+    return call(TAKE, (x, as_indices(indices)), out, device, axis=axis)
 
 
 def _infer_take(x: Spec, indices: Spec, axis: int | None) -> Spec:
@@ -79,13 +82,13 @@ def _infer_take(x: Spec, indices: Spec, axis: int | None) -> Spec:
 
 def _plan_take(p: PlanBuilder, result: Spec, x: Tensor, indices: Tensor, axis: int | None) -> Expression:
     table = reshaped(p, x, (x.size,)) if axis is None else x
-    return Gathered(selected(table, axis_of(axis or 0, table.shape), [indices]))
+    return Gathered(selected(table, axis_of(axis or 0, table.shape), indices.shape, [indices]))
 
 
 TAKE = register(
     Operator(
         "take",
-        (_X, _INDICES),
+        (TABLE, INDICES),
         _infer_take,
         _plan_take,
         lambda x, indices, axis: x.take(_in_range(indices, np.size(x, axis)), axis),
@@ -95,36 +98,11 @@ TAKE = register(
 )
 
 
-def index(x: Operand, indices: Sequence[Any], axis: int) -> Any:
-    """x[:, ..., i, j] with arrays that broadcast, of which the first stands at `axis`."""
-    return call(_INDEX, (x, *map(_as_indices, indices)), None, None, axis=axis)
-
-
-def _infer_index(x: Spec, *indices: Spec, axis: int) -> Spec:
-    middle = broadcast_shape(*(each.shape for each in indices))
-    return Spec((*x.shape[:axis], *middle, *x.shape[axis + len(indices) :]), x.dtype)
-
-
-def _plan_index(p: PlanBuilder, result: Spec, x: Tensor, *indices: Tensor, axis: int) -> Expression:
-    middle = broadcast_shape(*(each.shape for each in indices))
-    return Gathered(selected(x, axis, [each.broadcast_to(middle) for each in indices]))
-
-
-_INDEX = Operator(
-    "indexing",
-    (_X, _INDICES._replace(repeated=True)),
-    _infer_index,
-    _plan_index,
-    None,
-    {"axis": Attribute(integer)},
-)
-
-
 def gather(
     x: Operand, axis: int, indices: Any, *, out: Array | None = None, device: Device | None = None
 ) -> Any:
     """As `torch.gather`: with axis 1, result[i, j] is x[i, indices[i, j]]."""
-    return call(GATHER, (x, _as_indices(indices)), out, device, axis=axis)
+    return call(GATHER, (x, as_indices(indices)), out, device, axis=axis)
 
 
 def _infer_gather(x: Spec, indices: Spec, axis: int) -> Spec:
@@ -151,7 +129,7 @@ def _gather_reference(x: Any, indices: Any, axis: int) -> Any:
 GATHER = register(
     Operator(
         "gather",
-        (_X, _INDICES),
+        (TABLE, INDICES),
         _infer_gather,
         _plan_gather,
         _gather_reference,
@@ -165,7 +143,7 @@ def gather_nd(
     x: Operand, indices: Any, batch_dims: int = 0, *, out: Array | None = None, device: Device | None = None
 ) -> Any:
     """x[tuple(row)] for each row along the last axis of `indices`. The first `batch_dims` axes are shared."""
-    return call(GATHER_ND, (x, _as_indices(indices)), out, device, batch_dims=batch_dims)
+    return call(GATHER_ND, (x, as_indices(indices)), out, device, batch_dims=batch_dims)
 
 
 def _selected_shape(x: Shape, indices: Shape, batch_dims: int = 0) -> Shape:
@@ -173,7 +151,7 @@ def _selected_shape(x: Shape, indices: Shape, batch_dims: int = 0) -> Shape:
         raise ArgumentError(f"x of shape {x} and indices of shape {indices} need over {batch_dims} axes each")
     if x[:batch_dims] != indices[:batch_dims]:
         raise ArgumentError(f"shapes {x} and {indices} must agree in their first {batch_dims} axes")
-    if not 1 <= indices[-1] <= len(x) - batch_dims:
+    if indices[-1] > len(x) - batch_dims:
         raise ArgumentError(f"rows of {indices[-1]} indices do not fit shape {x[batch_dims:]}")
     return indices[:-1] + x[batch_dims + indices[-1] :]
 
@@ -182,7 +160,7 @@ def _selected_by_rows(x: Tensor, indices: Tensor, batch_dims: int = 0) -> Select
     columns = [
         indices.sliced(-1, i, i + 1).permuted(range(indices.ndim - 1)) for i in range(indices.shape[-1])
     ]
-    one_example = selected(x.permuted(range(batch_dims, x.ndim)), 0, columns)
+    one_example = selected(x.permuted(range(batch_dims, x.ndim)), 0, indices.shape[:-1], columns)
     shape, strides = one_example.table.shape, one_example.table.strides
     return one_example._replace(table=x.viewed(shape, x.strides[:batch_dims] + strides[batch_dims:]))
 
@@ -192,13 +170,17 @@ def _places_reference(x: Any, indices: Any, batch_dims: int = 0) -> tuple[Any, .
     return *batch, *(_in_range(indices[..., i], x.shape[batch_dims + i]) for i in range(indices.shape[-1]))
 
 
+def _gather_nd_reference(x: Any, indices: Any, batch_dims: int) -> Any:
+    return x[None][np.zeros(indices.shape[:-1], int), *_places_reference(x, indices, batch_dims)]
+
+
 GATHER_ND = register(
     Operator(
         "gather_nd",
-        (_X, _INDICES),
+        (TABLE, INDICES),
         lambda x, indices, batch_dims: Spec(_selected_shape(x.shape, indices.shape, batch_dims), x.dtype),
         lambda p, result, x, indices, batch_dims: Gathered(_selected_by_rows(x, indices, batch_dims)),
-        lambda x, indices, batch_dims: x[_places_reference(x, indices, batch_dims)],
+        _gather_nd_reference,
         {"batch_dims": Attribute(integer, 0)},
         widens=False,
     )
@@ -216,19 +198,28 @@ def scatter_nd(
 ) -> Any:
     """A copy of x with `updates` in the places that `gather_nd` would read.
 
-    A `reduction` of "add", "mul", "max" or "min" combines them with what is there. Without one, a place that
-    is named twice gets either of its updates.
+    A `reduction` of "add", "mul", "max", "min" or "mean" combines them with what is there. Without one, a
+    place that is named twice gets either of its updates.
     """
-    return call(SCATTER_ND, (x, _as_indices(indices), updates), out, device, reduction=reduction)
+    return call(SCATTER_ND, (x, as_indices(indices), updates), out, device, reduction=reduction)
 
 
-_REDUCTIONS: dict[str, Combine] = {"add": operator.add, "mul": operator.mul, "max": maximum, "min": minimum}
+_FLOOR_DIVIDE = Function("{0} / {1} - {T}({0} % {1} < {T}(0))")
+_REDUCTIONS: dict[str, Combine] = {
+    "add": operator.add,
+    "mean": operator.add,
+    "mul": operator.mul,
+    "max": maximum,
+    "min": minimum,
+}
 
 
 def _infer_scatter(x: Spec, indices: Spec, updates: Spec, reduction: str | None) -> Spec:
     needed = _selected_shape(x.shape, indices.shape)
     if updates.shape not in (needed, ()):
         raise ArgumentError(f"updates have shape {updates.shape}, but the indices choose {needed}")
+    if reduction == "mean" and x.dtype == BOOL:
+        raise ArgumentError("bools have no mean")
     return x
 
 
@@ -236,37 +227,45 @@ def _plan_scatter(
     p: PlanBuilder, result: Spec, x: Tensor, indices: Tensor, updates: Tensor, reduction: str | None
 ) -> Tensor | Expression:
     if reduction is None:
-        out, combine = contiguous_copy(p, x), None
-    else:  # Atomics need at least 32 bits.
-        out = p.temporary(x.shape, folded_as(x.dtype))
-        write_expression(p, Load(x), out)
-        # A count of true values could wrap around, so bools are added as NumPy adds them.
-        fold = _REDUCTIONS["max" if x.dtype == BOOL and reduction == "add" else reduction]
-
-        def combine(old: Expression, new: Expression) -> Expression:
-            return fold(old, new.converted(old.dtype))
-
-    selection = _selected_by_rows(out, indices)
-    plan_scatter(p, selection, updates.broadcast_to(selection.table.shape), combine)
-    if out.dtype == x.dtype:
+        out = contiguous_copy(p, x)
+        plan_scatter(p, _selected_by_rows(out, indices), updates, None)
         return out
-    return Load(out) if x.dtype.kind == "f" else Load(out).converted(x.dtype)
+    # A count of true values could wrap around, so bools are added as NumPy adds them.
+    combine = maximum if x.dtype == BOOL and reduction == "add" else _REDUCTIONS[reduction]
+    out = p.temporary(x.shape, folded_as(x.dtype))
+    write_expression(p, Load(x), out)
+    plan_scatter(p, _selected_by_rows(out, indices), updates, combine)
+    total: Expression = Load(out)
+    if reduction == "mean":
+        depth = indices.shape[-1]
+        counts, one = p.temporary(x.shape[:depth] + (1,) * (x.ndim - depth), U32), p.table(np.ones((), U32))
+        write_expression(p, Load(one), counts)
+        plan_scatter(p, _selected_by_rows(counts, indices), one, operator.add)
+        count = Load(counts).converted(out.dtype)
+        total = _FLOOR_DIVIDE(total, count) if x.dtype.kind == "i" else total / count
+    return total if x.dtype.kind == "f" else total.converted(x.dtype)
 
 
 def _scatter_reference(x: Any, indices: Any, updates: Any, reduction: str | None) -> Any:
-    result, places = x.copy(), _places_reference(x, indices)
+    # A leading axis of one gives even rows of no indices a place to name.
+    result, counts = x[None].copy(), np.ones((1, *x.shape), x.dtype)
+    places = np.zeros(indices.shape[:-1], int), *_places_reference(x, indices)
     if reduction is None:
         result[places] = updates
-    else:
-        ufuncs = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
-        ufuncs[reduction].at(result, places, updates)
-    return result
+        return result[0]
+    {"mul": np.multiply, "max": np.maximum, "min": np.minimum}.get(reduction, np.add).at(
+        result, places, updates
+    )
+    if reduction == "mean":
+        np.add.at(counts, places, 1)
+        result = result / counts if x.dtype.kind == "f" else result // counts
+    return result[0]
 
 
 SCATTER_ND = register(
     Operator(
         "scatter_nd",
-        (_X, _INDICES, Input("updates", STORABLE)),
+        (TABLE, INDICES, Input("updates", STORABLE)),
         _infer_scatter,
         _plan_scatter,
         _scatter_reference,

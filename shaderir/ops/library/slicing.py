@@ -40,7 +40,7 @@ _SOME_OR_NONE = Attribute(or_none(one_or_more), None)
 
 def taken(p: PlanBuilder, x: Tensor, axis: int, positions: Any) -> Pending:
     """x at those positions along the axis, which are a NumPy array of integers within its range."""
-    selection = selected(x, axis, [p.table(positions.astype(I32))], trusted=True)
+    selection = selected(x, axis, positions.shape, [p.table(positions.astype(I32))], trusted=True)
     return Pending(selection.table.shape, x.dtype, Gathered(selection))
 
 
@@ -232,9 +232,9 @@ def _infer_pad(x: Spec, value: Spec | None, widths: Shape, axes: Shape | None, m
     pairs = list(zip(x.shape, _widths(x.shape, widths, axes), strict=True))
     for n, (before, after) in pairs:
         left = n + min(before, 0) + min(after, 0)
-        if left < 0:
+        if n + before + after < 0:
             raise ArgumentError(f"widths of {before} and {after} cut more than an axis of {n} has")
-        if not left and mode != "constant" and max(before, after) > 0:
+        if left <= 0 and mode != "constant" and max(before, after) > 0:
             raise ArgumentError(f"mode {mode!r} cannot extend an axis that has no elements")
     return Spec(tuple(n + sum(pair) for n, pair in pairs), x.dtype)
 
@@ -242,9 +242,12 @@ def _infer_pad(x: Spec, value: Spec | None, widths: Shape, axes: Shape | None, m
 def _plan_pad(
     p: PlanBuilder, result: Spec, x: Tensor, value: Value | None, widths: Shape, axes: Shape | None, mode: str
 ) -> Tensor | Expression:
+    if not result.size:
+        return p.temporary(*result)
     added: dict[int, tuple[int, int]] = {}
     for axis, (before, after) in enumerate(_widths(x.shape, widths, axes)):
-        x = x.sliced(axis, max(-before, 0), x.shape[axis] + min(after, 0))
+        start = min(max(-before, 0), x.shape[axis])
+        x = x.sliced(axis, start, max(x.shape[axis] + min(after, 0), start))
         if max(before, after) > 0:
             added[axis] = max(before, 0), max(after, 0)
     if not added:
@@ -263,16 +266,20 @@ def _plan_pad(
     write_expression(p, fill, out)
     for axis, (before, _) in added.items():
         inner = inner.sliced(axis, before, before + x.shape[axis])
-    plan_copy(p, x, inner)
+    if x.size:
+        plan_copy(p, x, inner)
     return out
 
 
 def _pad_reference(x: Any, value: Any, widths: Shape, axes: Shape | None, mode: Any) -> Any:
     pairs = np.zeros((x.ndim, 2), int)
     pairs[np.s_[:] if axes is None else list(axes)] = np.reshape(widths, (2, -1)).T
-    cut = x[tuple(np.s_[max(-a, 0) : n + min(b, 0)] for (a, b), n in zip(pairs, x.shape, strict=True))]
-    constant = {"constant_values": value.item()} if mode == "constant" and value is not None else {}
-    return np.pad(cut, pairs.clip(0), mode, **constant) if x.ndim else x
+    cuts = tuple(np.s_[max(-before, 0) : after if after < 0 else None] for before, after in pairs)
+    if not x.ndim:
+        return x
+    if mode == "constant":  # Cutting last lets a cut reach into the padding of the other side.
+        return np.pad(x, pairs.clip(0), constant_values=0 if value is None else value.reshape(()))[cuts]
+    return np.pad(x[cuts], pairs.clip(0), mode)
 
 
 PAD = register(

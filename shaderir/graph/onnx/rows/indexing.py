@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.row import OnnxNode, Row, plain
 
@@ -31,6 +32,26 @@ def _triangle(node: OnnxNode) -> Port:
     return node.add("triu" if node.attributes.get("upper", 1) else "tril", *node.inputs, k=k)
 
 
+_RESIZE_OPTIONS = {
+    "mode": "mode",
+    "coordinates": "coordinate_transformation_mode",
+    "rounding": "nearest_mode",
+    "aspect": "keep_aspect_ratio_policy",
+    "cubic_a": "cubic_coeff_a",
+    "extrapolation": "extrapolation_value",
+    **{name: name for name in ("roi", "scales", "sizes", "axes", "antialias", "exclude_outside")},
+}
+
+
+def _resize(node: OnnxNode) -> Port:
+    if node.opset < 11:
+        raise ArgumentError("Resize is supported from opset 11; run onnx.version_converter")
+    given = {
+        ours: node.attributes[theirs] for ours, theirs in _RESIZE_OPTIONS.items() if theirs in node.attributes
+    }
+    return node.add("resize", *node.inputs, **given)
+
+
 _BOUNDS = {1: "starts", 2: "ends", 3: "axes", 4: "steps"}
 
 ROWS: dict[str, Row] = {
@@ -41,5 +62,6 @@ ROWS: dict[str, Row] = {
     "Slice": plain("slice", None, _BOUNDS, starts="starts", stops="ends", axes="axes", steps="steps"),
     "Pad": Row(_pad, {1: "pads", 3: "axes"}),
     "Tile": plain("tile", None, {1: "repeats"}, reps="repeats"),
+    "Resize": Row(_resize, {1: "roi", 2: "scales", 3: "sizes"}),
     "Trilu": Row(_triangle, {1: "k"}),
 }

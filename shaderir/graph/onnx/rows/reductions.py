@@ -10,15 +10,15 @@ from shaderir.graph.onnx.row import OnnxNode, Row, plain
 
 def _axes(axes: Any, empty_means_none: bool) -> Any:
     """An empty list means every axis, unless the node says otherwise."""
-    return [] if empty_means_none and axes in ([], None) else None if axes == [] else axes
+    if axes in (None, [], ()):
+        return [] if empty_means_none else None
+    return axes
 
 
 def _reduction(operator: str, extreme: bool = False) -> Row:
     def convert(node: OnnxNode) -> Port:
         given = node.attributes
-        axes = given.get("axes")
-        axes = list(axes) if isinstance(axes, tuple) else axes
-        axis = node.derived(_axes, axes, bool(given.get("noop_with_empty_axes")))
+        axis = node.derived(_axes, given.get("axes"), bool(given.get("noop_with_empty_axes")))
         rest = {"allow_empty": True} if extreme else {"dtype": node.dtype}
         return node.add(operator, *node.inputs, axis=axis, keepdims=given.get("keepdims", 1), **rest)
 
