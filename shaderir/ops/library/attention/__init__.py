@@ -1,0 +1,1 @@
+"""Attention, and the rotary embedding of its queries and keys."""

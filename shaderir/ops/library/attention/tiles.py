@@ -1,0 +1,72 @@
+"""How the threads of attention.wgsl share their work, on each kind of device."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from shaderir.device import DeviceInfo
+from shaderir.ops.plan.tensor import ceil_div
+
+_CPU_LANES = 8  # A CPU driver runs a workgroup this small as one SIMD register.
+_GPU_THREADS = 128
+_GPU_WORKGROUPS = 256  # Enough to fill a large GPU.
+_KEYS_TO_A_PART = 256  # Fewer do not pay for the dispatch that merges the parts.
+_MOST_PARTS = 32
+
+
+class Tile(NamedTuple):
+    """attention.wgsl explains each of these."""
+
+    ROWS: int
+    TEAM: int
+    SLICES: int
+    BANDS: int
+    KEYS: int
+    PARTS: int = 1
+
+    @property
+    def height(self) -> int:
+        """The rows of one workgroup."""
+        return self.ROWS * self.BANDS
+
+
+def choose_tile(info: DeviceInfo, matrices: int, rows: int, keys: int, columns: int) -> Tile:
+    quads = ceil_div(columns, 4)
+    # A team adds up its dot products by shuffles, so it must lie within one subgroup.
+    widest = min(info.subgroup_sizes) if "subgroupShuffle" in info.features else 1
+    if info.is_cpu:
+        return _for_cpu(rows, quads, min(widest, _CPU_LANES))
+    tile = _for_gpu(rows, quads, min(widest, 32))
+    wanted = _GPU_WORKGROUPS // (matrices * ceil_div(rows, tile.height))
+    return tile._replace(PARTS=_power_of_two_within(min(wanted, keys // _KEYS_TO_A_PART, _MOST_PARTS)))
+
+
+def _for_cpu(rows: int, quads: int, widest: int) -> Tile:
+    """Loads are dear, and cheapest where all lanes read one address. So each lane takes rows of its own."""
+    if rows <= 2:
+        team = min(widest, _power_of_two_over(quads))
+        return Tile(1, team, 1, _CPU_LANES // team, 2)
+    team = min(widest, _power_of_two_over(ceil_div(quads, 64)))
+    own_quads, bands = ceil_div(quads, team), _CPU_LANES // team
+    # These bounds keep the unrolled loop at a size that compiles quickly.
+    own_rows = min(4 if rows > 2 * bands else 1, _power_of_two_within(64 // own_quads))
+    return Tile(own_rows, team, 1, bands, min(4, _power_of_two_within(128 // (own_rows * own_quads))))
+
+
+def _for_gpu(rows: int, quads: int, widest: int) -> Tile:
+    """A thread keeps at most 16 quads each of queries and sums in registers."""
+    if rows <= 8:  # The speed is that of reading the keys and values, so a team reads whole lines of memory.
+        team = min(widest, _power_of_two_over(ceil_div(quads, 2)))
+        own_rows = min(4, _power_of_two_over(rows), _power_of_two_within(16 // ceil_div(quads, team)))
+        return Tile(own_rows, team, min(16, _GPU_THREADS // team), 1, 4)
+    team = min(widest, _power_of_two_over(ceil_div(quads, 4)))
+    own_rows = min(4, _power_of_two_within(16 // ceil_div(quads, team)))
+    return Tile(own_rows, team, 1, 64 // team if team < 8 else _GPU_THREADS // team, 4)
+
+
+def _power_of_two_over(n: int) -> int:
+    return 1 << (n - 1).bit_length()
+
+
+def _power_of_two_within(n: int) -> int:
+    return 1 << (max(n, 1).bit_length() - 1)
