@@ -30,6 +30,8 @@ from shaderir.ops.library.arithmetic import (
     round,
     sign,
 )
+from shaderir.ops.library.attention.operators import scaled_dot_product_attention
+from shaderir.ops.library.attention.rotary import rotary_embedding
 from shaderir.ops.library.batch_norm import batch_norm
 from shaderir.ops.library.convolution.operators import (
     conv1d,
@@ -164,7 +166,9 @@ __all__ = [
     "remainder",
     "reshape",
     "rms_norm",
+    "rotary_embedding",
     "round",
+    "scaled_dot_product_attention",
     "scatter_nd",
     "sigmoid",
     "sign",

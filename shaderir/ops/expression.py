@@ -250,9 +250,10 @@ class Formula:
         return name
 
 
-def wgsl_of(formulas: Sequence[Formula]) -> str:
-    """The formulas, and what they call. They have one width, because they share the alias `Lanes`."""
-    called = definitions([function for each in formulas for function in each._functions], formulas[0].width)
+def wgsl_of(formulas: Sequence[Formula], also: Sequence[Function] = ()) -> str:
+    """The formulas, what they call, and what their kernel `also` calls. All share the width of `Lanes`."""
+    functions = [function for each in formulas for function in each._functions]
+    called = definitions([*functions, *also], formulas[0].width)
     return "\n\n".join(filter(None, [*(each._own_function() for each in formulas), called]))
 
 

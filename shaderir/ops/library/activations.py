@@ -56,7 +56,7 @@ def tanh(x: Operand, *, out: Array | None = None, device: Device | None = None) 
     return call(TANH, (x,), out, device)
 
 
-_TANH = Function(
+STABLE_TANH = Function(
     "stable_tanh({0})",
     """
     // The builtin overflows for large arguments on some drivers, and cancels for small ones on most.
@@ -69,7 +69,7 @@ _TANH = Function(
     }""",
     calls=(DECAY, KEEP_NAN),
 )
-TANH = elementwise("tanh", _FLOAT, _TANH, np.tanh)
+TANH = elementwise("tanh", _FLOAT, STABLE_TANH, np.tanh)
 
 
 def gelu(

@@ -13,8 +13,8 @@ from shaderir.host.strides import Shape
 from shaderir.ops.dtypes import F32, in_memory
 from shaderir.ops.expression import Expression, Formula, KernelResult, definitions, wgsl_function, wgsl_of
 from shaderir.ops.kernels.map import WIDE
-from shaderir.ops.library.activations import DECAY
 from shaderir.ops.library.attention.tiles import Tile, choose_tile
+from shaderir.ops.library.transcendental import DECAY
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import kernel_source
 from shaderir.ops.plan.params import Struct
@@ -141,7 +141,7 @@ def _with_five_axes(tensors: Mapping[str, Tensor]) -> Iterator[dict[str, Tensor]
 def _pieces(
     p: PlanBuilder, tensors: dict[str, Tensor], first_query: int
 ) -> Iterator[tuple[dict[str, Tensor], int]]:
-    """Halves the tensors until bindings hold them and a dispatch is short. With each piece, its first query."""
+    """Halves until bindings hold the tensors and a dispatch is short. A piece comes with its first query."""
     shape = tensors["out"].shape
     large = next((name for name, x in tensors.items() if not p.fits(x)), None)
     work = math.prod(shape[:-1]) * tensors["key"].shape[-2] * (tensors["key"].shape[-1] + shape[-1])

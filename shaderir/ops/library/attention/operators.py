@@ -10,12 +10,27 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.device import Device
 from shaderir.host.strides import Shape
-from shaderir.ops.arguments import Array, Operand, broadcast_shape, flag, integer, is_sequence, number, or_none
+from shaderir.ops.arguments import (
+    Array,
+    Operand,
+    broadcast_shape,
+    flag,
+    integer,
+    is_sequence,
+    number,
+    or_none,
+)
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
 from shaderir.ops.dtypes import BOOL, F32, FLOATS, I32, I64
 from shaderir.ops.expression import Expression, Function, Load, Parameter
 from shaderir.ops.library.activations import STABLE_TANH
-from shaderir.ops.library.attention.kernel_call import FAR, MAX_HEAD_SIZE, Attention, DotProduct, plan_attention
+from shaderir.ops.library.attention.kernel_call import (
+    FAR,
+    MAX_HEAD_SIZE,
+    Attention,
+    DotProduct,
+    plan_attention,
+)
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor
 from shaderir.ops.run.eager import call
@@ -139,7 +154,7 @@ def _plan(
 ) -> Tensor:
     if not (0 < query.shape[-1] <= MAX_HEAD_SIZE and value.shape[-1] <= MAX_HEAD_SIZE):
         raise ArgumentError(
-            f"the heads have sizes {query.shape[-1]} and {value.shape[-1]}, but must have 1 to {MAX_HEAD_SIZE}"
+            f"heads have sizes {query.shape[-1]} and {value.shape[-1]}, but must have 1 to {MAX_HEAD_SIZE}"
         )
     score: Expression = DotProduct() * (query.shape[-1] ** -0.5 if scale is None else scale)
     if softcap:
@@ -149,7 +164,9 @@ def _plan(
             key, value = (x.sliced(-2, 0, mask.shape[-1]) for x in (key, value))
         hidden = Parameter(-math.inf, F32)
         is_bool = mask.dtype == BOOL
-        score = Function("select({0}, {1}, {2})")(hidden, score, Load(mask)) if is_bool else score + Load(mask)
+        score = (
+            Function("select({0}, {1}, {2})")(hidden, score, Load(mask)) if is_bool else score + Load(mask)
+        )
     before, after = (FAR if n is None else min(n, FAR) for n in window or (None, None))
     attention = Attention(query, key, value, score, lengths, offset, before, 0 if is_causal else after)
     return plan_attention(p, attention, result.shape)
@@ -174,7 +191,9 @@ def _reference(
         key, value = (x[..., : mask.shape[-1], :] for x in (key, value))
     if enable_gqa and query.ndim > 2:
         key, value = (
-            x.repeat(query.shape[-3] // x.shape[-3], -3) if x.ndim > 2 and 1 < x.shape[-3] < query.shape[-3] else x
+            x.repeat(query.shape[-3] // x.shape[-3], -3)
+            if x.ndim > 2 and 1 < x.shape[-3] < query.shape[-3]
+            else x
             for x in (key, value)
         )
     scores = query @ key.mT * (1 / np.sqrt(query.shape[-1]) if scale is None else scale)

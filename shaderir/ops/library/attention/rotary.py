@@ -80,7 +80,9 @@ def _dispatch(p: PlanBuilder, tensors: dict[str, Tensor], interleaved: bool) -> 
 
 def _reference(x: Any, cos: Any, sin: Any, interleaved: bool, columns: int | None) -> Any:
     n = cos.shape[-1]
-    first, second = (np.s_[: 2 * n : 2], np.s_[1 : 2 * n : 2]) if interleaved else (np.s_[:n], np.s_[n : 2 * n])
+    first, second = (
+        (np.s_[: 2 * n : 2], np.s_[1 : 2 * n : 2]) if interleaved else (np.s_[:n], np.s_[n : 2 * n])
+    )
     turned = x.copy()
     turned[..., first] = x[..., first] * cos - x[..., second] * sin
     turned[..., second] = x[..., second] * cos + x[..., first] * sin
