@@ -24,7 +24,7 @@ def standard_function(node: ModelNode, types: Mapping[str, ValueType]) -> Functi
         inputs = [type_proto(types[name]).SerializeToString() if name else b"" for name in node.inputs]
         try:
             body = schema.get_context_dependent_function_with_opset_version(
-                version, node.proto.SerializeToString(), inputs
+                version, _at_most_float32(node.proto).SerializeToString(), inputs
             )
         except (RuntimeError, ValueError, onnx.shape_inference.InferenceError) as error:
             raise node.error(error) from None
@@ -59,6 +59,15 @@ def inlined(node: ModelNode, function: FunctionProto, unused: Callable[[str], st
     inner = [name for each in model.graph.node for name in each.output if name and name not in node.outputs]
     names = {name: unused(f"{node.name}/{name}") for name in inner}
     return in_order([model_node(_renamed(each, node.name, names), opset) for each in model.graph.node])
+
+
+def _at_most_float32(proto: Any) -> Any:
+    """The node, without any request to keep its intermediate values in float64, which kernels lack."""
+    types, lowered = import_onnx().TensorProto, copy.deepcopy(proto)
+    for attribute in lowered.attribute:
+        if attribute.name in ("softmax_precision", "stash_type") and attribute.i == types.DOUBLE:
+            attribute.i = types.FLOAT
+    return lowered
 
 
 def _nearest(versions: list[int], opset: int) -> int:
