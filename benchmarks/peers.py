@@ -1,6 +1,7 @@
 """The same work on ncnn's Vulkan backend and on ONNX Runtime's WebGPU one, in f32, NumPy in and out."""
 
 import os
+from functools import cache
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -29,15 +30,22 @@ def mlp_model(x, layers):
     return onnx_model(nodes, {"x": x}, weights)
 
 
-def onnx_runtime(model, inputs):
+@cache
+def webgpu_devices():
+    """The provider can be registered only once in a process."""
     os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
     import onnxruntime
     import onnxruntime_ep_webgpu as webgpu
 
     onnxruntime.register_execution_provider_library("webgpu", webgpu.get_library_path())
-    found = [device for device in onnxruntime.get_ep_devices() if device.ep_name == webgpu.get_ep_name()]
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == webgpu.get_ep_name()]
+
+
+def onnx_runtime(model, inputs):
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
-    options.add_provider_for_devices(found[:1], {})
+    options.add_provider_for_devices(webgpu_devices()[:1], {})
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return lambda: session.run(None, inputs)[0]

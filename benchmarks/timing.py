@@ -7,13 +7,13 @@ LEAST_ROUNDS = 5
 TURN_SECONDS = 0.02  # Short work is repeated for this long, so that it runs with warm caches.
 
 
-def clocked(work):
-    start = time.perf_counter()
+def clocked(work, clock=time.perf_counter):
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def interleaved(contestants, seconds):
+def interleaved(contestants, seconds, clock=time.perf_counter):
     """The median seconds of each named function, over about `seconds` in all."""
     times = {name: [] for name in contestants}
     deadline, rounds = time.perf_counter() + seconds, 0
@@ -21,9 +21,9 @@ def interleaved(contestants, seconds):
         rounds += 1
         for name, work in contestants.items():
             end = time.perf_counter() + TURN_SECONDS
-            times[name].append(clocked(work))
+            times[name].append(clocked(work, clock))
             while time.perf_counter() < end:
-                times[name].append(clocked(work))
+                times[name].append(clocked(work, clock))
     return {name: median(each) for name, each in times.items()}
 
 

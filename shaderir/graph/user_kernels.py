@@ -68,9 +68,6 @@ class WgslKernel:
         reads, writes = _bound(self._inputs, dense, "inputs"), _bound(self._outputs, outputs, "outputs")
         if not any(output.size for output in outputs):
             return outputs
-        for name, tensor in (reads | writes).items():
-            if not tensor.size:
-                raise ArgumentError(f"'{name}' is empty, and a shader cannot be given an empty array")
         for output in outputs if self._zeroed else ():
             write_expression(p, Parameter(0, output.dtype), output)
         threads = self._threads(*specs, **attributes) if self._threads else outputs[0].size
@@ -79,8 +76,17 @@ class WgslKernel:
             value = self._params(*specs, **attributes) if self._params else dict(attributes)
             params = HostValue(self._variables[0], value).pack().tobytes()
         grid = grid_for_threads(threads, self._interface.workgroup_size)
-        p.dispatch(self._kernel, grid, params, reads=reads, writes=writes, exact=True)
+        p.dispatch(self._told_of_empty(reads | writes), grid, params, reads=reads, writes=writes, exact=True)
         return outputs
+
+    def _told_of_empty(self, bound: Mapping[str, Tensor]) -> KernelSource:
+        """The kernel, compiled so that `arrayLength` is 0 for each array that a stand-in replaces."""
+        empty = [each for each in (*self._inputs, *self._outputs) if not bound[each.name].size]
+        if not empty:
+            return self._kernel
+        told = [f"empty-array:group={each.group}:binding={each.binding}" for each in empty]
+        passes = ("inline-functions:inline_budget=100000", *told, "bounds-checks", "optimize")
+        return self._kernel._replace(passes=passes, bounds_checks=False)
 
 
 def _bound(bindings: Sequence[Binding], tensors: Sequence[Tensor], role: str) -> dict[str, Tensor]:

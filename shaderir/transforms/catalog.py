@@ -10,6 +10,7 @@ BUILT_IN = {
     "split-grid": "prepare.split_grid",
     "atomic-types": "prepare.atomic_types",
     "separate-samplers": "prepare.separate_samplers",
+    "empty-array": "prepare.empty_array",
     "optimize": "optimize",
     "inline-functions": "optimize.inline_functions",
     "split-variables": "optimize.split_variables",

@@ -81,6 +81,18 @@ def test_several_outputs_that_start_at_zero(device):
         assert compiled.run(x=x) == {"y": (x > 0).sum(), "length": 21}
 
 
+def test_an_empty_input_has_no_elements_for_the_shader(device):
+    measured = COUNT.replace("length = arrayLength(&x)", "length = length_of(&x)")
+    helper = "fn length_of(values: ptr<storage, array<f32>>) -> u32 { return arrayLength(values); }"
+    kernel = WgslKernel(measured + helper, threads=lambda x: 8, zeroed=True)
+    register_operator("count", lambda x: [Spec((), np.uint32)] * 2, vulkan=kernel)
+    graph = one_node("count", ("n",))
+    graph.output("length", graph.outputs["y"][1])
+    compiled = graph.compile()
+    for n in 5, 0, 3:
+        assert compiled.run(x=np.ones(n, np.float32)) == {"y": n, "length": n}
+
+
 def test_the_reference_is_never_a_fallback():
     register_operator("twice", same, numpy=lambda x: 2 * x)
     assert one_node("twice").compile("numpy").run(x=np.float32([1, 2, 3]))["y"].tolist() == [2, 4, 6]
