@@ -4,23 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
-from shaderir.vk_runtime.errors import (
-    HOW_TO_INSTALL,
-    DeviceError,
-    DeviceLostError,
-    NoDeviceError,
-    OutOfMemoryError,
-)
-
-try:
-    import vulkan
-except OSError:
-    raise NoDeviceError(f"no Vulkan loader was found. {HOW_TO_INSTALL}") from None
+from shaderir.vk_runtime import loader
+from shaderir.vk_runtime.errors import DeviceError, DeviceLostError, OutOfMemoryError
 
 Handle: TypeAlias = Any  # A Vulkan handle, or a pointer to a struct.
 
-ffi: Any = vulkan.ffi
-vk: Any = vulkan.lib
+ffi: Any = loader.declarations()
+vk: Any = loader.open_loader(ffi)
 NULL: Handle = ffi.NULL
 
 _STRUCTURE_TYPES = {
