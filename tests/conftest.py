@@ -30,8 +30,6 @@ def pytest_configure(config):
     config.add_cleanup(folder.cleanup)
     os.environ["SHADERIR_CACHE_DIR"] = os.environ["SHADERIR_DATA_DIR"] = folder.name
     os.environ["SHADERIR_VALIDATION"] = "1"
-    # Without this the layer's synchronisation checks overlook what shaders read and write.
-    os.environ["VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "1"
     shaderir.transforms.runner.verify_always = True
 
 

@@ -21,6 +21,7 @@ from shaderir.vk_runtime.errors import HOW_TO_INSTALL, DeviceError, NoDeviceErro
 
 _VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
 _PORTABILITY = "VK_KHR_portability_enumeration"  # Without it the loader hides MoltenVK.
+_LAYER_SETTINGS = "VK_EXT_layer_settings"
 _NO_DRIVER = f"no Vulkan driver was found. {HOW_TO_INSTALL}"
 
 # A child of the "shaderir" logger: each message of the validation layer is one record.
@@ -36,14 +37,17 @@ def _on_message(severity: int, kinds: int, data: Handle, user: Handle) -> int:
 
 class Instance:
     def __init__(self, validation: bool = False) -> None:
-        offered = listed(vk.vkEnumerateInstanceExtensionProperties, "VkExtensionProperties", NULL)
-        portable = _PORTABILITY in {text_of(extension.extensionName) for extension in offered}
+        portable = _PORTABILITY in _extensions_of(NULL)
         layers = [_VALIDATION_LAYER] * validation
         extensions = [_PORTABILITY] * portable
         extensions += ["VK_EXT_debug_utils", "VK_EXT_validation_features"] * validation
+        settings = [_synchronization_checks()] if validation else []
+        if validation and _has_layer() and _LAYER_SETTINGS in _extensions_of(c_string(_VALIDATION_LAYER)):
+            extensions.append(_LAYER_SETTINGS)
+            settings.append(_shader_access_checks())
         info = struct(
             "VkInstanceCreateInfo",
-            pNext=chain([_synchronization_checks()] if validation else []),
+            pNext=chain(settings),
             flags=vk.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR * portable,
             pApplicationInfo=struct(
                 "VkApplicationInfo", pEngineName=c_string("shaderir"), apiVersion=packed_version(NEWEST_API)
@@ -101,6 +105,30 @@ class Instance:
             destroy = instance_function(self.handle, "vkDestroyDebugUtilsMessengerEXT")
             destroy(self.handle, self._messenger, NULL)
         vk.vkDestroyInstance(self.handle, NULL)
+
+
+def _extensions_of(layer: Handle) -> set[str]:
+    offered = listed(vk.vkEnumerateInstanceExtensionProperties, "VkExtensionProperties", layer)
+    return {text_of(extension.extensionName) for extension in offered}
+
+
+def _has_layer() -> bool:
+    layers = listed(vk.vkEnumerateInstanceLayerProperties, "VkLayerProperties")
+    return any(text_of(layer.layerName) == _VALIDATION_LAYER for layer in layers)
+
+
+def _shader_access_checks() -> Handle:
+    """Without this setting, the layer's synchronization checks overlook what shaders read and write."""
+    setting = {
+        "pLayerName": c_string(_VALIDATION_LAYER),
+        "pSettingName": c_string("syncval_shader_accesses_heuristic"),
+        "type": vk.VK_LAYER_SETTING_TYPE_BOOL32_EXT,
+        "valueCount": 1,
+        "pValues": array("VkBool32", [1]),
+    }
+    return struct(
+        "VkLayerSettingsCreateInfoEXT", settingCount=1, pSettings=array("VkLayerSettingEXT", [setting])
+    )
 
 
 def _synchronization_checks() -> Handle:

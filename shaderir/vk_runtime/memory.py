@@ -22,7 +22,7 @@ from shaderir.vk_runtime.regions import Place, made_up_addresses
 
 ALIGNMENT = 256  # Vulkan lets no device ask for more, for a binding's offset or for a flush.
 _SMALLEST_CHUNK, _LARGEST_SHARED_CHUNK = 256 << 10, 64 << 20
-_MOST_IDLE_BYTES = 256 << 20  # Past this, unused chunks go back to the driver.
+_LEAST_IDLE_BYTES = 256 << 20
 _MOST_BUSY_BYTES = 64 << 20  # Past this, an upload waits for a slot in place of taking a new one.
 _MOST_HEADROOM = 64 << 20
 
@@ -59,6 +59,14 @@ def types_for_arrays(types: Sequence[MemoryType], discrete: bool) -> list[Memory
     """Where staged arrays go. An integrated GPU's own heap may be a small part of what it can use."""
     local = rank_types(types, LOCAL, 0, VISIBLE)
     return local if discrete else local + [t for t in rank_types(types, 0, 0, CACHED) if t not in local]
+
+
+def most_idle_bytes(kind: str, types: Sequence[MemoryType]) -> int:
+    """Past this, unused chunks go back to the driver. Less is kept of memory that the host needs too."""
+    if kind == "cpu" or not types:  # There an allocation is only a call of malloc.
+        return _LEAST_IDLE_BYTES
+    is_cards_own = kind == "discrete" and types[0].flags & LOCAL
+    return max(_LEAST_IDLE_BYTES, types[0].heap_size // (4 if is_cards_own else 16))
 
 
 def size_class(size: int) -> int:
@@ -105,10 +113,8 @@ def _check_address_space(size: int) -> None:
 def _map(queue: Queue, memory: Handle, size: int) -> Handle:
     found = ffi.new("void**")
     result = vk.vkMapMemory(queue.device, memory, 0, size, 0, found)
-    if result == vk.VK_SUCCESS and int(ffi.cast("intptr_t", found[0])) in (
-        0,
-        -1,
-    ):  # What a failed mmap gives.
+    address = int(ffi.cast("intptr_t", found[0]))
+    if result == vk.VK_SUCCESS and address in (0, -1):  # What a failed mmap gives.
         result = vk.VK_ERROR_MEMORY_MAP_FAILED
     check(result, f"map {size:,} bytes")
     return found[0]
@@ -203,6 +209,7 @@ class Pool:
         self._returned: deque[Slot] = deque()  # Filled by `__del__`, which must not take the lock.
         self._idle: dict[Chunk, int] = {}  # Chunks with no slot in use and their slot size, the oldest first.
         self._idle_bytes = 0
+        self._most_idle = most_idle_bytes(queue.adapter.info.kind, types)
         self.chunks: set[Chunk] = set()
 
     def allocate(self, size: int, for_host: bool = False) -> Allocation:
@@ -247,8 +254,8 @@ class Pool:
             slot.chunk.used += 1
             if self._idle.pop(slot.chunk, None):
                 self._idle_bytes -= slot.chunk.size
-            if self._idle_bytes > _MOST_IDLE_BYTES:
-                self._trim(_MOST_IDLE_BYTES)
+            if self._idle_bytes > self._most_idle:
+                self._trim(self._most_idle)
             return slot
 
     def _grow(self, size: int) -> None:
