@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from shaderir.device.device import Device
     from shaderir.vk_runtime.memory import Allocation
 
+_SMALLEST_GATHERED = 256 << 10  # Staging this many bytes takes less time than a kernel that picks from them.
 _OPERATOR_UFUNCS = {np.add, np.subtract, np.multiply, np.divide, np.matmul}
 # NumPy's functions convert a device array or use its views. These assume more of it, so they get a copy.
 _NEED_NDARRAYS = {
@@ -217,8 +218,21 @@ class DeviceArray(DeviceResident):
 
     def numpy(self, copy: bool = True) -> NDArray[Any]:
         """Waits for the work on this array. `copy=False` gives its own memory if `device.host_visible`."""
+        if not self.device.host_visible:
+            return read_on_host(self, self._fetch)
         shown = read_on_host(self, self._read)
-        return shown.copy() if copy or not self.device.host_visible else shown
+        return shown.copy() if copy else shown
+
+    def _fetch(self) -> NDArray[Any]:
+        """A new array with the contents, from memory that the host cannot see."""
+        context, source = self.device._context, self
+        if self._region[2] > max(2 * self.nbytes, _SMALLEST_GATHERED):
+            source, work = self.device.empty(self.shape, self.dtype), Work()
+            source._add_copy_from(self, work)
+            context.run(tuple(work.commands))  # Not into an open batch, since the host is waiting.
+        if source.is_contiguous and (data := context.read_directly(source._region)) is not None:
+            return np.ndarray(self.shape, self.dtype, data)
+        return source._read().copy()
 
     def _read(self) -> NDArray[Any]:
         """A view of the array's own memory, or of a staged copy."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import mmap
 import os
 import threading
 import weakref
@@ -73,7 +74,8 @@ class Context:
         else:
             self.pool = Pool(self.queue, types_for_arrays(types, discrete), mapped=False)
             self.host_pool = Pool(self.queue, rank_types(types, VISIBLE, CACHED, LOCAL), mapped=True)
-        self._borrows = self.host_visible and self.info.is_cpu and can_import(self.queue.adapter)
+        self._imports = can_import(self.queue.adapter)
+        self._borrows = self._imports and self.host_visible and self.info.is_cpu
         self.recorder = Recorder(self.queue)
         _open.add(self)
 
@@ -130,8 +132,9 @@ class Context:
         return self._borrows and array.nbytes >= _SMALLEST_BORROWED and array.flags.c_contiguous
 
     def borrow(self, array: NDArray[Any]) -> Allocation | None:
-        if not self.can_borrow(array):
-            return None
+        return self._import(array) if self.can_borrow(array) else None
+
+    def _import(self, array: NDArray[Any]) -> Allocation | None:
         with self.queue.lock:
             self.queue.check_usable()
             self.queue.collect()
@@ -142,7 +145,7 @@ class Context:
         allocation = self.host_pool.allocate(size, for_host=True)
         fill(allocation.slot.host(0, size))
         if not self.host_visible:
-            self._synchronize(vk.vkFlushMappedMemoryRanges, allocation)
+            self.flush(allocation)
         return allocation
 
     def upload(self, size: int, fill: Fill) -> Allocation:
@@ -170,13 +173,26 @@ class Context:
         self.queue.wait(allocation.slot.ready_at(self.queue))
         return _shown(allocation, offset, size)
 
+    def read_directly(self, region: Region) -> NDArray[np.uint8] | None:
+        """Has the device copy into a new array of the host's. None where that is slower or impossible."""
+        size = region[2]
+        if not self._imports or size < _SMALLEST_BORROWED:
+            return None
+        pages = np.empty(size + mmap.PAGESIZE, np.uint8)
+        data = pages[-pages.ctypes.data % mmap.PAGESIZE :][:size]
+        if not (target := self._import(data)):
+            return None
+        self.run((Copy(region, (target.slot, 0, size)),))
+        self.queue.wait(target.slot.last_use)
+        return data
+
     def _fetch(self, size: int, copy_to: Callable[[Region], Command]) -> NDArray[np.uint8]:
         """Runs a copy into new host memory, and waits for it."""
         staged = self.host_pool.allocate(size)
         self.run((copy_to((staged.slot, 0, size)),))
         self.queue.wait(staged.slot.last_use)
         if not self.host_visible:
-            self._synchronize(vk.vkInvalidateMappedMemoryRanges, staged)
+            self.invalidate(staged)
         return _shown(staged, 0, size)
 
     def new_image(self, layout: TextureLayout) -> Image:
@@ -208,8 +224,16 @@ class Context:
             start: int = device_function(queue.device, "vkGetBufferDeviceAddress")(queue.device, info)
         return start + slot.offset
 
+    def flush(self, staged: Allocation) -> None:
+        """Shows the device what the host wrote."""
+        self._synchronize(vk.vkFlushMappedMemoryRanges, staged)
+
+    def invalidate(self, staged: Allocation) -> None:
+        """Shows the host what the device wrote."""
+        self._synchronize(vk.vkInvalidateMappedMemoryRanges, staged)
+
     def _synchronize(self, function: Callable[..., int], staged: Allocation) -> None:
-        """Flushes or invalidates. Coherent memory needs neither, but gets them so that tests cover this."""
+        """Coherent memory needs neither, but gets them so that tests cover this."""
         slot = staged.slot
         whole = struct("VkMappedMemoryRange", memory=slot.chunk.memory, offset=slot.offset, size=slot.size)
         with self.queue.lock:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable
 from numpy.lib.stride_tricks import as_strided
 
 from shaderir.device import Device, DeviceArray
+from shaderir.device.mirror import Mirror
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.plan.plan import Plan
 from shaderir.ops.plan.tensor import Tensor
-from shaderir.ops.run.binding import Memory, allocate, packed
+from shaderir.ops.run.binding import Memory, allocate
 
 
 class Replay:
@@ -20,28 +21,30 @@ class Replay:
         """`submit` dispatches the plan, given the memory of its inputs and results."""
         buffers = [tensor.buffer for tensor in (*plan.inputs, *plan.results)]
         memory = {buffer: allocate(device, plan.buffers[buffer].nbytes) for buffer in buffers}
+        self._inputs = [Mirror(_elements(memory[tensor.buffer], tensor)) for tensor in plan.inputs]
+        self._results = [Mirror(_elements(memory[tensor.buffer], tensor)) for tensor in plan.results]
+        self._input_views = [_host_view(*pair) for pair in zip(self._inputs, plan.inputs, strict=True)]
+        self._is_staged = not device.host_visible
         with device.batch(run=False) as self._batch:
+            for mirror in self._inputs:
+                mirror.record_upload()
             submit(memory)
-        self._tensors = plan.inputs
-        self._inputs = [_elements(memory[tensor.buffer], tensor) for tensor in plan.inputs]
-        self._results = [_elements(memory[tensor.buffer], tensor) for tensor in plan.results]
-        self._mapped = device.host_visible
-        if self._mapped:
-            self._input_views = list(map(_host_view, self._inputs, plan.inputs))
-            self._result_views = [result.numpy(copy=False) for result in self._results]
+            for mirror in self._results:
+                mirror.record_download()
 
     def __call__(self, arrays: Iterable[NumPyArray]) -> list[NumPyArray]:
         """Runs on the arrays and waits. No earlier run may be in flight."""
-        if not self._mapped:
-            for target, tensor, array in zip(self._inputs, self._tensors, arrays, strict=True):
-                target.write(packed(array, tensor).reshape(target.shape))
-            self._batch.run()
-            return [result.numpy() for result in self._results]
         for view, array in zip(self._input_views, arrays, strict=True):
             view[...] = array
+        if self._is_staged:
+            for mirror in self._inputs:
+                mirror.after_writing()
         self._batch.run()
         self._batch.wait()
-        return [view.copy() for view in self._result_views]
+        if self._is_staged:
+            for mirror in self._results:
+                mirror.before_reading()
+        return [mirror.values.copy() for mirror in self._results]
 
 
 def _elements(memory: DeviceArray, tensor: Tensor) -> DeviceArray:
@@ -50,8 +53,8 @@ def _elements(memory: DeviceArray, tensor: Tensor) -> DeviceArray:
     return flat.reshape(tensor.shape) if tensor.contiguous else flat
 
 
-def _host_view(array: DeviceArray, tensor: Tensor) -> NumPyArray:
-    view = array.numpy(copy=False)
+def _host_view(mirror: Mirror, tensor: Tensor) -> NumPyArray:
+    view = mirror.values
     if view.shape == tensor.shape:
         return view
     return as_strided(view, tensor.shape, [stride * view.itemsize for stride in tensor.strides])
