@@ -9,7 +9,7 @@ from shaderir.core.diagnostics import CompileError, Source, Span, note
 from shaderir.core.errors import ArgumentError
 from shaderir.core.headroom import LARGE_TEXT, Headroom
 from shaderir.core.options import CompileOptions, Step, compile_options
-from shaderir.core.target import DEFAULT_TARGET, Target, find_target
+from shaderir.core.target import DEFAULT_TARGET, STANDARD_UNIFORM_LAYOUT, Target, find_target
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
@@ -226,7 +226,8 @@ def _lower_and_emit(
         target,
         debug=options.debug,
         exact_floats=options.exact_floats,
-        special_float_widths=options.special_float_widths,
+        ieee_floats=options.ieee_floats,
+        offered=_offered(options, target),
     )
     return [replace(shader, **vars(interface)) for interface in interfaces]
 
@@ -241,10 +242,22 @@ def check_passes(options: CompileOptions) -> None:
             raise ArgumentError(problem)
 
 
+def _offered(options: CompileOptions, target: Target) -> tuple[str, ...]:
+    return target.assumed_features if options.device_features is None else options.device_features
+
+
 def _lowering(options: CompileOptions, target: Target) -> list[Step]:
     """The passes of `legalize`, as the options want them."""
-    settings = {"native_demote": target.can_demote, "integer_guards": options.integer_guards}
-    left_out = [] if options.zero_workgroup_memory else ["zero-workgroup-memory"]
-    return [
-        (found.name, own) for found, own in expand([("legalize", settings)]) if found.name not in left_out
-    ]
+    settings = {
+        "native_demote": target.can_demote,
+        "integer_guards": options.integer_guards,
+        "standard_layout": STANDARD_UNIFORM_LAYOUT in _offered(options, target),
+    }
+    steps: list[Step] = []
+    for found, own in expand([("legalize", settings)]):
+        if found.name != "zero-workgroup-memory" or options.zero_workgroup_memory:
+            steps.append((found.name, own))
+        if found.name == "conversions" and options.workarounds:
+            # Polyfills use instructions that a driver may get wrong, and workarounds use some that need one.
+            steps += [*options.workarounds, "builtin-polyfills", "conversions"]
+    return steps

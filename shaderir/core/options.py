@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.target import DEFAULT_TARGET, SPECIAL_FLOAT_FEATURES
+from shaderir.core.target import DEFAULT_TARGET
 
 Step: TypeAlias = str | tuple[str, Mapping[str, Any]]  # A pass's name, or its name and its options.
 
@@ -25,8 +25,10 @@ class CompileOptions(NamedTuple):
     zero_workgroup_memory: bool = True
     integer_guards: bool = True
     exact_floats: bool = False
-    # The widths in which exact floats also keep NaN, infinity and -0.0. A device leaves out those it cannot.
-    special_float_widths: tuple[int, ...] = tuple(SPECIAL_FLOAT_FEATURES)
+    ieee_floats: bool = False  # The part of `exact_floats` that still lets a driver fuse and regroup.
+    # A device fills in these two: its share of `OPTIONAL_FEATURES`, and the passes that its driver needs.
+    device_features: tuple[str, ...] | None = None
+    workarounds: tuple[str, ...] = ()
 
 
 def compile_options(

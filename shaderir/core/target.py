@@ -4,6 +4,14 @@ from typing import NamedTuple
 
 from shaderir.core.errors import ArgumentError
 
+STANDARD_UNIFORM_LAYOUT = "uniformBufferStandardLayout"  # Every device of Vulkan 1.2 has it.
+_FLOAT_CONTROLS = (
+    "shaderRoundingModeRTEFloat16",
+    *(f"shaderSignedZeroInfNanPreserveFloat{bits}" for bits in (16, 32, 64)),
+)
+# The device features that the compiler uses where it may, and can do without.
+OPTIONAL_FEATURES = (STANDARD_UNIFORM_LAYOUT, *_FLOAT_CONTROLS)
+
 
 class Target(NamedTuple):
     name: str  # As SPIRV-Tools spells it.
@@ -15,6 +23,11 @@ class Target(NamedTuple):
         """Whether every device of this version has OpDemoteToHelperInvocation."""
         return self.vulkan >= (1, 3)
 
+    @property
+    def assumed_features(self) -> tuple[str, ...]:
+        """Which of the optional features a shader may use when no device is known."""
+        return OPTIONAL_FEATURES if self.vulkan >= (1, 2) else _FLOAT_CONTROLS
+
 
 TARGETS = {
     target.name: target
@@ -25,9 +38,6 @@ TARGETS = {
     )
 }
 DEFAULT_TARGET = "vulkan1.1"
-
-# For each width of float, what a device has if it can be asked to keep NaN, infinity and -0.0.
-SPECIAL_FLOAT_FEATURES = {bits: f"shaderSignedZeroInfNanPreserveFloat{bits}" for bits in (16, 32, 64)}
 
 
 def find_target(name: str) -> Target:

@@ -20,7 +20,7 @@ from shaderir.core.cache import cache_dir
 from shaderir.core.errors import ArgumentError
 from shaderir.core.layout import round_up
 from shaderir.core.options import CompileOptions, Step, compile_options
-from shaderir.core.target import SPECIAL_FLOAT_FEATURES
+from shaderir.core.target import OPTIONAL_FEATURES
 from shaderir.device import foreign
 from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Batch, note_upload, open_batch
@@ -34,6 +34,7 @@ from shaderir.host.strides import c_strides, shape_of
 from shaderir.host.textures import SamplerState, sampler_state, texture_data
 from shaderir.host.values import copier
 from shaderir.vk_runtime.commands import Clear, Command
+from shaderir.vk_runtime.driver_faults import workarounds_for
 from shaderir.vk_runtime.info import DeviceInfo
 
 if TYPE_CHECKING:
@@ -130,9 +131,8 @@ class Device:
             kernel = Kernel(self, foreign.describe(source, options), None, subgroup_size)
             foreign.validate(kernel.shader, self.info, options.path)
             return kernel, True
-        if options.exact_floats:
-            offered = [bits for bits, name in SPECIAL_FLOAT_FEATURES.items() if name in self.info.features]
-            options = options._replace(special_float_widths=tuple(offered))
+        offered = tuple(name for name in OPTIONAL_FEATURES if name in self.info.features)
+        options = options._replace(device_features=offered, workarounds=workarounds_for(self.info))
         recipe = Recipe(source.clone() if hasattr(source, "clone") else source, options)
         if stored := recipe.find(self._disk):
             return Kernel(self, stored, recipe, subgroup_size), True

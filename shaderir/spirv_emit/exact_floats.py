@@ -7,8 +7,7 @@ That turns the error term of a compensated sum into zero.
 from collections.abc import Collection
 
 from shaderir import ir
-from shaderir.core.target import SPECIAL_FLOAT_FEATURES
-from shaderir.core.types import FLOATS, Attribute, scalar_of
+from shaderir.core.types import F16, F32, F64, FLOATS, Attribute, Pointer, Scalar, Space, Vector, scalar_of
 from shaderir.ir.intrinsics import INTRINSICS
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.words import enumerant
@@ -39,13 +38,40 @@ def _is_float_arithmetic(inst: ir.Instruction) -> bool:
     return False
 
 
-def preserve_special_floats(code: Code, entries: list[ir.Function], widths: Collection[int]) -> None:
-    """Asks for NaN, infinity and -0.0 to be kept, in those of these widths that the module uses."""
-    preserved = [scalar for scalar in FLOATS if scalar in code.declarations.types and scalar.bits in widths]
-    mode = enumerant("ExecutionMode", "SignedZeroInfNanPreserve")
-    for scalar in preserved:
-        code.writer.capabilities.add("SignedZeroInfNanPreserve")
-        code.writer.features.add(SPECIAL_FLOAT_FEATURES[scalar.bits])
+def request_ieee_floats(
+    code: Code, entries: list[ir.Function], instructions: list[ir.Instruction], offered: Collection[str]
+) -> None:
+    """Asks, where the device offers it, to keep NaN, infinity and -0.0 and to round f16 to nearest."""
+    widths = [scalar.bits for scalar in FLOATS if scalar in code.declarations.types]
+    wanted = [("SignedZeroInfNanPreserve", bits) for bits in widths]
+    if 16 in widths and "shaderRoundingModeRTEFloat16" not in offered:
+        _round_stored_halves(code, instructions)
+    elif 16 in widths and not any(
+        mode.name == "RoundingModeRTZ" for entry in entries for mode in entry.modes
+    ):
+        wanted.append(("RoundingModeRTE", 16))
+    for control, bits in wanted:
+        if (feature := f"shader{control}Float{bits}") not in offered:
+            continue
+        code.writer.capabilities.add(control)
+        code.writer.features.add(feature)
         for entry in entries:
-            if Attribute("SignedZeroInfNanPreserve", (scalar.bits,)) not in entry.modes:
-                code.writer.preamble.add("ExecutionMode", code.ids[entry], mode, scalar.bits)
+            if Attribute(control, (bits,)) not in entry.modes:
+                code.writer.preamble.add(
+                    "ExecutionMode", code.ids[entry], enumerant("ExecutionMode", control), bits
+                )
+
+
+def _round_stored_halves(code: Code, instructions: list[ir.Instruction]) -> None:
+    """Without that feature, a conversion that is only stored to a buffer can still name its rounding."""
+    for inst in instructions:
+        if not (isinstance(inst, ir.Convert) and scalar_of(inst.type) is F16 and inst in code.ids):
+            continue
+        narrows = isinstance(inst.type, Scalar | Vector) and scalar_of(inst.operand.type) in (F32, F64)
+        if narrows and inst.uses and all(map(_stores_to_a_buffer, inst.users)):
+            code.writer.decorate(code.ids[inst], "FPRoundingMode", enumerant("FPRoundingMode", "RTE"))
+
+
+def _stores_to_a_buffer(inst: ir.Instruction) -> bool:
+    pointer = inst.pointer.type if isinstance(inst, ir.Store) else None
+    return isinstance(pointer, Pointer) and pointer.space is Space.STORAGE

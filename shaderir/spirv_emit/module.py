@@ -5,7 +5,7 @@ from collections.abc import Collection
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import size_of
-from shaderir.core.target import Target
+from shaderir.core.target import STANDARD_UNIFORM_LAYOUT, Target
 from shaderir.core.types import (
     AccessMode,
     Array,
@@ -25,12 +25,12 @@ from shaderir.ir.usage import callees_first, root_values_used
 from shaderir.spirv_emit import entry_points
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES
-from shaderir.spirv_emit.exact_floats import forbid_contraction, preserve_special_floats
+from shaderir.spirv_emit.exact_floats import forbid_contraction, request_ieee_floats
 from shaderir.spirv_emit.functions import emit_function
 from shaderir.spirv_emit.images import decorate_texture
 from shaderir.spirv_emit.widths import require_widths
 from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant
-from shaderir.spirv_format.block_layout import needs_scalar_layout
+from shaderir.spirv_format.block_layout import has_extended_layout, needs_scalar_layout
 
 
 @walks_module
@@ -41,7 +41,8 @@ def emit_shader(
     *,
     debug: bool = False,
     exact_floats: bool = False,
-    special_float_widths: Collection[int] = (),
+    ieee_floats: bool = False,
+    offered: Collection[str] = (),
 ) -> Shader:
     """Encodes a module that has been through the `legalize` pipeline, with all of its entry points."""
     writer = Writer(target, debug)
@@ -53,8 +54,8 @@ def emit_shader(
         _emit(code, module, instructions)
         if exact_floats or any(Attribute("NoContraction") in entry.modes for entry in module.entry_points):
             forbid_contraction(code, instructions)
-        if exact_floats:
-            preserve_special_floats(code, module.entry_points, special_float_widths)
+        if exact_floats or ieee_floats:
+            request_ieee_floats(code, module.entry_points, instructions, offered)
     except ir.IRError as error:
         raise CompileError.at(error.span or module.span, error.message) from None
     return Shader(
@@ -138,6 +139,8 @@ def _variable(code: Code, var: ir.Var, coherent: bool) -> None:
         writer.decorate(id_, "Aliased")
     if space.host_shared and needs_scalar_layout(stored):
         writer.features.add("scalarBlockLayout")
+    elif space is Space.UNIFORM and not has_extended_layout(stored):
+        writer.features.add(STANDARD_UNIFORM_LAYOUT)
     if isinstance(stored, Texture):
         decorate_texture(code, id_, stored, coherent)
     if space.is_stage_io:

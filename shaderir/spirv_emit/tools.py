@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Collection, Sequence
 
 from shaderir.core.errors import ToolError
-from shaderir.core.target import DEFAULT_TARGET, find_target
+from shaderir.core.target import DEFAULT_TARGET, STANDARD_UNIFORM_LAYOUT, find_target
 
 _INSTALL_CROSS = (
     "install SPIRV-Cross: `apt install spirv-cross`, `brew install spirv-cross`, or the Vulkan SDK"
@@ -31,7 +31,11 @@ def validate(spirv: bytes, target: str = DEFAULT_TARGET, flags: Sequence[str] = 
 
 def layout_flags(features: Collection[str]) -> list[str]:
     """What the tools must be told before they accept a module that needs these features."""
-    return ["--scalar-block-layout"] if "scalarBlockLayout" in features else []
+    flags = {
+        "scalarBlockLayout": "--scalar-block-layout",
+        STANDARD_UNIFORM_LAYOUT: "--uniform-buffer-standard-layout",
+    }
+    return [flag for feature, flag in flags.items() if feature in features]
 
 
 def assemble(text: str) -> bytes:

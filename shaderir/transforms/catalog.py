@@ -53,4 +53,8 @@ BUILT_IN = {
     "matrix-arithmetic": "legalize.matrix_arithmetic",
     "explicit-layout": "legalize.explicit_layout",
     "dynamic-indexing": "legalize.dynamic_indexing",
+    "scalar-min-max": "workarounds.scalar_min_max",
+    "sign-by-bits": "workarounds.sign_by_bits",
+    "pack-by-arithmetic": "workarounds.pack_by_arithmetic",
+    "stride-in-components": "workarounds.stride_in_components",
 }

@@ -22,6 +22,7 @@ from shaderir.vk_runtime.api import (
     text_of,
     vk,
 )
+from shaderir.vk_runtime.driver_faults import BROKEN_SUBGROUP_MATRICES, LOOP_LIMIT, SHORT_LOOPS, Fault
 from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
 
 NEWEST_API = (1, 3)
@@ -85,8 +86,6 @@ _COMPONENTS = {
     vk.VK_COMPONENT_TYPE_SINT32_KHR: "i32",
     vk.VK_COMPONENT_TYPE_UINT32_KHR: "u32",
 }
-# lavapipe 22.3 ends loops at this count and 26.2 does not. To be safe, we assume that those between do.
-_LOOP_LIMIT, _LOOPS_RUN_WHOLE_SINCE = 65535, (26, 2)
 
 
 class MemoryType(NamedTuple):
@@ -233,6 +232,8 @@ def _features(physical: Handle, additions: list[Addition], properties: dict[str,
     # Enabling the memory model without its device scope would outlaw atomics on storage buffers.
     if not found.get("vulkanMemoryModelDeviceScope"):
         found = {name: present for name, present in found.items() if not name.startswith("vulkanMemoryModel")}
+    if _has_fault(properties, BROKEN_SUBGROUP_MATRICES):
+        found = {name: present for name, present in found.items() if "cooperativematrix" not in name.lower()}
     if properties["supportedStages"] & vk.VK_SHADER_STAGE_COMPUTE_BIT:
         for bit, name in enumerate(SUBGROUP_OPERATIONS):
             found[f"subgroup{name}"] = properties["supportedOperations"] >> bit & 1
@@ -284,10 +285,9 @@ def _key(properties: dict[str, Any]) -> str:
     return "-".join([*words[:6], digest[:12]])
 
 
+def _has_fault(properties: dict[str, Any], fault: Fault) -> bool:
+    return fault.is_in(properties.get("driverID", 0), properties.get("driverInfo", ""))
+
+
 def _loop_limit(properties: dict[str, Any]) -> int | None:
-    if properties.get("driverID") != vk.VK_DRIVER_ID_MESA_LLVMPIPE:
-        return None
-    # Old lavapipes give 0.0.1 as their driverVersion, so the text is read instead.
-    release = re.search(r"Mesa (\d+)\.(\d+)", properties["driverInfo"])
-    whole = release and (int(release[1]), int(release[2])) >= _LOOPS_RUN_WHOLE_SINCE
-    return None if whole else _LOOP_LIMIT
+    return LOOP_LIMIT if _has_fault(properties, SHORT_LOOPS) else None

@@ -123,6 +123,7 @@ def kernel_for(dispatch: Dispatch, device: Device) -> Kernel:
             passes=source.passes,
             bounds_checks=source.bounds_checks,
             subgroup_size=dispatch.subgroup_size,
+            ieee_floats=True,
         )
         found = kernels.put(key, kernel.named(dispatch.label))
     return found

@@ -1,43 +1,48 @@
 """Vulkan's uniform buffers round strides and struct alignments up to 16 bytes; WGSL's need not.
 
-The common case is a matrix with two rows, whose columns are 8 bytes apart.
+The common case is a matrix with two rows, whose columns are 8 bytes apart. With `standard_layout`, for a
+device that has uniformBufferStandardLayout, WGSL's layouts are left as they are.
 """
 
-from functools import cache, lru_cache
+from functools import cache
 
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.layout import round_up, size_of, stride_of, struct_layout
-from shaderir.core.types import U32, Array, Matrix, Scalar, Space, Struct, Type, Vector, element_type
+from shaderir.core.types import (
+    U32,
+    Array,
+    Scalar,
+    Space,
+    Struct,
+    Type,
+    Vector,
+    element_type,
+    parts_of,
+)
 from shaderir.ir import Op
+from shaderir.spirv_format.block_layout import has_extended_layout, needs_scalar_layout
 from shaderir.transforms.budget import LoweringLimit
 from shaderir.transforms.editing.lowering import add_helper, assemble, type_label, unsigned
 from shaderir.transforms.registry import transform
 
 
 @transform("uniform-layout")
-def uniform_layout(module: ir.Module) -> None:
+def uniform_layout(module: ir.Module, standard_layout: bool = False) -> None:
     """Reads a uniform that breaks Vulkan's layout rules as an array of vec4<u32>, by byte offsets."""
     uniforms = [inst for inst in module.root if isinstance(inst, ir.Var) and inst.type.space is Space.UNIFORM]
-    if unsuited := [var for var in uniforms if not _suits_vulkan(var.type.store)]:
+    if unsuited := [var for var in uniforms if not _suits_vulkan(var.type.store, standard_layout)]:
         limit = LoweringLimit(module, "loads of whole uniforms")  # Each uniform needs helpers of its own.
         for var in unsuited:
             _read_as_words(module, var, limit)
 
 
-@lru_cache(maxsize=4096)
-def _suits_vulkan(type_: Type) -> bool:
-    if isinstance(type_, Array | Matrix):
-        return stride_of(type_) % 16 == 0 and _suits_vulkan(element_type(type_))
-    if not isinstance(type_, Struct):
+def _suits_vulkan(type_: Type, standard_layout: bool) -> bool:
+    if has_extended_layout(type_):
         return True
-    free = 0  # Vulkan lets nothing into the padding that rounds a composite up to 16 bytes.
-    for member, offset in zip(type_.members, struct_layout(type_).offsets, strict=True):
-        align = 16 if isinstance(member.type, Array | Matrix | Struct) else 1
-        if offset % align or offset < free or not _suits_vulkan(member.type):
-            return False
-        free = round_up(offset + size_of(member.type), align)
-    return True
+    # Reading words also spares a device the storage features of narrow scalars.
+    is_narrow = any(isinstance(part, Scalar) and part.bits < 32 for part in parts_of(type_))
+    return standard_layout and not is_narrow and not needs_scalar_layout(type_)
 
 
 def _read_as_words(module: ir.Module, var: ir.Var, limit: LoweringLimit) -> None:

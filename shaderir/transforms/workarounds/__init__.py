@@ -1,0 +1,1 @@
+"""Passes that avoid the faults of particular drivers. `vk_runtime.driver_faults` says which needs which."""
