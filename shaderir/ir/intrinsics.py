@@ -26,6 +26,8 @@ INTRINSICS: dict[str, Op | str] = {
     "BitFieldInsert": "insertBits",
     "BitFieldSExtract": "extractBits",
     "BitFieldUExtract": "extractBits",
+    "SDot": "dot4I8Packed",
+    "UDot": "dot4U8Packed",
 }
 
 # The builtins that Vulkan has only for 32-bit integers, and those that GLSL.std.450 lacks for f64.

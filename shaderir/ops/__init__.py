@@ -77,6 +77,8 @@ from shaderir.ops.library.logic import (
 )
 from shaderir.ops.library.matmul.operators import addmm, linear, matmul
 from shaderir.ops.library.norms import group_norm, instance_norm, layer_norm, rms_norm
+from shaderir.ops.library.quantized.conversions import dequantize, quantize, quantize_dynamic
+from shaderir.ops.library.quantized.products import linear_nbits, matmul_integer
 from shaderir.ops.library.reductions import argmax, argmin, max, mean, min, prod, sum, vector_norm
 from shaderir.ops.library.resize import interpolate
 from shaderir.ops.library.scan import cumsum
@@ -110,6 +112,7 @@ __all__ = [
     "conv_transpose3d",
     "cos",
     "cumsum",
+    "dequantize",
     "divide",
     "eltwise",
     "elu",
@@ -139,6 +142,7 @@ __all__ = [
     "less",
     "less_equal",
     "linear",
+    "linear_nbits",
     "log",
     "log_softmax",
     "logical_and",
@@ -146,6 +150,7 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "matmul",
+    "matmul_integer",
     "max",
     "max_pool1d",
     "max_pool2d",
@@ -161,6 +166,8 @@ __all__ = [
     "power",
     "prelu",
     "prod",
+    "quantize",
+    "quantize_dynamic",
     "reciprocal",
     "relu",
     "remainder",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shaderir.ops.expression import Apply, Expression, Load, nodes_of
+from shaderir.ops.expression import Expression, Load, nodes_of, substituted
 from shaderir.ops.plan.tensor import Tensor
 
 
@@ -21,10 +21,5 @@ def split_axis(tensor: Tensor, axis: int, parts: int) -> Tensor:
 
 def with_views(expression: Expression, view: Callable[[Tensor], Tensor]) -> Expression:
     """The expression for a result that is seen through `view`: it loads each tensor through it too."""
-    rebuilt: dict[Expression, Expression] = {}
-    for node in nodes_of(expression):
-        if isinstance(node, Apply):
-            rebuilt[node] = node.with_arguments([rebuilt[x] for x in node.arguments])
-        else:
-            rebuilt[node] = Load(view(node.tensor)) if isinstance(node, Load) else node
-    return rebuilt[expression]
+    loads = [node for node in nodes_of(expression) if isinstance(node, Load)]
+    return substituted(expression, {load: Load(view(load.tensor)) for load in loads})

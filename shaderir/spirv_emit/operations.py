@@ -21,6 +21,7 @@ from shaderir.spirv_emit.builtin_calls import emit_builtin
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.words import NotLowered, check_limit, enumerant
 
+_FOUR_BYTES_PACKED = 0  # PackedVectorFormat4x8Bit.
 _COLUMNS = {ScalarKind.FLOAT: 0, ScalarKind.SIGNED: 1, ScalarKind.UNSIGNED: 2, ScalarKind.BOOL: 3}
 # One opcode for each of those kinds. None is where WGSL has no such operator, or safe-integers takes over.
 _OPERATORS: dict[Op, tuple[str | None, ...]] = {
@@ -129,6 +130,15 @@ def _call(code: Code, inst: ir.Call) -> int:
     return code.op("FunctionCall", inst.type, code.ids[inst.callee], *code.all(inst.operands))
 
 
+def _intrinsic(code: Code, inst: ir.Intrinsic) -> int:
+    operands = [*code.all(inst.operands)]
+    if inst.opcode in ("SDot", "UDot"):
+        code.writer.require("DotProduct")
+        code.writer.require("DotProductInput4x8BitPacked")
+        operands.append(_FOUR_BYTES_PACKED)
+    return code.op(inst.opcode, inst.type, *operands)
+
+
 def _copy(code: Code, inst: ir.Instruction) -> None:
     raise NotLowered("let or mention", "remove-copies")
 
@@ -147,7 +157,7 @@ OPERATIONS: dict[type[ir.Instruction], Callable[[Code, Any], int | None]] = {
     ir.Store: _store,
     ir.Call: _call,
     ir.Builtin: emit_builtin,
-    ir.Intrinsic: lambda code, inst: code.op(inst.opcode, inst.type, *code.all(inst.operands)),
+    ir.Intrinsic: _intrinsic,
     ir.Let: _copy,
     ir.Mention: _copy,
 }

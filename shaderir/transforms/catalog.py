@@ -24,6 +24,7 @@ BUILT_IN = {
     "dead-code": "optimize.dead_code",
     "fuse-multiply-add": "optimize.fuse_multiply_add",
     "reorder-matrix-chains": "optimize.reorder_matrix_chains",
+    "integer-dot-products": "optimize.integer_dot_products",
     "legalize": "legalize",
     "lower-print": "legalize.lower_print",
     "remove-copies": "legalize.remove_copies",

@@ -55,6 +55,11 @@ def output_types(
     A node that breaks the rules is not refused here, because the graph's operators give better messages.
     """
     onnx, schema = import_onnx(), schema_of(node.operator, node.opset)
+    if node.operator == "com.microsoft.MatMulNBits" and any(node.inputs[:1]):  # onnx has no rule for it.
+        shape, dtype = types[node.inputs[0]]
+        return dict.fromkeys(
+            node.outputs, ValueType(shape and (*shape[:-1], node.attributes.get("N", "N")), dtype)
+        )
     if schema is None:
         return {}
     inputs = {name: types[name] for name in node.inputs if name}

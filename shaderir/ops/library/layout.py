@@ -24,12 +24,14 @@ from shaderir.ops.arguments import (
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
 from shaderir.ops.dtypes import I64, NUMBERS, STORABLE, U32
 from shaderir.ops.kernels.copy import plan_copy, reshaped
+from shaderir.ops.library.matmul.factors import permuted
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 from shaderir.ops.run.eager import call
 
 MAX_PARTS = 2**16
 _ANY = (Input("x", STORABLE),)
+_ANY_OR_QUANTIZED = (Input("x", STORABLE, fused=True),)
 
 
 def contiguous(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
@@ -63,20 +65,25 @@ def _permutation(shape: Shape, axes: Shape | None) -> list[int]:
 TRANSPOSE = register(
     Operator(
         "transpose",
-        _ANY,
+        _ANY_OR_QUANTIZED,
         infer=lambda x, axes: Spec(tuple(x.shape[axis] for axis in _permutation(x.shape, axes)), x.dtype),
-        plan=lambda p, result, x, axes: x.permuted(_permutation(x.shape, axes)),
+        plan=lambda p, result, x, axes: permuted(p, x, _permutation(x.shape, axes)),
         reference=lambda x, axes: x.transpose(axes),
         attributes={"axes": Attribute(or_none(integers), None)},
     )
 )
 
+
+def _last_two_swapped(items: Sequence[int]) -> Shape:
+    return (*items[:-2], *items[-2:][::-1])
+
+
 MATRIX_TRANSPOSE = register(
     Operator(
         "matrix_transpose",
-        _ANY,
-        infer=lambda x: Spec(x.shape[:-2] + x.shape[-2:][::-1], x.dtype),
-        plan=lambda p, result, x: x.swapped() if x.ndim > 1 else x,
+        _ANY_OR_QUANTIZED,
+        infer=lambda x: Spec(_last_two_swapped(x.shape), x.dtype),
+        plan=lambda p, result, x: permuted(p, x, _last_two_swapped(range(len(x.shape)))),
         reference=lambda x: x.mT if x.ndim > 1 else x,
     )
 )

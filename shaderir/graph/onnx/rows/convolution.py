@@ -57,6 +57,12 @@ def _average_pool(node: OnnxNode) -> Port:
     return _pool(node, "avg_pool", count_include_pad=False, count_overhang=dilated)
 
 
+def _global_pool(operator: str) -> Row:
+    return Row(
+        lambda node: node.add(operator, *node.inputs, axis=tuple(range(2, node.rank())), keepdims=True)
+    )
+
+
 def _batch_normalization(node: OnnxNode) -> list[Port]:
     if node.attributes.get("training_mode"):
         raise ArgumentError("it is in training mode; export the model after calling model.eval()")
@@ -69,5 +75,7 @@ ROWS: dict[str, Row] = {
     "ConvTranspose": Row(lambda node: _sliding(node, "conv_transpose")),
     "MaxPool": Row(_max_pool),
     "AveragePool": Row(_average_pool),
+    "GlobalAveragePool": _global_pool("mean"),
+    "GlobalMaxPool": _global_pool("max"),
     "BatchNormalization": Row(_batch_normalization),
 }

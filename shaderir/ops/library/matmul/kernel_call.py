@@ -7,8 +7,9 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from shaderir.device import DeviceInfo
 from shaderir.host.strides import Shape
-from shaderir.ops.dtypes import WgslType, in_memory
+from shaderir.ops.dtypes import I8, I32, WgslType, in_memory
 from shaderir.ops.expression import wgsl_function
 from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k
 from shaderir.ops.library.matmul.variants import Variant, matrix_unit, subgroup_size, threads
@@ -43,6 +44,8 @@ def grid(variant: Variant, product: Product) -> Shape:
 
 def dispatch_product(p: PlanBuilder, variant: Variant, product: Product) -> None:
     """`product` fits the device's bindings."""
+    if variant.kernel != "subgroup":
+        product = _with_dots(p.info, product)
     a, b = product.a, product.b
     rows, columns, depth = variant.tile
     a_along_k, b_along_k = lies_along_k(a, M), lies_along_k(b, N)
@@ -87,6 +90,25 @@ def dispatch_sum(p: PlanBuilder, product: Product) -> None:
     """Sums `product.a` along k, in which it is contiguous. `b` is not read."""
     workgroups = (ceil_div(product.out.size, _SUM_THREADS),)
     _dispatch(p, "sum", workgroups, product, {"a": product.a}, product.out, {"THREADS": _SUM_THREADS})
+
+
+def in_words(info: DeviceInfo, depth: int) -> bool:
+    """Whether int8 factors that lie along k are multiplied four steps at a time, as 32-bit words."""
+    return not info.is_cpu and depth % _WIDE == 0
+
+
+def _with_dots(info: DeviceInfo, product: Product) -> Product:
+    """The product of words that a product of int8 becomes, where it can."""
+    factors = product.a, product.b
+    are_bytes = product.sums == I32 and all(x.dtype == I8 and _in_quads(x, K) for x in factors)
+    if not (are_bytes and in_words(info, product.sizes[2])):
+        return product
+
+    def words(x: Tensor) -> Tensor:
+        view = x.viewed((*x.shape[:K], x.shape[K] // _WIDE), (*(n // _WIDE for n in x.strides[:K]), 1))
+        return view._replace(offset=x.offset // _WIDE, dtype=I32)
+
+    return product._replace(a=words(product.a), b=words(product.b), dots=True)
 
 
 def _in_quads(tensor: Tensor, axis: int) -> bool:
@@ -141,6 +163,8 @@ def _dispatch(
         }
     if product.epilogue:
         prelude["enables"] = (*prelude.get("enables", ()), *product.epilogue.enables)
+    if product.dots and "shaderIntegerDotProduct" in p.info.features:
+        prelude["passes"] = (*prelude.get("passes", ["optimize"]), "integer-dot-products")
     loaded, loader = _loader_code(p, product, wide)
     kernel = kernel_source(
         _FILES[name],
@@ -215,6 +239,8 @@ def _generated(product: Product) -> str:
     ]
     loaded = [f"{name}[locate(params.{name}, matrix, row, column)]" for name in operands]
     mad = "fma(x, y, z)" if product.sums.kind == "f" else "x * y + z"
+    if product.dots:
+        mad = f"vec4({', '.join(f'dot4I8Packed(u32(x.{i}), u32(y.{i}))' for i in 'xyzw')}) + z"
     result = epilogue.call(loaded, own="sum") if epilogue else "sum"
     a_word = "load(index)" if product.a.loader else "vec4<AElement>(a[index / A_WIDTH])"
     b_word = "load(index)" if product.b.loader else "vec4<BElement>(b[index / B_WIDTH])"

@@ -12,11 +12,12 @@ from shaderir.host.strides import Shape
 from shaderir.ops.arguments import Array, Number, Operand, number, number_for
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
 from shaderir.ops.dtypes import DType, computed_as
-from shaderir.ops.expression import CONVERT, Apply, Expression, KernelResult, Load
+from shaderir.ops.expression import Expression, KernelResult
 from shaderir.ops.library.matmul.cutting import plan_product
+from shaderir.ops.library.matmul.factors import factors
 from shaderir.ops.library.matmul.product import product_of, product_shape
 from shaderir.ops.library.matmul.selection import choose
-from shaderir.ops.pending import Pending, Value, expression_of, stored
+from shaderir.ops.pending import Value, expression_of
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor
 from shaderir.ops.run.eager import call
@@ -28,21 +29,11 @@ class MatrixProduct(KernelResult):
     def __init__(self, a: Tensor, b: Tensor, dtype: DType) -> None:
         self.a, self.b = a, b
         self.dtype = computed_as(dtype)
+        self.bindings = 5 if a.loader or b.loader else 3  # A quantized weight has scales and zero points.
 
     def write(self, p: PlanBuilder, epilogue: Expression, out: Tensor) -> None:
         variant, product = choose(p, product_of(self.a, self.b, out, self.dtype, epilogue))
         plan_product(p, product, variant)
-
-
-def _factor(p: PlanBuilder, value: Value) -> Tensor:
-    """The tensor to multiply. If the value only converts one, such as small weights, the kernel does that."""
-    if isinstance(value, Pending):
-        expression = value.expression
-        if isinstance(expression, Apply) and expression.function is CONVERT:
-            (expression,) = expression.arguments
-        if isinstance(expression, Load) and expression.tensor.shape == value.shape:
-            return expression.tensor
-    return stored(p, value)
 
 
 def _with_bias(result: Shape, bias: Spec | None) -> Shape:
@@ -65,7 +56,7 @@ def matmul(a: Operand, b: Operand, *, out: Array | None = None, device: Device |
 
 
 def _plan_matmul(p: PlanBuilder, result: Spec, a: Value, b: Value) -> Expression:
-    return MatrixProduct(_factor(p, a), _factor(p, b), result.dtype)
+    return MatrixProduct(*factors(p, a, b), result.dtype)
 
 
 _A, _B = Input("a", fused=True), Input("b", fused=True)
@@ -147,7 +138,8 @@ def _infer_linear(x: Spec, weight: Spec, bias: Spec | None) -> Spec:
 
 
 def _plan_linear(p: PlanBuilder, result: Spec, x: Value, weight: Value, bias: Value | None) -> Expression:
-    product = MatrixProduct(_factor(p, x), _factor(p, weight).swapped(), result.dtype)
+    a, b = factors(p, x, weight)
+    product = MatrixProduct(a, b.swapped(), result.dtype)
     return product if bias is None else product + expression_of(p, bias, result.shape)
 
 

@@ -28,6 +28,7 @@ class Product(NamedTuple):
     sums: DType  # The dtype in which the terms are added.
     epilogue: Formula | None = None  # What becomes of each sum before it is stored.
     operands: tuple[Tensor, ...] = ()  # The views from which the epilogue reads its tensors.
+    dots: bool = False  # Each element of `a` and `b` is four int8, and a term is their dot product.
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
@@ -52,7 +53,7 @@ class Product(NamedTuple):
         return self.a.shape[M:]
 
     def with_tensors(self, a: Tensor, b: Tensor, out: Tensor, *operands: Tensor) -> Product:
-        return Product(a, b, out, self.sums, self.epilogue, operands)
+        return Product(a, b, out, self.sums, self.epilogue, operands, self.dots)
 
     def map(self, view: Callable[[Tensor], Tensor]) -> Product:
         return self.with_tensors(*map(view, self.tensors))

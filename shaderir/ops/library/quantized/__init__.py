@@ -1,0 +1,1 @@
+"""Tensors of small integers that stand for floats, and their products."""
