@@ -3,6 +3,7 @@
 python benchmarks/overheads.py [dispatch] [compile] [process] [cold]
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -38,7 +39,6 @@ FIRST_MATMUL = """
 import json, statistics, time
 import numpy as np
 from shaderir import ops
-from shaderir.core.options import CompileOptions
 from shaderir.device import default_device
 
 a, b = np.random.default_rng(0).standard_normal((2, 1024, 1024), np.float32)
@@ -66,8 +66,17 @@ def dispatch():
         kernel.dispatch(1, x=x, y=y)
         device.wait()
 
-    times = interleaved({"ours": ours, "bare": bare_submission(device.info.index)}, 2)
-    report("Dispatch and wait", times["ours"], "vkQueueSubmit and wait", times["bare"], 2)
+    scaled = device.kernel("var<immediate> factor: f32;" + SMALL_SHADER.replace("2 *", "factor *"))
+    factors = itertools.count()
+
+    def new_immediate():
+        scaled.dispatch(1, factor=next(factors), x=x, y=y)
+        device.wait()
+
+    times = interleaved({"ours": ours, "new": new_immediate, "bare": bare_submission(device.info.index)}, 3)
+    baseline = "vkQueueSubmit and wait", times["bare"]
+    report("Dispatch and wait", times["ours"], *baseline, 2)
+    report("The same with a new immediate value", times["new"], *baseline, 1.6)
 
 
 def compile():

@@ -91,7 +91,7 @@ class Context:
         queue = self.queue
         with queue.lock:
             queue.check_usable()
-            recording = self.recorder.find(commands)
+            recording = self.recorder.find_for_next_submission(commands)
             serial = queue.submitted + 1
             for slot in recording.slots:
                 slot.last_use = serial

@@ -24,6 +24,7 @@ from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.regions import Region
 
 _KEPT_RECORDINGS = 128
+_KEPT_IMMEDIATES = 32  # For one dispatch. Past this many values, they are taken to be new each time.
 _LONGEST_KEPT = 16  # In commands. Longer work is replayed by keeping its batch.
 
 _WORK = (
@@ -77,12 +78,24 @@ class Recording:
         self._recorder.queue.retire(partial(self._recorder.recycle, self.handle, self.bound, self.queries))
 
 
+class _Changing:
+    """A dispatch that comes again and again with other immediates. One command buffer is rewritten for it."""
+
+    __slots__ = ("command", "last_use", "misses", "recording")
+
+    def __init__(self) -> None:
+        self.misses = self.last_use = 0
+        self.recording: Recording | None = None
+        self.command: RunPipeline | None = None  # What the recording now holds.
+
+
 class Recorder:
     """Callers hold the queue's lock."""
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
         self._kept: BoundedCache[tuple[Command, ...], Recording] = BoundedCache(_KEPT_RECORDINGS)
+        self._changing: BoundedCache[object, _Changing] = BoundedCache(_KEPT_RECORDINGS)
         self._spare: list[Handle] = []
 
     @cached_property
@@ -95,10 +108,44 @@ class Recorder:
             return self.record(commands)
         return self._kept.get(commands) or self._kept.put(commands, self.record(commands))
 
+    def find_for_next_submission(self, commands: tuple[Command, ...]) -> Recording:
+        """As `find`, but the recording may be rewritten once that submission is done."""
+        if len(commands) > _LONGEST_KEPT:
+            return self.record(commands)
+        if recording := self._kept.get(commands):
+            return recording
+        command = commands[0] if len(commands) == 1 else None
+        if type(command) is RunPipeline and command.immediates and not command.indirect:
+            changing = self._changing.get_or_make(
+                (command.pipeline, command.buffers, command.images), _Changing
+            )
+            changing.misses += 1
+            if changing.misses > _KEPT_IMMEDIATES:
+                return self._rewritten(changing, command)
+        return self._kept.put(commands, self.record(commands))
+
+    def _rewritten(self, changing: _Changing, command: RunPipeline) -> Recording:
+        """Rewriting keeps the descriptor sets, and so takes half the time of a new recording."""
+        recording = changing.recording
+        if recording is None or command != changing.command:
+            changing.recording = None  # So that one which an interrupt leaves half written is not used again.
+            if recording is None or not self.queue.is_done(changing.last_use):
+                recording = self.record((command,))
+            else:
+                self._write(recording, (command,))
+            changing.command, changing.recording = command, recording
+        changing.last_use = self.queue.submitted + 1
+        return recording
+
     def record(self, commands: tuple[Command, ...], timed: bool = False) -> Recording:
         """`timed` runs the dispatches one at a time, with a timestamp before and after each."""
         buffer = self._spare.pop() if self._spare else self._new_buffer()
         recording = Recording(self, buffer, commands)
+        self._write(recording, commands, timed)
+        return recording
+
+    def _write(self, recording: Recording, commands: tuple[Command, ...], timed: bool = False) -> None:
+        buffer = recording.handle
         try:
             check(vk.vkBeginCommandBuffer(buffer, _BEGIN), "record commands")
             if timed and (count := 2 * sum(isinstance(command, RunPipeline) for command in commands)):
@@ -110,7 +157,6 @@ class Recorder:
         except BaseException:  # A buffer that is left open, by Ctrl-C too, could not be used again.
             vk.vkResetCommandBuffer(buffer, 0)
             raise
-        return recording
 
     def _add(self, recording: Recording, commands: tuple[Command, ...]) -> None:
         buffer, queries, stamps = recording.handle, recording.queries, itertools.count()

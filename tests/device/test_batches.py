@@ -241,3 +241,23 @@ def test_a_batch_can_be_opened_without_a_with_statement(device):
         stack.enter_context(batch)
         assert device.recording
     assert not device.recording
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_each_of_many_immediates_reaches_its_own_dispatch(device, waits):
+    kernel = device.kernel("""var<immediate> n: u32;
+        @group(0) @binding(0) var<storage, read_write> total: u32;
+        @compute @workgroup_size(1) fn main() { total = total * 3 + n; }""")
+    total, expected = device.zeros(1, np.uint32), 0
+    for n in [*range(60), 59, 59, 0, *range(60, 80)]:
+        kernel.dispatch(1, n=n, total=total)
+        expected = (expected * 3 + n) % 2**32
+        if waits:
+            device.wait()
+    with device.batch(run=False) as batch:
+        kernel.dispatch(1, n=79, total=total)
+    assert total.numpy()[0] == expected
+    kernel.dispatch(1, n=100, total=total)
+    total.write(0)
+    batch.run()
+    assert total.numpy()[0] == 79
