@@ -29,6 +29,7 @@ class Given(NamedTuple):
 
     shape: tuple
     below: int = 0
+    dtype: type = np.int64  # Of those integers.
 
 
 class Weight(Given):
@@ -43,9 +44,23 @@ def w(*shape):
     return Weight(shape)
 
 
-def node(operator, *inputs, **attributes):
-    """An input is a `Given`, a `Weight`, None if it is left out, or any other constant."""
-    return operator, inputs, attributes
+def node(operator, *inputs, opset=OPSET, **attributes):
+    """An input is a `Given`, a `Weight`, None if it is left out, or any other constant.
+
+    An older `opset` is for an operator whose newest version ONNX Runtime's WebGPU backend lacks.
+    """
+    return operator, inputs, attributes, opset
+
+
+def conv(image, weight, stride=1, pad=0):
+    axes, groups = len(image) - 1, image[0] // weight[1]
+    geometry = {"strides": [stride] * axes, "pads": [pad] * 2 * axes, "group": groups}
+    return node("Conv", x(1, *image), w(*weight), w(weight[0]), **geometry)
+
+
+def four_bit_product(m, n, k):
+    weights = Weight((n, k // 32, 16), 256, np.uint8), w(n, k // 32)
+    return node("MatMulNBits", x(m, k), *weights, domain="com.microsoft", N=n, K=k, bits=4, block_size=32)
 
 
 ROWS = {
@@ -97,17 +112,46 @@ ROWS = {
     # Products.
     "MatMul 128×1536×384": node("MatMul", x(1, 128, 384), w(384, 1536)),
     "MatMul 1×2304×768": node("MatMul", x(1, 1, 768), w(768, 2304)),
+    # Convolutions and pooling, from ResNet-18, whisper-tiny, dinov2-small, MobileNet and U-Net.
+    "Conv 3×224×224, 7×7 by 2": conv((3, 224, 224), (64, 3, 7, 7), stride=2, pad=3),
+    "Conv 64×56×56, 3×3": conv((64, 56, 56), (64, 64, 3, 3), pad=1),
+    "Conv 512×7×7, 3×3": conv((512, 7, 7), (512, 512, 3, 3), pad=1),
+    "Conv 128×28×28, 1×1 by 2": conv((128, 28, 28), (256, 128, 1, 1), stride=2),
+    "Conv 80×3000, 3": conv((80, 3000), (384, 80, 3), pad=1),
+    "Conv 3×224×224, 14×14 by 14": conv((3, 224, 224), (384, 3, 14, 14), stride=14),
+    "Conv 144×56×56, depthwise 3×3": conv((144, 56, 56), (144, 1, 3, 3), pad=1),
+    "Conv 384×14×14, depthwise 7×7": conv((384, 14, 14), (384, 1, 7, 7), pad=3),
+    "Conv 128×28×28, 3×3 in 32 groups": conv((128, 28, 28), (128, 4, 3, 3), pad=1),
+    "ConvTranspose 128×16×16, 4×4 by 2": node(
+        "ConvTranspose", x(1, 128, 16, 16), w(128, 64, 4, 4), strides=[2, 2], pads=[1] * 4, opset=21
+    ),
+    "MaxPool 64×112×112, 3×3 by 2": node(
+        "MaxPool", x(1, 64, 112, 112), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, opset=21
+    ),
+    "AveragePool 128×56×56, 2×2": node("AveragePool", x(1, 128, 56, 56), kernel_shape=[2, 2], strides=[2, 2]),
+    "GlobalAveragePool 512×7×7": node("GlobalAveragePool", x(1, 512, 7, 7), opset=21),
+    "BatchNormalization 64×56×56": node(
+        "BatchNormalization", x(1, 64, 56, 56), w(64), w(64), w(64), np.ones(64, np.float32)
+    ),
+    # Quantized tensors and products.
+    "QuantizeLinear 128×384": node("QuantizeLinear", x(128, 384), np.float32(1 / 32), np.uint8(128)),
+    "DequantizeLinear 128×384": node("DequantizeLinear", Given((128, 384), 256, np.uint8), np.float32(0.1)),
+    "MatMulInteger 128×1536×384": node(
+        "MatMulInteger", Given((128, 384), 256, np.uint8), Weight((384, 1536), 128, np.int8), np.uint8(3)
+    ),
+    "MatMulNBits 1×2304×768": four_bit_product(1, 2304, 768),
+    "MatMulNBits 64×2304×768": four_bit_product(64, 2304, 768),
 }
 
 
-def model_of(operator, inputs, attributes):
+def model_of(operator, inputs, attributes, opset):
     """The model, and its inputs by name."""
     rng, names, given, weights = np.random.default_rng(0), [], {}, []
     for position, value in enumerate(inputs):
         names.append("" if value is None else f"x{position}")
         if isinstance(value, Given):
-            shape, below = value
-            array = rng.integers(0, below, shape) if below else rng.standard_normal(shape, np.float32)
+            shape, below, dtype = value
+            array = rng.integers(0, below, shape, dtype) if below else rng.standard_normal(shape, np.float32)
         else:
             array = np.asarray(value)
         if type(value) is Given:
@@ -120,7 +164,8 @@ def model_of(operator, inputs, attributes):
     ]
     nodes = [helper.make_node(operator, names, ["y"], **attributes)]
     graph = helper.make_graph(nodes, operator, declared, [helper.make_empty_tensor_value_info("y")], weights)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=10), given
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10), given
 
 
 def measure(name, seconds, clock):
