@@ -13,9 +13,6 @@ EXPRESSION_DEPTH = 10_000  # Levels of an expression's tree: a sum of n terms ha
 BRACKET_LEVELS = 10  # How many of those levels a call, an index or a template list counts as.
 TYPE_DEPTH = 255
 CALL_DEPTH = 1000
-# How far the IR may go past TYPE_DEPTH, because passes wrap buffers in structs and matrices in arrays.
-# WGSL is not written for a module that uses this room.
-ROOM_FOR_PASSES = 4
 
 ATTRIBUTES = 255  # On one declaration or statement.
 STRUCT_MEMBERS = 16_383

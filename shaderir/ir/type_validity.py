@@ -28,7 +28,8 @@ from shaderir.core.types import (
 )
 from shaderir.ir.values import IRError
 
-MAX_DEPTH = limits.TYPE_DEPTH + limits.ROOM_FOR_PASSES
+# The IR may go a little deeper than WGSL, because passes wrap buffers in structs and matrices in arrays.
+MAX_DEPTH = limits.TYPE_DEPTH + 4
 TOO_DEEP = f"types nest more than {limits.TYPE_DEPTH} deep, which is the limit"
 _NOUNS: dict[type[Type], str] = {Matrix: "a matrix", Atomic: "an atomic", SubgroupMatrix: "a subgroup matrix"}
 

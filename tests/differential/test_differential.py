@@ -56,7 +56,7 @@ def test_a_product_of_two_transposes_need_not_be_square(device):
 def test_a_wrong_result_is_noticed(device):
     class Sabotaged:
         def kernel(self, module, **options):
-            source = shaderir.to_wgsl(module).replace("* 31u", "* 33u")
+            source = shaderir.to_wgsl(module, keep_source=False).replace("* 31u", "* 33u")
             return device.kernel(source, **options)
 
     faults = disagreements(generate(0), Sabotaged(), None, only="device")

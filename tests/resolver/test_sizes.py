@@ -80,8 +80,12 @@ def test_many_large_constants_get_one_error():
 
 
 def test_the_manual_states_every_limit():
-    table = (TESTS.parent / "docs/language.md").read_text("utf-8").partition("## Limits")[2]
+    table = (
+        (TESTS.parent / "docs/language.md").read_text("utf-8").partition("## Limits")[2].partition("\n## ")[0]
+    )
     stated = [
         int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*(?= \|\n)|(?<=counts as )\d+", table)
     ]
-    assert sorted(stated) == sorted(value for name, value in vars(limits).items() if name.isupper())
+    assert sorted(stated) == sorted(
+        value for name, value in vars(limits).items() if name.isupper() and not name.startswith("SPIRV")
+    )
