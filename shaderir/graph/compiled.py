@@ -16,7 +16,9 @@ from shaderir.graph.constants import Constants
 from shaderir.graph.inference import Analysis, analyse, infer_open
 from shaderir.graph.nodes import GraphError, GraphParts
 from shaderir.graph.numpy_backend import run_on_numpy
+from shaderir.graph.patterns import with_patterns_fused
 from shaderir.graph.scheduler import Scheduler
+from shaderir.graph.steps import Schedule, schedule_of
 from shaderir.graph.user_operators import BACKENDS, backends_of
 from shaderir.graph.wiring import Wiring
 from shaderir.host.strides import Shape
@@ -118,7 +120,7 @@ class CompiledGraph:
 
     @cached_property
     def _scheduler(self) -> Scheduler:
-        return Scheduler(self._wiring, self.device.info, self._fuse)
+        return Scheduler(self.device.info, self._fuse)
 
     def _executable_for(self, sizes: Mapping[str, int]) -> Executable:
         key = tuple(sizes[name] for name in self._open)
@@ -133,11 +135,15 @@ class CompiledGraph:
 
     def _prepare(self, sizes: Mapping[str, int]) -> _Prepared:
         self._analysis = analysis = analyse(self._wiring, sizes, self._analysis)
-        plan, sources = self._scheduler.plan(analysis)
+        plan, sources = self._scheduler.plan(self._schedule(analysis), analysis)
         ready = {mark: x for other in self._prepared.values() for mark, x in other.constants.shared.items()}
         # With no open length there is no later plan, so a weight that has been packed can go.
         constants = Constants(plan, self.device, sources, analysis, ready, keeps_weights=bool(self._open))
         return _Prepared(Executable(plan, self.device, constants.memory, keeps_memory=True), constants)
+
+    def _schedule(self, analysis: Analysis) -> Schedule:
+        schedule = schedule_of(self._wiring, analysis)
+        return with_patterns_fused(schedule, analysis) if self._fuse else schedule
 
     def _checked(self, given: Mapping[str, Any]) -> tuple[list[Array], dict[str, int]]:
         """The inputs in the graph's order, and the open lengths that they fix."""

@@ -8,21 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from shaderir.graph.inference import Analysis
 from shaderir.graph.nodes import Port
-from shaderir.graph.wiring import Wiring
+from shaderir.graph.steps import Schedule
 
 _IN_MEMORY = object()
 
 
-def fused_nodes(wiring: Wiring, analysis: Analysis) -> set[str]:
+def fused_nodes(schedule: Schedule) -> set[str]:
     """The nodes whose result is computed where it is read."""
     # For each value, the places that need it: memory, or an expression. An expression is known by the
     # node that stores it, or by the node and input whose kernel takes it.
-    places: dict[str, set[Hashable]] = {port.name: {_IN_MEMORY} for port in wiring.graph.outputs.values()}
+    places: dict[str, set[Hashable]] = {port.name: {_IN_MEMORY} for port in schedule.outputs}
     fused = set()
-    for node in reversed(wiring.computed):
-        operator, outputs = wiring.operators[node.name], analysis.specs[node.name]
+    for step in reversed(schedule.steps):
+        node, operator, outputs = step.node, step.operator, step.results
         expression: Hashable = node.name
         if len(outputs) == 1 and len(places[node.name]) == 1 and _IN_MEMORY not in places[node.name]:
             (expression,) = places[node.name]
@@ -35,7 +34,7 @@ def fused_nodes(wiring: Wiring, analysis: Analysis) -> set[str]:
                 place = _IN_MEMORY
             elif not operator.elementwise:
                 place = node.name, index
-            elif analysis.specs[source.name][source.index].shape == outputs[0].shape:
+            elif (spec := step.checked.inputs[index]) and spec.shape == step.shape:
                 place = expression
             else:  # A smaller value would be computed again for each element that it is broadcast to.
                 place = _IN_MEMORY

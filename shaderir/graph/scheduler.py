@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from shaderir.device import DeviceInfo
 from shaderir.graph.fusion import fused_nodes
-from shaderir.graph.inference import Analysis, Checked, looked_up
-from shaderir.graph.nodes import Node, Port, blamed_on
-from shaderir.graph.wiring import Wiring
+from shaderir.graph.inference import Analysis, Checked
+from shaderir.graph.nodes import Port, blamed_on
+from shaderir.graph.steps import Schedule, Step
 from shaderir.ops.pending import Value, as_result, plan_operator, stored
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.memory import Buffer
@@ -28,34 +28,33 @@ class _PlannedNode(NamedTuple):
 class Scheduler:
     """It remembers its last plan, so that a new length replans only the nodes that it affects."""
 
-    def __init__(self, wiring: Wiring, info: DeviceInfo, fuse: bool) -> None:
-        self._wiring, self._info, self._fuse = wiring, info, fuse
+    def __init__(self, info: DeviceInfo, fuse: bool) -> None:
+        self._info, self._fuse = info, fuse
         self._last: dict[str, _PlannedNode] = {}
-        read = [port for node in wiring.computed for port in node.ports] + [*wiring.graph.outputs.values()]
-        known = wiring.on_host.union(wiring.graph.weights)
-        self._constants = list(dict.fromkeys(port.name for port in read if port.name in known))
 
-    def plan(self, analysis: Analysis) -> tuple[Plan, dict[int, Port]]:
+    def plan(self, schedule: Schedule, analysis: Analysis) -> tuple[Plan, dict[int, Port]]:
         """The plan, and the weight or host value that fills each of its given constant buffers."""
-        graph, p = self._wiring.graph, PlanBuilder(self._info)
-        values: dict[str, list[Any]] = {name: [p.input(*analysis.specs[name][0])] for name in graph.inputs}
+        p = PlanBuilder(self._info)
+        values: dict[Port, Any] = {port: p.input(*spec) for port, spec in schedule.inputs.items()}
+        computed = {step.name for step in schedule.steps}
         sources: dict[int, Port] = {}
-        for name in self._constants:
-            values[name] = [p.constant(*spec) for spec in analysis.specs[name]]
-            sources |= {tensor.buffer: Port(name, index) for index, tensor in enumerate(values[name])}
-        fused = fused_nodes(self._wiring, analysis) if self._fuse else set()
-        for node in self._wiring.computed:
-            inputs = looked_up(node, values)
-            values[node.name] = self._add(p, node, inputs, analysis.checked[node.name], node.name in fused)
+        for port in [port for step in schedule.steps for port in step.node.ports] + schedule.outputs:
+            if port.name not in computed and port not in values:
+                values[port] = p.constant(*analysis.specs[port.name][port.index])
+                sources[values[port].buffer] = port
+        fused = fused_nodes(schedule) if self._fuse else set()
+        for step in schedule.steps:
+            inputs = [values[x] if isinstance(x, Port) else x for x in step.inputs]
+            for index, output in enumerate(self._add(p, step, inputs, step.name in fused)):
+                values[Port(step.name, index)] = output
         results = []
-        for port in graph.outputs.values():
+        for port in schedule.outputs:
             p.nodes = (port.name,)
-            results.append(as_result(p, values[port.name][port.index]))
+            results.append(as_result(p, values[port]))
         return p.finish(results), sources
 
-    def _add(
-        self, p: PlanBuilder, node: Node, inputs: list[Any], checked: Checked, fused: bool
-    ) -> list[Value]:
+    def _add(self, p: PlanBuilder, step: Step, inputs: list[Any], fused: bool) -> list[Value]:
+        node, operator, checked = step
         first_buffer, first_dispatch = len(p.buffers), len(p.dispatches)
         context = inputs, fused, first_buffer
         last = self._last.get(node.name)
@@ -65,7 +64,7 @@ class Scheduler:
             return last.outputs
         p.nodes = (node.name,)
         with blamed_on(node):
-            outputs = plan_operator(p, self._wiring.operators[node.name], inputs, *checked)
+            outputs = plan_operator(p, operator, inputs, *checked)
             if not fused:
                 outputs = [stored(p, output) for output in outputs]
         added = p.buffers[first_buffer:], p.dispatches[first_dispatch:]

@@ -56,7 +56,9 @@ def schedule_of(wiring: Wiring, analysis: Analysis) -> Schedule:
     )
 
 
-def new_step(name: str, operator: Operator, inputs: Sequence[Any], specs: Sequence[Any], **given: Any) -> Step:
+def new_step(
+    name: str, operator: Operator, inputs: Sequence[Any], specs: Sequence[Any], **given: Any
+) -> Step:
     """`specs` has a spec in place of each port among the inputs."""
     checked, attributes = operator.checked_inputs(specs), operator.checked_attributes(given)
     node = Node(name, operator.name, tuple(inputs))

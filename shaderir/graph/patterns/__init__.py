@@ -6,7 +6,7 @@ Patterns are matched for each set of lengths, so they can check real shapes and 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from shaderir.graph.inference import Analysis
 from shaderir.graph.patterns.attention import match_attention
@@ -38,11 +38,16 @@ def with_patterns_fused(schedule: Schedule, analysis: Analysis) -> Schedule:
         for pattern in _PATTERNS.get(step.operator.name, ()) if step.operator.built_in else ():
             match = Match(values, step)
             last = pattern(match, step)
-            # An inner value that is needed elsewhere would be computed twice.
-            is_closed = all(readers[name] <= {step.name, *match.inner} for name in match.inner)
-            if last and is_closed and last.results == step.results:
+            if last and last.results == step.results and _is_closed(match, last, readers):
                 replacement = [*match.added, last]
                 values.steps |= {each.name: each for each in replacement}
                 break
         steps += replacement
     return schedule._replace(steps=needed_steps(steps, schedule.outputs))
+
+
+def _is_closed(match: Match, last: Step, readers: Mapping[str, set[str | None]]) -> bool:
+    """Whether nothing else needs the pattern's inner values, which would then be computed twice."""
+    still_read = {port.name for step in (*match.added, last) for port in step.node.ports}
+    own = {last.name, *match.inner}
+    return still_read.isdisjoint(match.inner) and all(readers[name] <= own for name in match.inner)

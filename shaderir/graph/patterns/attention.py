@@ -117,7 +117,9 @@ def _chain(match: Match, path: list[Step]) -> tuple[tuple[Link, ...], list[Port]
             else:
                 inputs.append(operands.setdefault(source, Slot(len(operands))))
                 leads.add(step.shape[:-2])
-        links.append(Link(step.operator, tuple(inputs), step.attributes, step.checked.inputs, step.results[0]))
+        links.append(
+            Link(step.operator, tuple(inputs), step.attributes, step.checked.inputs, step.results[0])
+        )
     return tuple(links), list(operands), leads
 
 

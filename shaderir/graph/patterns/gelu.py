@@ -17,7 +17,9 @@ _FORMS = {"erf": "none", "tanh": "tanh"}
 _OPERATORS = ("add", "subtract", "multiply", "divide", "power", *_FORMS)
 _MOST_STEPS = 12
 _SAMPLES = np.concatenate([np.arange(-3.75, 4, 0.5), [-100, 100]])
-_EXPECTED = {form: GELU.evaluate([_SAMPLES.astype(F32)], {"approximate": form})[0] for form in _FORMS.values()}
+_EXPECTED = {
+    form: GELU.evaluate([_SAMPLES.astype(F32)], {"approximate": form})[0] for form in _FORMS.values()
+}
 _TOLERANCES = {F32: 1e-6, F16: 1e-3}  # For the rounding of the formula's constants.
 
 
@@ -49,7 +51,9 @@ def _evaluated(match: Match, steps: list[Step], x: Port) -> Any:
     values = {x: _SAMPLES}
     with np.errstate(all="ignore"):
         for step in steps:
-            inputs = [values[each] if each in values else np.array(match.number(each)) for each in step.inputs]
+            inputs = [
+                values[each] if each in values else np.array(match.number(each)) for each in step.inputs
+            ]
             assert step.operator.reference
             values[Port(step.name)] = step.operator.reference(*inputs, **step.attributes)
     return values[Port(steps[-1].name)]

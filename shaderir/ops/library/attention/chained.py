@@ -1,4 +1,4 @@
-"""Attention whose scores pass through other elementwise operators. Graphs make it from what they spell out."""
+"""Attention whose scores pass through other elementwise operators. Only patterns in graphs make it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ SCORES = Slot(-1)  # Stands for the scores so far.
 
 @dataclass(frozen=True)
 class Link:
-    """An elementwise operator on slots and numbers. Links are equal if they compute the same, at any shape."""
+    """An elementwise operator on slots and numbers. Links that compute the same at any shape are equal."""
 
     operator: Operator
     inputs: tuple[Any, ...]
@@ -61,7 +61,7 @@ def _plan(
     dtype = query.dtype
     for link in chain:
         slots = *operands, Pending(link.result.shape, dtype, score)
-        inputs = [slots[x.place] if isinstance(x, Slot) else x for x in link.inputs]
+        inputs: list[Any] = [slots[x.place] if isinstance(x, Slot) else x for x in link.inputs]
         (scores,) = plan_operator(p, link.operator, inputs, link.specs, link.attributes, link.result)
         score, dtype = expression_of(p, scores, scores.shape), scores.dtype
     undefined = 0.0 if zeroes_nan else math.nan

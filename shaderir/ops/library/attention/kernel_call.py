@@ -12,6 +12,7 @@ import numpy as np
 from shaderir.host.strides import Shape
 from shaderir.ops.dtypes import F32, in_memory
 from shaderir.ops.expression import Expression, Formula, KernelResult, definitions, wgsl_function, wgsl_of
+from shaderir.ops.kernels.copy import contiguous_copy
 from shaderir.ops.kernels.map import WIDE
 from shaderir.ops.library.attention.tiles import Tile, choose_tile
 from shaderir.ops.library.transcendental import DECAY
@@ -91,7 +92,11 @@ def plan_attention(p: PlanBuilder, attention: Attention, shape: Shape) -> Tensor
     if not out.size:
         return out
     formula = Formula(attention.score, name="modified")
-    tensors = {"query": attention.query, "key": attention.key, "value": attention.value, "out": out}
+    # One head's keys are never cut, so a view with wide gaps may have to close them.
+    key, value = (
+        x if p.fits(x) or x.contiguous else contiguous_copy(p, x) for x in (attention.key, attention.value)
+    )
+    tensors = {"query": attention.query, "key": key, "value": value, "out": out}
     tensors |= {f"in{i}": tensor for i, tensor in enumerate(formula.tensors)}
     shift = attention.shift
     if attention.lengths is not None:
