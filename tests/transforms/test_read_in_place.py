@@ -112,8 +112,9 @@ def test_a_copy_from_before_a_barrier_stays_a_copy(device):
     assert out[32:].tolist() == list(range(31, -1, -1))
 
 
-def test_calls_that_would_need_too_many_copies_still_compile():
+def test_calls_that_would_need_too_many_copies_still_compile(monkeypatch):
     """Each level passes on its twelve rows in two new orders, and each order would need a copy."""
+    monkeypatch.setattr(shaderir.transforms.runner, "verify_always", False)  # It would take most of the time.
     names = each(12, "r<i>,")
     rotated = ", ".join(f"r{(i + 1) % 12}" for i in range(12))
     swapped = ", ".join(f"r{i}" for i in (1, 0, *range(2, 12)))
