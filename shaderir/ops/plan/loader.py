@@ -27,6 +27,8 @@ class Loader:
     Views of it are tensors like any other, so a product is cut, split and transposed as usual.
     """
 
+    computes = False  # Whether a load takes arithmetic, which four neighbours in a row then share.
+
     def __init__(self, dtype: DType, rows: int, columns: int, in_quads: bool, least_pitch: int = 1) -> None:
         self.dtype, self.shape = dtype, (rows, columns)
         self.in_quads = in_quads  # Whether one load can give four aligned neighbours in a row.

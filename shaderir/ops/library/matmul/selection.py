@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from shaderir.device import DeviceInfo
 from shaderir.ops.dtypes import F16
 from shaderir.ops.library.matmul import tuning, tuning_file
-from shaderir.ops.library.matmul.product import N, Product, lies_along_k
+from shaderir.ops.library.matmul.product import K, N, Product, lies_along_k
 from shaderir.ops.library.matmul.variants import Variant, candidates, compute_units
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import ceil_div
@@ -31,6 +31,11 @@ def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
     turned = product.transposed() if n < m else product
     if short <= (2 if info.is_cpu else 4):
         return "dots" if long < 16 or lies_along_k(turned.b, N) else "vector", turned
+    if info.is_cpu:
+        for each in product, product.transposed():
+            if each.a.loader and each.a.loader.computes and each.a.strides[K] == 1:
+                # Four steps share a load's work only as `b` of "dots", and as `a` of the CPU kernel.
+                return ("dots", each.transposed()) if each.sizes[1] <= 8 else ("large", each)
     if short <= (16 if info.is_cpu else 32):
         return "narrow", turned
     if info.is_cpu:

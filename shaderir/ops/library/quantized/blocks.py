@@ -23,6 +23,8 @@ class Blocks(Loader):
     not, it is packed as the codes are. Without it, every zero point is `usual_zero`.
     """
 
+    computes = True
+
     def __init__(
         self,
         p: PlanBuilder,
