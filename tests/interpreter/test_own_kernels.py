@@ -11,28 +11,10 @@ from shaderir import ops
 from shaderir.device import strided_copy
 from shaderir.ops.library.matmul import variants
 from shaderir.ops.library.matmul.tuning import matmul_with
-from shaderir.ops.plan.memory import Role
 from tests.ops.matmuls.reference import check_product, random, transposed
+from tests.ops.support import interpret
 
 ROOT = Path(__file__).parents[2]
-
-
-def interpret(device, function, *arguments, **options):
-    """What the device would run for an operator, with its indices unclamped and with no pass applied."""
-    plan = ops.explain(function, *arguments, **options)
-    memory = [np.full(-(-buffer.nbytes // 16) * 16, 0xFF, np.uint8) for buffer in plan.buffers]
-    inputs = [data for data, buffer in zip(memory, plan.buffers, strict=True) if buffer.role is Role.INPUT]
-    for data, array in zip(inputs, [x for x in arguments if isinstance(x, np.ndarray)], strict=True):
-        data[: array.nbytes] = array.ravel("K").view(np.uint8)
-    for step in plan.dispatches:
-        interpreter = shaderir.Interpreter(subgroup_size=step.subgroup_size or device.info.subgroup_size)
-        kernel = interpreter.kernel(
-            step.wgsl, step.kernel.entry_point, dict(step.kernel.overrides), path=step.name
-        )
-        bound = {window.name: memory[window.buffer][window.start : window.stop] for window in step.windows}
-        kernel.dispatch(step.workgroups, **bound, **({} if step.params is None else {"params": step.params}))
-    (result,) = plan.results
-    return memory[result.buffer].view(result.dtype)[: result.size].reshape(result.shape)
 
 
 @pytest.mark.parametrize(("sizes", "flip", "splits"), [((35, 37, 23), False, 1), ((12, 36, 72), True, 2)])

@@ -8,11 +8,15 @@ import numpy as np
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
+import shaderir
+from shaderir import ops
 from shaderir.device import DeviceArray
-from shaderir.ops.definition import Spec
+from shaderir.ops.definition import Spec, as_list
 from shaderir.ops.dtypes import F32
 from shaderir.ops.pending import as_result, plan_operator
 from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.plan.memory import Role
+from shaderir.ops.run.eager import call
 
 DTYPES = [np.float32, np.float16, np.int32, np.uint32]
 FLOATS = DTYPES[:2]
@@ -93,12 +97,50 @@ def planned(info, operator, *shapes, dtype=F32, constant=()):
 
 
 @contextmanager
-def planned_as(device, kind=None, **limits):
+def planned_as(device, kind=None, subgroups=True, **limits):
     """Operators plan for another kind of device, or for smaller limits, and run on this one."""
     info = replace(device.info, kind=kind or device.info.kind, limits=device.info.limits | limits)
+    if not subgroups:
+        info = replace(info, features=info.features - {"subgroupArithmetic"})
     start = PlanBuilder.__init__
     with (
         patch.object(PlanBuilder, "__init__", lambda p, _: start(p, info)),
         patch.dict(device.memo, clear=True),
     ):
         yield
+
+
+def interpret(device, function, *arguments, **options):
+    """What the device would run for an operator, with its indices unclamped and with no pass applied."""
+    plan = ops.explain(function, *arguments, **options)
+    memory = [np.full(-(-buffer.nbytes // 16) * 16, 0xFF, np.uint8) for buffer in plan.buffers]
+    inputs = [data for data, buffer in zip(memory, plan.buffers, strict=True) if buffer.role is Role.INPUT]
+    for data, array in zip(inputs, [x for x in arguments if isinstance(x, np.ndarray)], strict=True):
+        data[: array.nbytes] = array.ravel("K").view(np.uint8)
+    for data, buffer in zip(memory, plan.buffers, strict=True):
+        if buffer.role is Role.FAULT:
+            data[:] = 0
+        data[: len(buffer.contents)] = np.frombuffer(buffer.contents, np.uint8)
+    for step in plan.dispatches:
+        interpreter = shaderir.Interpreter(subgroup_size=step.subgroup_size or device.info.subgroup_size)
+        kernel = interpreter.kernel(
+            step.wgsl, step.kernel.entry_point, dict(step.kernel.overrides), path=step.name
+        )
+        bound = {window.name: memory[window.buffer][window.start : window.stop] for window in step.windows}
+        kernel.dispatch(step.workgroups, **bound, **({} if step.params is None else {"params": step.params}))
+    (result,) = plan.results
+    return memory[result.buffer].view(result.dtype)[: result.size].reshape(result.shape)
+
+
+def assert_matches_reference(operator, values, operands=None, **attributes):
+    """`operands` hold the `values` in other layouts or on the device."""
+    expected = operator.evaluate(values, operator.checked_attributes(attributes))
+    found = as_list(call(operator, operands or values, **attributes))
+    for result, exact in zip(map(np.asarray, found), expected, strict=True):
+        if exact.dtype.kind != "f":
+            np.testing.assert_array_equal(result, exact, strict=True)
+            continue
+        tolerance = 1e-3 if exact.dtype == np.float16 else 2e-5
+        # A sum that cancels is as uncertain as its terms.
+        scale = max(1, float(np.abs(exact[np.isfinite(exact)]).max(initial=0)))
+        np.testing.assert_allclose(result, exact, rtol=tolerance, atol=tolerance * scale, strict=True)
