@@ -185,6 +185,7 @@ def check(device, seed):
     home = d.choice([None, device])
     operands = [laid_out(x, d.choice(["plain", *LAYOUTS]), home) if np.ndim(x) else x for x in values]
     limits = {"maxStorageBufferRange": max(values[0].nbytes // 48 * 16, 4096)} if d.random() < 0.3 else {}
+    limits["maxPushConstantsSize"] = 128  # The least that Vulkan allows, so long params go in a uniform.
     with planned_as(device, d.choice(["cpu", "discrete"]), subgroups=d.random() < 0.8, **limits):
         assert_matches_reference(find(name), values, operands, **attributes)
 

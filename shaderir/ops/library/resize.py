@@ -92,6 +92,15 @@ def interpolate(
     return call(RESIZE, (array,), out, device, axes=axes, **options)
 
 
+def _snapped(x: Any) -> Any:
+    """The nearest multiple of a half, where only a float32 scale's rounding can explain the difference.
+
+    So 10 elements scaled by 0.7 are 7, as the model's author meant, although that float32 is below 0.7.
+    """
+    near = np.round(2 * x) / 2
+    return np.where(np.abs(x - near) <= 2.0**-24 * (np.abs(x) + 1), near, x)
+
+
 class _Axis(NamedTuple):
     axis: int
     old: int
@@ -117,7 +126,7 @@ def _axes(
     if len(given) != len(chosen) or not all(0 <= n < math.inf for n in given):
         raise ArgumentError(f"{given} are not {len(chosen)} lengths or factors for shape {shape}")
     exact = [n * scale for n, scale in zip(old, scales, strict=True)] if scales else list(given)
-    new = [math.floor(n) for n in exact]
+    new = [math.floor(_snapped(n) if scales else n) for n in exact]
     if sizes and aspect != "stretch" and all(old):
         scale = (min if aspect == "not_larger" else max)(map(operator.truediv, sizes, old))
         exact = [n * scale for n in old]
@@ -206,7 +215,7 @@ def _plan(p: PlanBuilder, result: Spec, x: Tensor, **options: Any) -> Tensor | E
         if options["coordinates"] == "tf_crop_and_resize":
             outside.append(_along(p, ((centres < 0) | (centres > each.old - 1)).astype(I32), x, each.axis))
         if options["mode"] == "nearest":
-            centres = _ROUNDINGS[options["rounding"]](centres).clip(0, each.old - 1)
+            centres = _ROUNDINGS[options["rounding"]](_snapped(centres)).clip(0, each.old - 1)
         if each.new == each.old and np.array_equal(centres, np.arange(each.old)):
             continue
         source = stored(p, value)

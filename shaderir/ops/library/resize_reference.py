@@ -16,7 +16,7 @@ def resize_reference(x: Any, **attributes: Any) -> Any:
     options = SimpleNamespace(**attributes)
     axes = range(x.ndim) if options.axes is None else options.axes
     old = [x.shape[axis] for axis in axes]
-    scales = [Fraction(scale) for scale in options.scales or ()] or [
+    scales = [_as_meant(scale) for scale in options.scales or ()] or [
         Fraction(size, n or 1) for size, n in zip(options.sizes, old, strict=True)
     ]
     keeps_aspect = options.sizes and options.aspect != "stretch" and all(old)
@@ -35,6 +35,12 @@ def resize_reference(x: Any, **attributes: Any) -> Any:
     for axis, places in outside:
         np.moveaxis(x, axis, 0)[places] = options.extrapolation
     return x
+
+
+def _as_meant(scale: float) -> Fraction:
+    """The simple fraction that rounds to the same float32, if there is one."""
+    simple = Fraction(scale).limit_denominator(1000)
+    return simple if np.float32(simple) == np.float32(scale) else Fraction(scale)
 
 
 def _centre(j: int, old: int, new: int, scale: Fraction, region: Any, coordinates: str) -> Any:

@@ -13,6 +13,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.device import Device, DeviceArray, Kernel
 from shaderir.device.routine import Routine
 from shaderir.ops.arguments import Array, NumPyArray
+from shaderir.ops.kernels.map import WIDE
 from shaderir.ops.plan.plan import Dispatch, Plan
 from shaderir.ops.run.binding import Memory, allocate, memory_of, packed, uploaded_tables
 from shaderir.ops.run.faults import Faults
@@ -133,8 +134,14 @@ def run_dispatch(kernel: Kernel, dispatch: Dispatch, memory: Memory) -> None:
     arguments: dict[str, Any] = {} if dispatch.params is None else {"params": dispatch.params}
     for name, buffer, start, stop, _ in dispatch.windows:
         whole = memory[buffer]
+        if whole.nbytes % WIDE and stop > whole.nbytes and _holds_vectors(kernel, name):
+            stop = whole.nbytes - whole.nbytes % WIDE  # Bytes may not end within a vec4<u8>.
         arguments[name] = whole if not start and stop >= whole.nbytes else whole[start:stop]
     kernel.dispatch(dispatch.workgroups, **arguments)
+
+
+def _holds_vectors(kernel: Kernel, name: str) -> bool:
+    return any(binding.name == name and binding.dtype.shape == (WIDE,) for binding in kernel.bindings)
 
 
 def device_cache(device: Device, name: str, capacity: int) -> BoundedCache[Any, Any]:
