@@ -14,6 +14,7 @@ from shaderir.device.array import DeviceArray
 from shaderir.device.batch import Work
 from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.device.texture_arguments import TextureArgument
+from shaderir.host.addresses import LARGEST_BUFFER
 from shaderir.host.bindings import Binding
 from shaderir.host.placement import NeedsConversionError, Placement, place
 from shaderir.host.values import (
@@ -42,7 +43,7 @@ class Port:
 
     __slots__ = ("alignment", "binding", "fixed_size", "largest", "name", "type", "uniform", "writable")
 
-    def __init__(self, binding: Binding, device: DeviceInfo) -> None:
+    def __init__(self, binding: Binding, device: DeviceInfo, by_address: bool = False) -> None:
         self.binding, self.name, self.type = binding, binding.name, binding.type
         self.writable = binding.writable
         self.uniform = binding.space is Space.UNIFORM
@@ -50,7 +51,7 @@ class Port:
         unit = 16 if self.uniform else 4
         types = binding.type, *binding.aliases
         self.fixed_size = 0 if any(map(runtime_array, types)) else round_up(max(map(size_of, types)), unit)
-        self.largest: int = device.limits[RANGE_LIMITS[binding.space]]
+        self.largest: int = LARGEST_BUFFER if by_address else device.limits[RANGE_LIMITS[binding.space]]
         self.alignment: int = max(unit, device.limits[f"min{binding.space.title()}BufferOffsetAlignment"])
 
     def place(self, array: DeviceArray) -> Placement:

@@ -58,7 +58,8 @@ class Kernel:
         self._descriptor_arrays = [binding for binding in shader.bindings if binding.count != 1]
         self._has_open_arrays = any(not binding.count for binding in shader.bindings)
         singles = [element for binding in shader.bindings for element in descriptor_arrays.elements(binding)]
-        self._ports = [Port(b, device.info) for b in singles if b.space in (Space.STORAGE, Space.UNIFORM)]
+        buffers = [binding for binding in singles if binding.space in (Space.STORAGE, Space.UNIFORM)]
+        self._ports = [Port(b, device.info, (b.group, b.binding) in shader.addressed) for b in buffers]
         self._handles = [binding for binding in singles if binding.space is Space.HANDLE]
         self._binds_only_buffers = not (self._handles or shader.prints)
         self._immediate = next(((b, b.min_size) for b in shader.bindings if b.space is Space.IMMEDIATE), None)
@@ -202,6 +203,8 @@ class Kernel:
     def _build(self, **options: Any) -> Pipeline:
         from shaderir.vk_runtime.pipeline import Pipeline
 
+        if self.shader.addressed:
+            options["spare_address"] = self.device._context.spare_address
         return Pipeline(self.device._queue, self.shader, self._all_bindings, self._subgroup_size, **options)
 
     @cached_property

@@ -21,6 +21,8 @@ class Shader(Interface):
     subgroup_matrices: frozenset[SubgroupMatrix]
     private_memory: int = 0  # Bytes of private and function variables, for each invocation.
     prints: PrintBuffer | None = None  # Where `print` writes, if the shader calls it.
+    # The group and number of each binding that it reaches by an address in its immediate data instead.
+    addressed: tuple[tuple[int, ...], ...] = ()
     # A module that is run as it came has these, under SPIR-V's names, for the runtime to check and to set.
     capabilities: frozenset[str] = frozenset()
     extensions: frozenset[str] = frozenset()

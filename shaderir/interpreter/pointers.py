@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from shaderir import ir
-from shaderir.core.diagnostics import Diagnostic
+from shaderir.core.diagnostics import CompileError, Diagnostic
 from shaderir.core.layout import runtime_array, stride_of, struct_layout
 from shaderir.core.types import Array, Pointer, Struct, Type, element_count, element_type
 from shaderir.interpreter import doubts
@@ -110,6 +110,13 @@ def _access(t: Translator, inst: ir.Access) -> Step:
         return doubt_strays(m, strays, name, value)
 
     return t.computing(inst, component, doubts.direct)
+
+
+@translates("__loadAddress", "__storeAddress")
+def _through_address(t: Translator, inst: ir.Builtin) -> None:
+    raise CompileError.at(
+        inst.span, "the interpreter has no device addresses: leave out storage-to-addresses"
+    )
 
 
 def _as_addresses(m: Machine, inst: ir.Access, indices: Sequence[Lanes]) -> Sequence[Lanes]:

@@ -22,7 +22,7 @@ from shaderir.ir import Builtin
 from shaderir.ir.instructions import root_of
 from shaderir.ir.intrinsics import NOT_FOR_F64, ONLY_32_BITS
 from shaderir.ir.texture_calls import texture_of
-from shaderir.spirv_emit import spirv_only
+from shaderir.spirv_emit import addresses, spirv_only
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.images import emit_image_instruction
 from shaderir.spirv_emit.widths import SUBGROUP_EXTENDED_TYPES, require_atomic
@@ -269,6 +269,7 @@ _EMITTERS: dict[str, Callable[[Code, Builtin], int | None]] = {
     **dict.fromkeys(_SUBGROUP, _subgroup),
     **dict.fromkeys(_MATRIX_SCALAR, _matrix_scalar),
     **spirv_only.EMITTERS,
+    **addresses.EMITTERS,
     "arrayLength": _array_length,
     "select": _select,
     "subgroupMatrixLoad": _matrix_memory,

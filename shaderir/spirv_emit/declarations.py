@@ -68,6 +68,11 @@ class Declarations:
         """The type of such a texture once it is joined with a sampler."""
         return self._shared("TypeSampledImage", self.type(texture))
 
+    def address_of(self, pointee: Type) -> int:
+        """The type of a pointer that is made from a device address."""
+        storage_class = enumerant("StorageClass", "PhysicalStorageBuffer")
+        return self._shared("TypePointer", storage_class, self.type(pointee))
+
     def _fresh(self, opcode: str, *operands: int) -> int:
         id_ = self.writer.new_id()
         self.writer.globals.add(opcode, id_, *operands)

@@ -19,10 +19,11 @@ from shaderir.core.types import (
 )
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
+from shaderir.ir.addressed_buffers import addressed_buffers
 from shaderir.ir.nesting import walks_module
 from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first, root_values_used
-from shaderir.spirv_emit import entry_points
+from shaderir.spirv_emit import addresses, entry_points
 from shaderir.spirv_emit.code import Code
 from shaderir.spirv_emit.declarations import STORAGE_CLASSES
 from shaderir.spirv_emit.exact_floats import forbid_contraction, request_ieee_floats
@@ -66,6 +67,7 @@ def emit_shader(
         subgroup_matrices=frozenset(t for t in code.declarations.types if isinstance(t, SubgroupMatrix)),
         private_memory=_private_memory(instructions, types),
         prints=print_buffer_of(module),
+        addressed=addressed_buffers(module),
     )
 
 
@@ -103,7 +105,8 @@ def _emit(code: Code, module: ir.Module, instructions: list[ir.Instruction]) -> 
     if code.vulkan_memory_model:
         writer.require("VulkanMemoryModel")
     model = enumerant("MemoryModel", "Vulkan" if code.vulkan_memory_model else "GLSL450")
-    writer.preamble.add("MemoryModel", enumerant("AddressingModel", "Logical"), model)
+    addressing = "PhysicalStorageBuffer64" if addresses.CAPABILITY in writer.capabilities else "Logical"
+    writer.preamble.add("MemoryModel", enumerant("AddressingModel", addressing), model)
     own = {entry: _used_by(entry, module) if len(entries) > 1 else variables for entry in entries}
     for entry in entries:
         entry_points.declare_entry_point(code, entry, own[entry])

@@ -11,6 +11,7 @@ BUILT_IN = {
     "atomic-types": "prepare.atomic_types",
     "separate-samplers": "prepare.separate_samplers",
     "empty-array": "prepare.empty_array",
+    "storage-to-addresses": "prepare.storage_to_addresses",
     "optimize": "optimize",
     "inline-functions": "optimize.inline_functions",
     "split-variables": "optimize.split_variables",

@@ -7,14 +7,16 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shaderir.host.addresses import SPARE_BYTES
 from shaderir.host.textures import Levels, TextureLayout
 from shaderir.host.values import copier
-from shaderir.vk_runtime.api import check, device_function, ffi, holding, struct, vk
+from shaderir.vk_runtime.api import check, ffi, holding, struct, vk
 from shaderir.vk_runtime.commands import Command, Copy, FillImage, ReadImage
 from shaderir.vk_runtime.errors import OutOfMemoryError, UnsupportedError
 from shaderir.vk_runtime.images import Image
@@ -26,6 +28,7 @@ from shaderir.vk_runtime.memory import (
     LOCAL,
     VISIBLE,
     Allocation,
+    Chunk,
     Pool,
     Slot,
     borrow,
@@ -220,9 +223,15 @@ class Context:
         with queue.lock:
             queue.check_usable()
             slot.addressed = True
-            info = struct("VkBufferDeviceAddressInfo", buffer=slot.chunk.buffer)
-            start: int = device_function(queue.device, "vkGetBufferDeviceAddress")(queue.device, info)
-        return start + slot.offset
+        return slot.chunk.device_address + slot.offset
+
+    @cached_property
+    def spare_address(self) -> int:
+        """Memory that holds nothing, for the stray accesses of shaders that reach buffers by address."""
+        with self.queue.lock:
+            self.queue.check_usable()
+            types = rank_types(self.queue.adapter.memory_types, 0, LOCAL, 0)
+            return Chunk(self.queue, SPARE_BYTES, types, mapped=False).device_address
 
     def flush(self, staged: Allocation) -> None:
         """Shows the device what the host wrote."""

@@ -155,6 +155,10 @@ class Chunk:
         if pointer:
             self.host = np.frombuffer(ffi.buffer(pointer, size), np.uint8)
             self.address = self.host.ctypes.data
+        self.device_address = 0  # Where shaders find it, on a device that has such addresses.
+        if _has_addresses(queue.adapter):
+            info = struct("VkBufferDeviceAddressInfo", buffer=self.buffer)
+            self.device_address = queue.buffer_address(queue.device, info)
 
 
 class Slot(Place):

@@ -5,6 +5,7 @@ from functools import partial
 
 from shaderir.core.layout import round_up
 from shaderir.core.types import Space
+from shaderir.host.addresses import immediate_size, with_addresses
 from shaderir.host.bindings import Binding
 from shaderir.host.shader import Shader
 from shaderir.vk_runtime.api import (
@@ -22,8 +23,10 @@ from shaderir.vk_runtime.api import (
     text_of,
     vk,
 )
-from shaderir.vk_runtime.descriptors import Descriptors, descriptor_type
+from shaderir.vk_runtime.descriptors import Descriptors, Sets, descriptor_type
+from shaderir.vk_runtime.images import ImageDescriptor
 from shaderir.vk_runtime.queue import Queue
+from shaderir.vk_runtime.regions import Region
 from shaderir.vk_runtime.requirements import can_fix_subgroup_size, needed_features
 
 _COMPUTE: int = vk.VK_SHADER_STAGE_COMPUTE_BIT
@@ -47,6 +50,7 @@ class Pipeline:
     """Building may take long, so it holds no lock.
 
     Afterwards `compiled` is the driver's cache data, if it gives any. It makes a later build quick.
+    A shader that reaches its buffers by address needs `spare_address`; see `host/addresses.py`.
     """
 
     def __init__(
@@ -56,6 +60,7 @@ class Pipeline:
         bindings: Sequence[Binding],
         subgroup_size: int | None,
         *,
+        spare_address: int = 0,
         compiled: bytes = b"",
         statistics: bool = False,
         listings: bool = False,
@@ -63,19 +68,27 @@ class Pipeline:
         self._queue = queue
         self._handles: list[Handle] = []
         self.name = shader.entry_point
-        self._described = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
-        each = [binding for binding in self._described for _ in range(binding.count)]
+        resources = [binding for binding in bindings if binding.space is not Space.IMMEDIATE]
+        self._described = [b for b in resources if (b.group, b.binding) not in shader.addressed]
+        each = [binding for binding in resources for _ in range(binding.count)]
         buffers = [binding for binding in each if binding.space is not Space.HANDLE]
         images = [binding for binding in each if binding.space is Space.HANDLE]
         self.writes_buffer = tuple(binding.writable for binding in buffers)
         self.writes_image = tuple(binding.writable for binding in images)
         self._features = needed_features(shader)
-        self.follows_addresses = "bufferDeviceAddress" in self._features  # It may then touch any buffer.
+        # Addresses that we did not give it may lead to any buffer.
+        self.follows_addresses = "bufferDeviceAddress" in self._features and not shader.addressed
+        # The positions among the buffers of those that go by address, and of those that have descriptors.
+        places: list[tuple[int | None, ...]] = [(binding.group, binding.binding) for binding in buffers]
+        self._addressed = [places.index(place) for place in shader.addressed]
+        self._bound = [i for i in range(len(buffers)) if i not in self._addressed]
+        self._spare_address = spare_address
         self._set_layouts: list[Handle] = []
-        self.descriptors = Descriptors(queue, buffers, images, self._set_layouts)
+        self.descriptors = Descriptors(queue, [buffers[i] for i in self._bound], images, self._set_layouts)
         _lease = queue.lease  # Keeps the device alive if another thread closes it meanwhile.
         queue.wait_for_driver()
-        self._lay_out(sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE))
+        own_bytes = sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE)
+        self._lay_out(immediate_size(own_bytes, len(self._addressed)) if self._addressed else own_bytes)
 
         code = ffi.from_buffer("uint32_t[]", shader.spirv)
         module = queue.create("ShaderModule", codeSize=len(shader.spirv), pCode=code)
@@ -130,8 +143,19 @@ class Pipeline:
             pPushConstantRanges=array("VkPushConstantRange", ranges),
         )
 
-    def bind(self, commands: Handle, sets: Handle, immediates: bytes) -> None:
+    def take_sets(self, buffers: Sequence[Region], images: Sequence[ImageDescriptor]) -> Sets | None:
+        """Descriptor sets for the resources that need them, if any do."""
+        if self._addressed:
+            buffers = [buffers[i] for i in self._bound]
+        return self.descriptors.take(buffers, images) if buffers or images else None
+
+    def bind(self, commands: Handle, sets: Handle, immediates: bytes, buffers: Sequence[Region]) -> None:
         vk.vkCmdBindPipeline(commands, _BIND_POINT, self._handle)
+        if self._addressed:
+            regions = [buffers[i] for i in self._addressed]
+            addresses = [slot.chunk.device_address + slot.offset + offset for slot, offset, _ in regions]
+            sizes = [size for _, _, size in regions]
+            immediates = with_addresses(immediates, self._spare_address, addresses, sizes)
         if immediates:
             vk.vkCmdPushConstants(commands, self._layout, _COMPUTE, 0, len(immediates), immediates)
         if sets:

@@ -61,6 +61,10 @@ class Queue:
         return ffi.new("VkSemaphore*", self.create("Semaphore", pNext=timeline))
 
     @cached_property
+    def buffer_address(self) -> Handle:
+        return device_function(self.device, "vkGetBufferDeviceAddress")
+
+    @cached_property
     def _submit_info(self) -> Handle:
         name = "VkTimelineSemaphoreSubmitInfo"
         return struct(

@@ -169,9 +169,8 @@ class Recorder:
                 continue
             pipeline, buffers, images = key = command.pipeline, command.buffers, command.images
             if not (taken := recording.bound.get(key)):
-                taken = pipeline.descriptors.take(buffers, images) if buffers or images else None
-                recording.bound[key] = taken
-            pipeline.bind(buffer, taken[0] if taken else None, command.immediates)
+                taken = recording.bound[key] = pipeline.take_sets(buffers, images)
+            pipeline.bind(buffer, taken[0] if taken else None, command.immediates, buffers)
             if queries:
                 vk.vkCmdWriteTimestamp(buffer, _END, queries, next(stamps))
             if command.indirect:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from shaderir.core.target import TARGETS
 from shaderir.core.types import Sampler, Space, SubgroupMatrix, Texture, TextureKind
+from shaderir.host.addresses import immediate_size
 from shaderir.host.bindings import Binding
 from shaderir.host.shader import Shader
 from shaderir.spirv_format.vulkan import CAPABILITIES, vulkan_extension
@@ -61,6 +62,10 @@ def _amounts(
             if b.space.host_shared
         ),
     ]
+    if shader.addressed:
+        own_bytes = sum(b.min_size for b in bindings if b.space is Space.IMMEDIATE)
+        with_addresses = immediate_size(own_bytes, len(shader.addressed))
+        amounts.append((with_addresses, "bytes of immediate data and addresses", "maxPushConstantsSize"))
     for needed, what, limit in amounts:
         yield needed, what, limit, device.limits[limit]
     limit = "maxComputeWorkGroupSize"

@@ -96,12 +96,19 @@ def planned(info, operator, *shapes, dtype=F32, constant=()):
     return p.finish([as_result(p, output) for output in outputs])
 
 
+def without_addresses(info):
+    """The device as if kernels could reach buffers only through bindings, whose limit then holds."""
+    return replace(info, features=info.features - {"bufferDeviceAddress"})
+
+
 @contextmanager
 def planned_as(device, kind=None, subgroups=True, **limits):
     """Operators plan for another kind of device, or for smaller limits, and run on this one."""
     info = replace(device.info, kind=kind or device.info.kind, limits=device.info.limits | limits)
     if not subgroups:
         info = replace(info, features=info.features - {"subgroupArithmetic"})
+    if "maxStorageBufferRange" in limits:
+        info = without_addresses(info)
     start = PlanBuilder.__init__
     with (
         patch.object(PlanBuilder, "__init__", lambda p, _: start(p, info)),

@@ -1,4 +1,4 @@
-"""The signatures of what SPIR-V can do with subgroup matrices and WGSL cannot.
+"""The signatures of what SPIR-V can do with subgroup matrices and device addresses, and WGSL cannot.
 
 A matrix's elements are spread over the subgroup in an order that the device chooses. An index here counts
 the elements that one invocation holds.
@@ -7,7 +7,18 @@ the elements that one invocation holds.
 from collections.abc import Iterator
 
 from shaderir.core.builtins.signatures import Overload, Signature, Template
-from shaderir.core.types import U32, SubgroupMatrix, Type, with_scalar
+from shaderir.core.types import (
+    BOOL,
+    U32,
+    U64,
+    VOID,
+    Scalar,
+    SubgroupMatrix,
+    Type,
+    Vector,
+    scalar_of,
+    with_scalar,
+)
 
 
 def _length(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
@@ -40,6 +51,25 @@ def _elementwise(arguments: tuple[Type, ...], template: Template) -> Iterator[Ov
         case (), (SubgroupMatrix() as matrix, _):
             yield Overload((matrix, matrix), matrix)
 
+
+def _is_numeric(type_: Type | str) -> bool:
+    return isinstance(type_, Scalar | Vector) and scalar_of(type_) is not BOOL
+
+
+def _load(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+    match template, arguments:
+        case (Type() as loaded,), (_,) if _is_numeric(loaded):
+            yield Overload((U64,), loaded)
+
+
+def _store(arguments: tuple[Type, ...], template: Template) -> Iterator[Overload]:
+    match template, arguments:
+        case (), (_, stored) if _is_numeric(stored):
+            yield Overload((U64, stored), VOID)
+
+
+LOAD_ADDRESS = Signature("<T>(u64) -> T where T is a number or a vector of numbers", _load)
+STORE_ADDRESS = Signature("(u64, T) where T is a number or a vector of numbers", _store)
 
 _WHERE = " where M is a subgroup matrix of T"
 MATRIX_FUNCTIONS = {

@@ -384,6 +384,8 @@ _SPIRV_ONLY = [
         for memory in ("storage", "texture", "workgroup")
     ],
     _barrier("__subgroupBarrier"),
+    Entry("__loadAddress", spirv_only.LOAD_ADDRESS, effect=Effect.READS),
+    Entry("__storeAddress", spirv_only.STORE_ADDRESS, must_use=False, effect=Effect.WRITES),
     *[
         Entry(f"__subgroupMatrix{name}", form, stages=COMPUTE, uniformity=Uniformity.SUBGROUP_MATRIX)
         for name, form in spirv_only.MATRIX_FUNCTIONS.items()

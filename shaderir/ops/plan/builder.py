@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from shaderir.core.errors import ArgumentError
 from shaderir.device import DeviceInfo, OutOfMemoryError
+from shaderir.host import addresses
 from shaderir.host.strides import Shape, c_strides
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.dtypes import U32, DType
@@ -18,6 +19,13 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 _LARGEST_BINDING = 2**31  # Keeps indices, and drivers' byte offsets, within an i32.
 _PARAMS_BINDING = 15  # For `params` as a uniform. Kernels number their storage bindings below it.
+_ADDRESS_FEATURES = frozenset({"bufferDeviceAddress", "shaderInt64"})
+
+
+def uses_addresses(info: DeviceInfo) -> bool:
+    """Whether our kernels reach their buffers by address, which on a CPU driver is faster than by binding."""
+    has_room = info.limits["maxPushConstantsSize"] >= addresses.immediate_size(0, _PARAMS_BINDING)
+    return info.is_cpu and has_room and info.features >= _ADDRESS_FEATURES
 
 
 class PlanBuilder:
@@ -26,7 +34,9 @@ class PlanBuilder:
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
         self.alignment: int = max(info.limits["minStorageBufferOffsetAlignment"], VECTOR_BYTES)
-        self.binding_bytes: int = min(info.limits["maxStorageBufferRange"], _LARGEST_BINDING)
+        self.by_address = uses_addresses(info)
+        self._descriptor_bytes: int = min(info.limits["maxStorageBufferRange"], _LARGEST_BINDING)
+        self.binding_bytes = _LARGEST_BINDING if self.by_address else self._descriptor_bytes
         self.bindings: int = info.limits["maxPerStageDescriptorStorageBuffers"]  # To one dispatch.
         self.nodes: tuple[str, ...] = ()  # The graph's nodes for which dispatches are now being added.
         self.buffers: list[Buffer] = []
@@ -95,13 +105,19 @@ class PlanBuilder:
         grid = (workgroups,) if isinstance(workgroups, int) else tuple(workgroups)
         if 0 in grid:
             return
+        by_address = self.by_address and not kernel.bounds_checks
+        if by_address:
+            kernel = kernel._replace(passes=(*kernel.passes, addresses.PASS_NAME))
         if isinstance(params, Struct):
-            small = len(params.data) <= self.info.limits["maxPushConstantsSize"]
+            size = len(params.data)
+            pushed = addresses.immediate_size(size, len(reads) + len(writes)) if by_address else size
+            small = pushed <= self.info.limits["maxPushConstantsSize"]
             immediate = small and not params.has_arrays  # WGSL allows no array in an immediate.
             kernel = _with_params(kernel, params.declarations, params.name, immediate)
             params = params.data
-        windows = [self._window(name, tensor, False, exact) for name, tensor in reads.items()]
-        windows += [self._window(name, tensor, True, exact) for name, tensor in writes.items()]
+        most = self.binding_bytes if by_address else self._descriptor_bytes
+        windows = [self._window(name, tensor, False, exact, most) for name, tensor in reads.items()]
+        windows += [self._window(name, tensor, True, exact, most) for name, tensor in writes.items()]
         self.dispatches.append(Dispatch(kernel, grid, params, tuple(windows), subgroup_size, self.nodes))
 
     def claim(self, tensor: Tensor) -> bool:
@@ -131,19 +147,19 @@ class PlanBuilder:
         self.buffers.append(Buffer(role, nbytes))
         return tensor
 
-    def _window(self, name: str, tensor: Tensor, written: bool, exact: bool) -> Window:
+    def _window(self, name: str, tensor: Tensor, written: bool, exact: bool, most_bytes: int) -> Window:
         if not tensor.size:  # Vulkan has no empty bindings.
             tensor = self.temporary([VECTOR_BYTES], U32)
         size = tensor.dtype.itemsize
-        if not self.fits(tensor):
+        if (self.offset(tensor) + tensor.extent) * size > most_bytes:
             raise ArgumentError(
                 f"'{name}' spans {tensor.extent * size:,} bytes, "
-                f"but one binding of {self.info.name} holds {self.binding_bytes:,}"
+                f"but one binding of {self.info.name} holds {most_bytes:,}"
             )
         start = (tensor.offset - self.offset(tensor)) * size
         unit = 1 if exact else VECTOR_BYTES
         stop = ceil_div((tensor.offset + tensor.extent) * size, unit) * unit
-        return Window(name, tensor.buffer, start, min(stop, start + self.binding_bytes), written)
+        return Window(name, tensor.buffer, start, min(stop, start + most_bytes), written)
 
 
 @lru_cache(maxsize=1024)

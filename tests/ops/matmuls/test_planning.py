@@ -13,7 +13,7 @@ from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.run.executable import Executable
 from tests.ops.matmuls.devices import as_cpu, as_gpu, described_as
 from tests.ops.matmuls.reference import check_product, random
-from tests.ops.support import planned
+from tests.ops.support import planned, without_addresses
 
 
 def plan_of(info, expression, out_shape, *shapes):
@@ -91,7 +91,7 @@ def test_a_transposed_batch_is_packed_into_panels(device):
 def test_operands_larger_than_a_binding_go_in_pieces(device, a, b):
     a, b = random(a), random(b)
     bias = random((a @ b).shape)
-    info = described_as(device.info, {"maxStorageBufferRange": 4096})
+    info = described_as(without_addresses(device.info), {"maxStorageBufferRange": 4096})
     plan = planned(info, ADDMM, bias.shape, a.shape, b.shape)
     assert max(w.stop - w.start for dispatch in plan.dispatches for w in dispatch.windows) <= 4096
     check_product(run(device, plan, bias, a, b), a, b, bias)
