@@ -15,10 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.device.batch import Work, check_host_write, open_batches, read_on_host
+from shaderir.device.batch import Work
 from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.host import strides as views
 from shaderir.host.arrays import check_same_dtype, device_dtype, host_array
+from shaderir.host.batches import check_host_write, open_batches, read_on_host
+from shaderir.host.numpy_functions import NumPyOperand, on_host
 from shaderir.host.placement import BYTE
 from shaderir.host.strides import Shape, c_strides, is_broadcast
 from shaderir.host.values import DeviceResident, copier, share_memory
@@ -31,21 +33,7 @@ if TYPE_CHECKING:
     from shaderir.vk_runtime.memory import Allocation
 
 _SMALLEST_GATHERED = 256 << 10  # Staging this many bytes takes less time than a kernel that picks from them.
-_OPERATOR_UFUNCS = {np.add, np.subtract, np.multiply, np.divide, np.matmul}
-# NumPy's functions convert a device array or use its views. These assume more of it, so they get a copy.
-_NEED_NDARRAYS = {
-    np.astype,
-    np.flip,
-    np.histogramdd,
-    np.nanpercentile,
-    np.nanquantile,
-    np.percentile,
-    np.quantile,
-}
-# These would call the array's own method, which runs on the device. They stay NumPy's, on a copy.
-_CALL_METHODS = {np.sum, np.mean, np.max, np.amax, np.min, np.amin, np.argmax, np.argmin}
 _DLPACK_CPU = 1
-_WRITE_IN_PLACE = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 
 
 @cache
@@ -79,11 +67,7 @@ def _in_place(name: str) -> Callable[[DeviceArray, Any], DeviceArray]:
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[DeviceArray, Any], Any]:
-    return lambda self, other: compare(self.numpy(), _on_host(other))
-
-
-def _on_host(value: Any) -> Any:
-    return value.numpy() if isinstance(value, DeviceArray) else value
+    return lambda self, other: compare(self.numpy(), on_host(other))
 
 
 def _items_with_arrays(index: Any) -> tuple[Any, ...]:
@@ -97,7 +81,7 @@ def _items_with_arrays(index: Any) -> tuple[Any, ...]:
     return ()
 
 
-class DeviceArray(DeviceResident):
+class DeviceArray(DeviceResident, NumPyOperand):
     """A view of device memory. `strides` and `offset` are in bytes. A device makes these."""
 
     _noun: ClassVar[str] = "an array"
@@ -244,37 +228,8 @@ class DeviceArray(DeviceResident):
             shown.flags.writeable = False
         return shown
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ArgumentError("reading a device array makes a copy; see DeviceArray.numpy(copy=False)")
-        return np.asarray(self.numpy(), dtype)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        """`ndarray + x` stays on the device. `ndarray += x` and NumPy's other functions read `x`."""
-        if ufunc in _OPERATOR_UFUNCS and method == "__call__" and not options:
-            return _operation(ufunc.__name__)(*inputs)
-        targets = inputs[:1] if method == "at" else options.get("out", ())
-        if any(isinstance(target, DeviceArray) for target in targets):
-            raise ArgumentError(f"numpy.{ufunc.__name__} cannot write into a device array; use its write()")
-        options = {name: _on_host(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(_on_host, inputs), **options)
-
-    def __array_function__(
-        self, function: Callable[..., Any], types: Any, arguments: tuple[Any, ...], options: dict[str, Any]
-    ) -> Any:
-        if not all(issubclass(kind, DeviceArray | np.ndarray) for kind in types):
-            return NotImplemented
-        if function in _WRITE_IN_PLACE and arguments and isinstance(arguments[0], DeviceArray):
-            raise ArgumentError(
-                f"numpy.{function.__name__} cannot write into a device array; use its write()"
-            )
-        if function in _CALL_METHODS:
-            arguments = (*map(_on_host, arguments[:1]), *arguments[1:])
-            options = {name: _on_host(value) if name == "a" else value for name, value in options.items()}
-        if function in _NEED_NDARRAYS:
-            arguments = tuple(map(_on_host, arguments))
-            options = {name: _on_host(value) for name, value in options.items()}
-        return np.empty(0).__array_function__(function, (np.ndarray,), arguments, options)
+    def _apply_operator(self, ufunc: np.ufunc, operands: tuple[Any, ...]) -> DeviceArray:
+        return _operation(ufunc.__name__)(*operands)
 
     def write(self, data: ArrayLike | DeviceArray) -> None:
         """Replaces the contents, after the work submitted so far. An array must have this one's dtype."""

@@ -23,12 +23,13 @@ from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.core.target import OPTIONAL_FEATURES
 from shaderir.device import foreign
 from shaderir.device.array import DeviceArray
-from shaderir.device.batch import Batch, note_upload, open_batch
+from shaderir.device.batch import Batch
 from shaderir.device.cache import DiskCache
 from shaderir.device.kernel import Kernel
 from shaderir.device.recipe import Recipe
 from shaderir.device.texture import DeviceSampler, DeviceTexture
 from shaderir.host.arrays import device_dtype, host_array
+from shaderir.host.batches import note_upload, open_batch
 from shaderir.host.shader import Shader
 from shaderir.host.strides import c_strides, shape_of
 from shaderir.host.textures import SamplerState, sampler_state, texture_data

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shaderir.core.errors import ArgumentError
-from shaderir.device.batch import check_host_write, note_upload, read_on_host
+from shaderir.host.batches import check_host_write, note_upload, read_on_host
 from shaderir.host.textures import Levels, SamplerState, TextureLayout, new_contents
 from shaderir.vk_runtime.regions import Span
 

@@ -4,30 +4,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from shaderir.core.errors import ArgumentError
 from shaderir.host.arrays import check_same_dtype, host_array
-from shaderir.interpreter.batches import Recorder
+from shaderir.host.batches import check_host_write, open_batch, read_on_host
+from shaderir.host.numpy_functions import NumPyOperand
+from shaderir.interpreter.batches import Work, run_or_record
 
 
 def _arithmetic(operation: np.ufunc, reflected: bool = False) -> Callable[..., InterpretedArray]:
     def apply(self: InterpretedArray, *others: Any) -> InterpretedArray:
-        operands = [*others, self] if reflected else [self, *others]
-        # The host's values are copied when they are recorded, as on a device.
-        values = [one._data if isinstance(one, InterpretedArray) else _copied(one) for one in operands]
-        with np.errstate(all="ignore"):
-            try:
-                made = np.asarray(operation(*values))
-            except (TypeError, ValueError) as error:
-                raise ArgumentError(f"{operation.__name__}: {error}") from None
-        if self._recorder.open:
-            arrays = [value for value in values if isinstance(value, np.ndarray)]
-            self._recorder.do(np.errstate(all="ignore")(lambda: operation(*values, out=made)), arrays, [made])
-        return self._with(made)
+        return self._apply_operator(operation, (*others, self) if reflected else (self, *others))
 
     return apply
 
@@ -52,26 +43,36 @@ def _view(make: Callable[..., NDArray[Any]]) -> Callable[..., InterpretedArray]:
     return lambda self, *arguments: self._with(make(self._data, *arguments))
 
 
-class InterpretedArray:
+class InterpretedArray(NumPyOperand):
     """Stands in for a device array: its views, copies and arithmetic, which NumPy does here."""
 
-    __array_priority__ = 1  # So that `ndarray + x` comes here too.
+    _noun: ClassVar[str] = "an array"
 
-    def __init__(self, device: Any, recorder: Recorder, data: NDArray[Any]) -> None:
-        self.device, self._recorder, self._data = device, recorder, data
+    def __init__(self, device: Any, data: NDArray[Any]) -> None:
+        self.device, self._data = device, data
         self.shape, self.dtype, self.strides = data.shape, data.dtype, data.strides
         self.ndim, self.size, self.nbytes = data.ndim, data.size, data.nbytes
         self.is_contiguous = data.flags.c_contiguous
 
     def _with(self, data: NDArray[Any]) -> InterpretedArray:
-        return InterpretedArray(self.device, self._recorder, data)
+        return InterpretedArray(self.device, data)
 
     def numpy(self, copy: bool = True) -> NDArray[Any]:
-        self._recorder.before_host_read(self._data)
-        return self._data.copy() if copy else self._data
+        shown = read_on_host(self, lambda: self._data)
+        return shown.copy() if copy else shown
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self.numpy(), dtype)
+    def _apply_operator(self, ufunc: np.ufunc, operands: tuple[Any, ...]) -> InterpretedArray:
+        # The host's values are copied when they are recorded, as on a device.
+        values = [one._data if isinstance(one, InterpretedArray) else _copied(one) for one in operands]
+        quietly = np.errstate(all="ignore")(ufunc)
+        try:
+            made = np.asarray(quietly(*values))
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(f"{ufunc.__name__}: {error}") from None
+        if open_batch(self.device):
+            arrays = [value for value in values if isinstance(value, np.ndarray)]
+            run_or_record(self.device, Work(lambda: quietly(*values, out=made), arrays, [made]))
+        return self._with(made)
 
     def write(self, data: ArrayLike | InterpretedArray) -> None:
         """Replaces the contents. An array must have this one's dtype."""
@@ -87,9 +88,9 @@ class InterpretedArray:
         if not self._data.flags.writeable:
             raise ArgumentError("the array is a broadcast view, whose elements share memory")
         if isinstance(data, InterpretedArray):
-            self._recorder.do(lambda: np.copyto(self._data, source), [source], [self._data])
+            run_or_record(self.device, Work(lambda: np.copyto(self._data, source), [source], [self._data]))
         else:
-            self._recorder.before_host_write(self._data)
+            check_host_write(self)
             self._data[...] = source
 
     def __setitem__(self, index: Any, data: ArrayLike | InterpretedArray) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from shaderir.core.errors import ArgumentError
 from shaderir.core.types import Sampler, Space, Texture, TextureKind
 from shaderir.host import textures
+from shaderir.host.batches import check_host_write, read_on_host
 from shaderir.host.bindings import Binding, Interface
 from shaderir.host.textures import Levels, SamplerState, TextureLayout
 from shaderir.host.values import (
@@ -28,6 +29,8 @@ from shaderir.interpreter.images import HandleBytes, level_of, sampler_bytes, te
 class InterpretedTexture:
     """Made by `Interpreter.texture`, and used as a device's texture is."""
 
+    _noun: ClassVar[str] = "a texture"
+
     def __init__(self, layout: TextureLayout, levels: Levels) -> None:
         self._layout, self._data = layout, texture_bytes(layout, levels)
         self.format, self.dimension, self.levels = layout.format.name, layout.dimension, layout.levels
@@ -35,7 +38,7 @@ class InterpretedTexture:
 
     def numpy(self, level: int = 0) -> NDArray[Any]:
         """A copy of one mip level."""
-        return level_of(self._data, level).copy()
+        return read_on_host(self, lambda: level_of(self._data, level)).copy()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -44,6 +47,7 @@ class InterpretedTexture:
 
     def write(self, data: ArrayLike | Sequence[ArrayLike]) -> None:
         """Replaces the texels of every level."""
+        check_host_write(self)
         self._data[:] = texture_bytes(self._layout, textures.new_contents(self._layout, data))
 
     def __repr__(self) -> str:

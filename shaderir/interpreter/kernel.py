@@ -1,4 +1,4 @@
-"""The interpreter's face, which is that of a device."""
+"""`Interpreter` and its kernels, which have the same methods as a device and its kernels."""
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,6 +12,7 @@ from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.options import CompileOptions, Step, compile_options
 from shaderir.core.types import Space
 from shaderir.host.arrays import device_dtype, host_array
+from shaderir.host.batches import note_upload, open_batch
 from shaderir.host.bindings import Interface
 from shaderir.host.faults import Kind
 from shaderir.host.grids import Grid, grid_for_threads, grid_of
@@ -19,7 +20,7 @@ from shaderir.host.strides import shape_of
 from shaderir.host.textures import sampler_state, texture_data
 from shaderir.host.values import Bytes, HostValue
 from shaderir.interpreter.arrays import InterpretedArray
-from shaderir.interpreter.batches import InterpretedBatch, Recorder
+from shaderir.interpreter.batches import InterpretedBatch, Work, run_or_record
 from shaderir.interpreter.executable import Executable, Place
 from shaderir.interpreter.handles import (
     HandleValue,
@@ -44,10 +45,10 @@ _Resident = InterpretedArray | InterpretedTexture
 
 
 class InterpretedKernel:
-    def __init__(self, interface: Interface, program: Executable, recorder: Recorder | None = None) -> None:
+    def __init__(self, interface: Interface, executable: Executable, interpreter: object = None) -> None:
         self._interface = interface
-        self._executable = program
-        self._recorder = recorder or Recorder()
+        self._executable = executable
+        self._interpreter = interpreter
         self._label = interface.entry_point
         self.bindings = interface.bindings
         self.workgroup_size = interface.workgroup_size
@@ -79,7 +80,7 @@ class InterpretedKernel:
         values = checked_arguments(self._interface, arguments)
         resident = {name: one for name, one in arguments.items() if isinstance(one, _Resident)}
         for name, value in values.items():
-            if value.binding.writable and name not in resident and self._recorder.open:
+            if value.binding.writable and name not in resident and open_batch(self._interpreter):
                 raise ArgumentError(
                     f"'{name}' is read_write, so in a batch it needs the interpreter's own array"
                 )
@@ -96,7 +97,7 @@ class InterpretedKernel:
 
         reads = [one._data for one in [*resident.values(), *[counts] * is_indirect]]
         writes = [one._data for name, one in resident.items() if values[name].binding.writable]
-        self._recorder.do(run, reads, writes, self._label)
+        run_or_record(self._interpreter, Work(run, reads, writes, self._label))
 
     def _run(self, grid: Grid, buffers: dict[Place, Bytes]) -> None:
         printed = self._executable.add_print_buffer(buffers)
@@ -186,7 +187,6 @@ class Interpreter:
         if not isinstance(schedules, int | np.integer) or not 0 <= schedules <= MOST_SCHEDULES:
             raise ArgumentError(f"schedules is a whole number from 0 to {MOST_SCHEDULES}, not {schedules!r}")
         self.host_visible = True
-        self._recorder = Recorder()
         self._switches = _switches(checks) | ({"nan": True} if find_nan else {})
         self._options = Options(
             frozenset(),
@@ -225,14 +225,13 @@ class Interpreter:
             for var in _workgroup_variables(module):
                 var.unzeroed = True
         options = options._replace(checks=_checks_for(module, self._switches))
-        return InterpretedKernel(
-            interface, Executable(module, interface.workgroup_size, options), self._recorder
-        )
+        return InterpretedKernel(interface, Executable(module, interface.workgroup_size, options), self)
 
     def array(self, data: ArrayLike, dtype: DTypeLike | None = None) -> InterpretedArray:
         """A copy of anything that NumPy or DLPack can read from the CPU."""
         source = host_array(data, dtype)
-        return InterpretedArray(self, self._recorder, np.array(source, device_dtype(source.dtype), order="C"))
+        note_upload()
+        return InterpretedArray(self, np.array(source, device_dtype(source.dtype), order="C"))
 
     borrow = array
 
@@ -241,21 +240,21 @@ class Interpreter:
         stored = device_dtype(dtype)
         data = np.empty(shape_of(shape, stored.itemsize), stored)
         data.reshape(-1).view(np.uint8)[:] = LEFTOVER
-        return InterpretedArray(self, self._recorder, data)
+        return InterpretedArray(self, data)
 
     def zeros(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> InterpretedArray:
         array = self.empty(shape, dtype)
-        self._recorder.do(lambda: array._data.reshape(-1).view(np.uint8).fill(0), [], [array._data])
+        run_or_record(self, Work(lambda: array._data.reshape(-1).view(np.uint8).fill(0), [], [array._data]))
         return array
 
     def batch(self, *, run: bool = True, timed: bool = False) -> InterpretedBatch:
         """As `Device.batch`."""
-        return InterpretedBatch(self._recorder, run, timed)
+        return InterpretedBatch(self, run, timed)
 
     @property
     def recording(self) -> bool:
         """Whether this thread is inside a batch."""
-        return bool(self._recorder.open)
+        return open_batch(self) is not None
 
     def texture(
         self,
@@ -266,6 +265,7 @@ class Interpreter:
         sample_count: int = 1,
     ) -> InterpretedTexture:
         """As `Device.texture`."""
+        note_upload()
         return InterpretedTexture(*texture_data(data, format, dimension, sample_count))
 
     def sampler(self, **settings: Any) -> InterpretedSampler:

@@ -1,5 +1,7 @@
 """Host code gives the same results on a device and on the interpreter."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -76,3 +78,75 @@ def test_a_batch_refuses_what_it_cannot_replay(runner):
     x.write(5)
     with pytest.raises(shaderir.ArgumentError, match="the host read"):
         batch.run()
+
+
+def written_into_a_new_array(runner, values):
+    made = runner.empty(values.shape)
+    made.write(values)
+    return made
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda runner, x: runner.array(np.tanh(x)),
+        lambda runner, x: runner.array(x),
+        lambda runner, x: written_into_a_new_array(runner, np.tanh(x)),
+        lambda runner, x: runner.texture(np.tanh(x).reshape(1, 1, 2)),
+    ],
+)
+def test_an_upload_of_what_the_host_read_is_not_replayed_stale(runner, record):
+    x = runner.zeros(2)
+    with runner.batch(run=False) as batch:
+        record(runner, x)
+    batch.run()
+    x.write(1)
+    with pytest.raises(shaderir.ArgumentError, match="the host read"):
+        batch.run()
+
+
+def test_a_texture_that_the_host_read_is_not_replayed_stale(runner):
+    x, texture = runner.zeros(1), runner.texture(np.zeros((1, 1, 1), np.float32))
+    with runner.batch() as batch:
+        x += texture.numpy().item()
+    texture.write(np.ones((1, 1, 1), np.float32))
+    with pytest.raises(shaderir.ArgumentError, match="the host read"):
+        batch.run()
+
+
+def test_a_batch_that_runs_inside_another_brings_its_reads_along(runner):
+    x = runner.zeros(2)
+    with runner.batch(run=False) as inner:
+        x + np.tanh(x)
+    with runner.batch() as outer:
+        inner.run()
+        x += 1
+        with pytest.raises(shaderir.ArgumentError, match="the host read"):
+            inner.run()
+    with pytest.raises(shaderir.ArgumentError, match="the host read"):
+        outer.run()
+
+
+def test_numpy_functions_that_need_no_values_leave_a_batch_replayable(runner):
+    x = runner.zeros(2)
+    with runner.batch(run=False) as batch:
+        square = np.multiply(x, x)
+        total = square + np.zeros_like(x) + np.ones_like(square) + np.full_like(x, np.size(x))
+    x.write([2, 3])
+    batch.run()
+    assert total.numpy().tolist() == [7, 12]
+
+
+def test_ctrl_c_as_a_batch_ends_leaves_it_closed(runner):
+    def interrupt(frame, *_):
+        if frame.f_code is type(batch).__exit__.__code__:
+            raise KeyboardInterrupt
+
+    batch, before = runner.batch(), sys.gettrace()
+    try:
+        with pytest.raises(KeyboardInterrupt), batch:
+            sys.settrace(interrupt)
+    finally:
+        sys.settrace(before)
+    assert not runner.recording
+    assert runner.zeros(1).numpy().tolist() == [0]
