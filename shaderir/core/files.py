@@ -2,12 +2,14 @@
 
 import errno
 import os
+import re
 import stat
 from pathlib import Path
 
 from shaderir.core.errors import Error
 
 _MAX_LINKS = 40  # As many as Linux follows.
+_DESCRIPTOR_FOLDER = re.compile(r"/dev/fd|/proc/\d+(/task/\d+)?/fd")
 # The mode is checked as well as the access, because root may write to a file that was made read-only.
 _ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
@@ -39,9 +41,13 @@ def write_atomically(path: Path, data: bytes) -> None:
     """
     try:
         target = _follow_links(path)
-        if _is_descriptor(target):
+        if _is_own_descriptor(target):
             # Opening the name again would lose the position, and the append mode, that the shell set.
             with open(int(target.name), "wb", closefd=False) as stream:
+                stream.write(data)
+        elif _is_descriptor(target):
+            # Another process's position is out of reach. Appending loses nothing that it has written.
+            with target.open("ab") as stream:
                 stream.write(data)
         elif not target.exists():
             _replace(target, data, None)
@@ -65,9 +71,14 @@ def _follow_links(path: Path) -> Path:
 
 
 def _is_descriptor(path: Path) -> bool:
-    """Whether the path names a file that this process has open, as /dev/fd/1 does."""
-    in_descriptor_folder = os.path.realpath(path.parent) == os.path.realpath("/dev/fd")
-    return in_descriptor_folder and path.name.isdecimal() and os.path.lexists(path)
+    """Whether the path names a file that some process has open, as /dev/fd/1 and /proc/1/fd/1 do."""
+    folder = os.path.realpath(path.parent)
+    return bool(_DESCRIPTOR_FOLDER.fullmatch(folder)) and path.name.isdecimal() and os.path.lexists(path)
+
+
+def _is_own_descriptor(path: Path) -> bool:
+    own_folders = map(os.path.realpath, ["/dev/fd", "/proc/thread-self/fd"])
+    return _is_descriptor(path) and os.path.realpath(path.parent) in own_folders
 
 
 def _is_ours_to_replace(path: Path) -> bool:

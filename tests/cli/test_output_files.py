@@ -22,13 +22,21 @@ def test_standard_output_by_name_goes_on_where_the_shell_left_off(cli, mode):
     assert Path("log").read_text() == f"before\n{cli('transform k.wgsl').stdout}after\n"
 
 
-@pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd"])
+@pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd", "/proc/thread-self/fd"])
 def test_any_descriptor_is_appended_to_also_through_a_link(cli, folder):
     Path("log").write_text("before\n")
     with open("log", "ab") as log:
         Path("link").symlink_to(f"{folder}/{log.fileno()}")
         cli("transform k.wgsl -o link")
     assert Path("log").read_text().startswith(f"before\n{HEADER}")
+
+
+def test_another_process_keeps_its_log(cli):
+    Path("log").write_text("before\n")
+    with open("log", "ab") as log, subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log) as other:
+        cli(f"transform k.wgsl -o /proc/{other.pid}/fd/1")
+        other.communicate(b"after\n")
+    assert Path("log").read_text() == f"before\n{cli('transform k.wgsl').stdout}after\n"
 
 
 def test_a_read_only_file_is_kept(cli):
