@@ -1,0 +1,1 @@
+"""Runs a graph again and again while its cache of past keys and values grows."""
