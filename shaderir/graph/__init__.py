@@ -1,6 +1,7 @@
 """Graphs of operators: shape inference, fusion, one replayed submission a run, and import from ONNX."""
 
 from shaderir.graph.compiled import CompiledGraph
+from shaderir.graph.decoding.decoder import Decoder
 from shaderir.graph.graphs import Graph
 from shaderir.graph.nodes import GraphError, Node, Port
 from shaderir.graph.onnx.importer import from_onnx
@@ -12,6 +13,7 @@ from shaderir.graph import onnx_backend  # isort: skip
 
 __all__ = [
     "CompiledGraph",
+    "Decoder",
     "Definition",
     "Graph",
     "GraphError",

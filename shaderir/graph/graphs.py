@@ -13,8 +13,9 @@ import numpy as np
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import Device
 from shaderir.graph import display
-from shaderir.graph.compiled import CompiledGraph, checked_sizes
+from shaderir.graph.compiled import CompiledGraph
 from shaderir.graph.inference import infer_open
+from shaderir.graph.inputs import checked_sizes
 from shaderir.graph.nodes import GraphError, GraphParts, Node, Port
 from shaderir.graph.wiring import Wiring
 from shaderir.ops.arguments import Number, as_operand, check_dtype, integer, number, storable_dtype

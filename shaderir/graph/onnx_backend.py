@@ -10,11 +10,14 @@ import numpy as np
 from shaderir.core.bounded_cache import BoundedCache
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import Device, DeviceArray
-from shaderir.graph.compiled import KEPT_RUNS, CompiledGraph, fits
+from shaderir.graph.compiled import CompiledGraph
+from shaderir.graph.decoding.decoder import Decoder
+from shaderir.graph.inputs import fits
 from shaderir.graph.onnx.flattening import FlatModel
 from shaderir.graph.onnx.importer import convert
 from shaderir.graph.onnx.loading import ModelSource, load_model
 from shaderir.graph.onnx.model import Model, OpenShape, check_supported, import_onnx
+from shaderir.graph.planner import KEPT_RUNS
 from shaderir.ops.arguments import as_operand, native_dtype
 
 if TYPE_CHECKING:
@@ -70,6 +73,12 @@ class PreparedModel:
         outputs = Outputs(results[name] for name in self.output_names)
         outputs._names = tuple(self.output_names)
         return outputs
+
+    def decoder(self, cache: Mapping[str, str] | None = None) -> Decoder:
+        """Runs the model step by step, and keeps its past keys and values on the device."""
+        if self.compiled is None:
+            raise ArgumentError("a decoder needs a model whose inputs have ranks, and decide no shapes")
+        return self.compiled.decoder(cache)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PreparedModel, (self._model, None, self._backend)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
@@ -35,6 +36,23 @@ class Wiring:
         self.order = self._ordered()
         self.on_host = self._found_on_host()
         self.computed = self._computed_in_each_run()
+
+    def downstream_of(self, names: Iterable[str]) -> set[str]:
+        """Those names, and the nodes that depend on them in any way."""
+        reached = set(names)
+        for node in self.order:
+            if not reached.isdisjoint(self.feeders[node.name]):
+                reached.add(node.name)
+        return reached
+
+    def up_to(self, names: Iterable[str]) -> Wiring:
+        """A wiring whose `order` has only those nodes, and the ones that they depend on."""
+        needed, part = set(names), copy.copy(self)
+        for node in reversed(self.order):
+            if node.name in needed:
+                needed.update(self.feeders[node.name])
+        part.order = [node for node in self.order if node.name in needed]
+        return part
 
     def _unconnected(self, port: Port) -> str:
         if port.name in self._names:

@@ -60,7 +60,7 @@ class Decoder:
     @property
     def plan(self) -> Plan | None:
         """The last step's plan if it serves many lengths, and None if the step was planned on its own."""
-        return self._last and self._last.plan
+        return self._last.plan if self._last else None
 
     def truncate(self, length: int) -> None:
         """Forgets all but the first positions. After `truncate(0)`, the next step starts a new sequence."""
@@ -72,12 +72,12 @@ class Decoder:
             self._arrays, self._shapes = {}, {}
 
     def run(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
-        """One step. It takes and returns what the graph does, but for the cache. A step that fails adds nothing.
+        """One step. It takes and returns what the graph does, but for the cache.
 
-        If the cache's inputs are given too, they replace it.
+        If the cache's inputs are given too, they replace it. A step that fails adds nothing.
         """
         given = by_name(self._graph, inputs, named)
-        device = self._planner and self._planner.device
+        device = self._planner.device if self._planner else None
         if device and device.recording:
             raise ArgumentError("a decoder's step cannot be recorded in a batch, as each step differs")
         if not self._caches.keys().isdisjoint(given):
@@ -112,7 +112,9 @@ class Decoder:
         arrays = {name: outputs[each.present] for name, each in self._caches.items()}
         self._arrays, self._shapes, self._last = arrays, {name: x.shape for name, x in arrays.items()}, None
         presents = {each.present for each in self._caches.values()}
-        return {name: x if on_device else np.asarray(x) for name, x in outputs.items() if name not in presents}
+        return {
+            name: x if on_device else np.asarray(x) for name, x in outputs.items() if name not in presents
+        }
 
     def _empty_cache(self, sizes: Mapping[str, int]) -> dict[str, Array]:
         empty = {}
@@ -121,7 +123,8 @@ class Decoder:
             shape = [0 if axis == cache.axis else sizes.get(n, n) for axis, n in enumerate(declared)]
             if unknown := [n for n in shape if isinstance(n, str)]:
                 raise ArgumentError(
-                    f"no other input gives the length {unknown[0]!r} of {name!r}; pass the cache in the first step"
+                    f"no other input gives the length {unknown[0]!r} of {name!r}; "
+                    "pass the cache in the first step"
                 )
             empty[name] = (self._planner.device if self._planner else np).zeros(shape, dtype)
         return empty
@@ -135,7 +138,9 @@ class Decoder:
             return None
         self._planner.analyse(sizes)  # Inputs that do not fit the graph raise their own error.
         try:
-            run = GrowingRun(self._planner, self._caches, sizes, past, self._runs[0].buffers if self._runs else {})
+            run = GrowingRun(
+                self._planner, self._caches, sizes, past, self._runs[0].buffers if self._runs else {}
+            )
         except ArgumentError as error:
             _log.info("each step of graph %r is planned on its own: %s", self._graph.name, error)
             self._refused.add(steady)

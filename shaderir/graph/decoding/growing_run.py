@@ -11,7 +11,7 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.device import DeviceArray
 from shaderir.graph.decoding.caches import Cache
-from shaderir.graph.decoding.padding import LENGTH, CannotPad, Trial, padded_schedule
+from shaderir.graph.decoding.padding import LENGTH, Trial, padded_schedule
 from shaderir.graph.inference import analyse
 from shaderir.graph.nodes import Port
 from shaderir.graph.planner import Planner
@@ -77,7 +77,9 @@ class GrowingRun:
         plan.inputs = plan.inputs[: len(given)]
         self._executable = Executable(plan, device, self._constants.memory | bound, keeps_memory=True)
         self._outputs = {
-            name: schedule.outputs.index(port) for name, port in graph.outputs.items() if port in schedule.outputs
+            name: schedule.outputs.index(port)
+            for name, port in graph.outputs.items()
+            if port in schedule.outputs
         }
 
     def serves(self, sizes: Mapping[str, int], past: int) -> bool:
@@ -92,7 +94,9 @@ class GrowingRun:
             if port == LENGTH:
                 real: Any = np.int32(past + self.added)
             else:
-                real = inputs[port.name] if port.name in inputs else self._analysis.values[port.name][port.index]
+                real = (
+                    inputs[port.name] if port.name in inputs else self._analysis.values[port.name][port.index]
+                )
             array: Any = self._planner.device.array(padded) if isinstance(real, DeviceArray) else padded
             array[tuple(map(slice, real.shape))] = real
             arrays.append(array)
@@ -114,7 +118,7 @@ class GrowingRun:
                 return self._trial(capacity)
             except ArgumentError:
                 capacity = capacity // 2 if capacity // 2 > total else (capacity + total) // 2
-        raise CannotPad("its cache can grow no further")
+        return self._trial(total)
 
 
 def _growing_lengths(

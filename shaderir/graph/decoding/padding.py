@@ -135,7 +135,9 @@ def _gathers_real_elements(step: Step, trial: Trial) -> bool:
         return False
     assert table
     indices = trial.analysis.values[port.name][port.index]
-    step.operator.evaluate([np.broadcast_to(np.zeros((), table.dtype), table.shape), indices], step.attributes)
+    step.operator.evaluate(
+        [np.broadcast_to(np.zeros((), table.dtype), table.shape), indices], step.attributes
+    )
     return bool(np.all(indices >= 0))
 
 
