@@ -215,15 +215,13 @@ def instance_norm(
     return call(INSTANCE_NORM, (x, weight, bias), out, device, eps=eps)
 
 
-def _infer_groups(
-    x: Spec, *factors: Spec | None, eps: float, num_groups: int | None = None, per_group: bool = False
-) -> Spec:
+def _infer_groups(x: Spec, *factors: Spec | None, eps: float, num_groups: int | None = None) -> Spec:
     if len(x.shape) < 2:
         raise ArgumentError(f"x has shape {x.shape}, but must be (batch, channels, ...)")
     channels = x.shape[1]
     if num_groups is not None and (num_groups < 1 or channels % num_groups):
         raise ArgumentError(f"{channels} channels do not make {num_groups} equal groups")
-    needed = (num_groups if per_group else channels,)
+    needed = (channels,)
     for name, factor in zip(("weight", "bias"), factors, strict=True):
         if factor and factor.shape != needed:
             raise ArgumentError(f"{name} has shape {factor.shape}, but must have {needed}")
@@ -237,7 +235,6 @@ def _plan_groups(
     *factors: Tensor | None,
     eps: float,
     num_groups: int | None = None,
-    per_group: bool = False,
 ) -> Expression | Tensor:
     if not x.size:
         return x
@@ -245,29 +242,20 @@ def _plan_groups(
     groups = num_groups or channels
     grouped = reshaped(p, x, (batch, groups, channels // groups, *space))
     rows = Rows(p, grouped.shape, range(2, grouped.ndim))
-    spread = (groups, 1 if per_group else channels // groups, *[1] * len(space))
+    spread = (groups, channels // groups, *[1] * len(space))
     weight, bias = (factor and reshaped(p, factor, spread) for factor in factors)
     return rows.for_each_element(_affine(_standardized(rows, Load(grouped), eps)[0], weight, bias))
 
 
-def _groups_reference(
-    x: Any, *factors: Any, eps: float, num_groups: int | None = None, per_group: bool = False
-) -> Any:
+def _groups_reference(x: Any, *factors: Any, eps: float, num_groups: int | None = None) -> Any:
     if not x.size:
         return x
     groups = x.reshape(len(x), num_groups or x.shape[1], -1)
     y = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + eps)
-    weight, bias = (None if f is None else f.repeat(x.shape[1] // len(f))[:, None] for f in factors)
+    weight, bias = (None if f is None else f[:, None] for f in factors)
     return _affine_reference(y.reshape(*x.shape[:2], -1), weight, bias).reshape(x.shape)
 
 
 _GROUP_RULES = (Input("x", FLOATS), _WEIGHT, _BIAS), _infer_groups, _plan_groups, _groups_reference
 INSTANCE_NORM = register(Operator("instance_norm", *_GROUP_RULES, _EPS))
-GROUP_NORM = register(
-    Operator(
-        "group_norm",
-        *_GROUP_RULES,
-        # With `per_group`, a group's channels share one weight and one bias.
-        _EPS | {"num_groups": Attribute(integer), "per_group": Attribute(flag, False)},
-    )
-)
+GROUP_NORM = register(Operator("group_norm", *_GROUP_RULES, _EPS | {"num_groups": Attribute(integer)}))

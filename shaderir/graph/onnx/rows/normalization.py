@@ -32,16 +32,12 @@ def _rms_norm(node: OnnxNode) -> Port:
     return node.add("multiply", converted, node.inputs[1])
 
 
-def _group_norm(node: OnnxNode) -> Port:
-    groups, eps = node.attributes.get("num_groups"), node.attributes.get("epsilon", 1e-5)
-    return node.add("group_norm", *node.inputs, num_groups=groups, eps=eps, per_group=node.opset < 21)
-
-
 ROWS: dict[str, Row] = {
     "Softmax": _softmax("softmax"),
     "LogSoftmax": _softmax("log_softmax"),
     "LayerNormalization": Row(_layer_norm),
     "RMSNormalization": Row(_rms_norm),
-    "GroupNormalization": Row(_group_norm),
+    # ONNX withdrew the form from before opset 21, and its checker refuses that.
+    "GroupNormalization": plain("group_norm", num_groups="num_groups", eps="epsilon"),
     "InstanceNormalization": plain("instance_norm", eps="epsilon"),
 }

@@ -1,0 +1,50 @@
+"""Reductions, norms and indexing in forms that ONNX's node tests lack: older opsets, computed shapes."""
+
+import numpy as np
+import onnx.parser
+import pytest
+
+from shaderir import ArgumentError
+from shaderir.graph import onnx_backend
+from tests.ops.support import random
+
+pytestmark = pytest.mark.usefixtures("device")
+X = random((2, 4, 3))
+CONSTANTS = """
+    int64 one = {1}, int64[1] first = {0}, int64[1] last = {-1}, int64[0] none = {},
+    int64[6] pads = {0,1,0,0,0,2}, float[0] empty = {}, int64[3] sizes = {2,2,3}"""
+
+
+def run(opset, body):
+    header = f'<ir_version: 9, opset_import: ["" : {opset}]>'
+    model = onnx.parser.parse_model(f"{header} g (float[n,4,3] x) => (y) <{CONSTANTS}> {{ {body} }}")
+    return onnx_backend.prepare(model).run([X])[0]
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "expected"),
+    [
+        (11, "y = ReduceSum<axes=[0,-1], keepdims=0>(x)", X.sum((0, 2))),
+        (13, "y = ReduceMean<axes=[1]>(x)", X.mean(1, keepdims=True)),
+        (13, "y = ReduceMax(x)", X.max(keepdims=True)),
+        (13, "y = ReduceSum(x, none)", X.sum(keepdims=True)),
+        (18, "y = ReduceL2<noop_with_empty_axes=1>(x)", abs(X)),
+        (11, "y = ArgMax(x)", X.argmax(0, keepdims=True)),
+        (11, "y = CumSum(x, last)", X.cumsum(-1)),
+        (11, "y = LogSoftmax(x)", X - np.log(np.exp(X).sum((1, 2), keepdims=True))),
+        (11, "y = Gather<axis=1>(x, one)", X[:, 1]),
+        (11, "y = Pad(x, pads)", np.pad(X, [(0, 0), (1, 0), (0, 2)])),
+        (11, "y = Resize(x, empty, empty, sizes)", X[:, ::2]),
+        (15, "n = Shape<end=1>(x) y = Slice(x, first, n, last)", X[..., :2]),
+        (15, "n = Shape<end=1>(x) y = ReduceSum(x, n)", X.sum(2, keepdims=True)),
+        (15, "n = Shape<end=1>(x) y = Trilu(x, n)", np.triu(X, 2)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_row(opset, body, expected):
+    np.testing.assert_allclose(run(opset, body), expected, rtol=1e-5, atol=1e-6, strict=True)
+
+
+def test_a_constant_index_is_checked_too():
+    with pytest.raises(ArgumentError, match="index 2 is out of range for an axis of 2"):
+        run(13, "i = Add(one, one) y = Gather(x, i)")
