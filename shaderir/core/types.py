@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -352,7 +352,7 @@ class Pointer(Type):
     access: AccessMode
 
     def to(self, store: Type) -> Pointer:
-        return Pointer(self.space, store, self.access)
+        return _pointer(self.space, store, self.access)
 
     def __str__(self) -> str:
         access = f", {self.access}" if self.space is Space.STORAGE else ""
@@ -447,6 +447,9 @@ SAMPLERS = {str(sampler): sampler for sampler in (Sampler(), Sampler(comparison=
 def is_handle(type_: Type) -> bool:
     """Whether it is a texture or a sampler, which can be loaded and passed on, but never stored."""
     return isinstance(type_, Texture | Sampler)
+
+
+_pointer = lru_cache(maxsize=4096)(Pointer)  # Every access makes one, and this is far quicker than interning.
 
 
 def scalar_of(type_: Type) -> Scalar | None:

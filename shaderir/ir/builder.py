@@ -328,16 +328,14 @@ def _literal_type(number: float, like: Type) -> Type:
 
 
 def _values(operands: Sequence[Operand]) -> list[Value]:
-    like = next((operand.type for operand in operands if isinstance(operand, Value)), None)
-    if operands and like is None:
+    values = [operand for operand in operands if isinstance(operand, Value)]
+    if len(values) == len(operands):
+        return values
+    if not values:
         raise IRError("one operand must be a value, to give the numbers a type")
-    values = []
-    for operand in operands:
-        if not isinstance(operand, Value):
-            assert like is not None
-            operand = _number(like if isinstance(like, Vector) else scalar_of(like) or like, operand)
-        values.append(operand)
-    return values
+    like = values[0].type
+    number_type = like if isinstance(like, Vector) else scalar_of(like) or like
+    return [_value(number_type, operand) for operand in operands]
 
 
 def _choice(choices: type[_E], given: object, what: str) -> _E:

@@ -196,9 +196,11 @@ def _override(inst: ir.Override) -> Type:
 
 
 def _store(inst: ir.Store) -> Type:
-    expect(f"a store to {inst.pointer.type}", [inst.value], [stored_type(inst.pointer)])
-    if isinstance(inst.pointer.type, Pointer) and inst.pointer.type.access is not AccessMode.READ_WRITE:
-        raise IRError(f"{inst.pointer.type} is read-only")
+    pointer, value = inst.operands
+    if value.type is not (stored := stored_type(pointer)):
+        expect(f"a store to {pointer.type}", [value], [stored])
+    if isinstance(pointer.type, Pointer) and pointer.type.access is not AccessMode.READ_WRITE:
+        raise IRError(f"{pointer.type} is read-only")
     return VOID
 
 

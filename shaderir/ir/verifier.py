@@ -28,6 +28,8 @@ from shaderir.ir.type_validity import check_type
 from shaderir.ir.usage import callees_first, sizing_names
 from shaderir.ir.values import Block, Constant, Function, Instruction, IRError, Module, Result, Value
 
+# In a function, no rule of `placement` concerns these. They are most of a module.
+_PLACED_ANYWHERE = frozenset([ir.Access, ir.Binary, ir.Load, ir.Store, ir.Construct, ir.If, ir.Yield])
 _NOT_IN_ROOT = (ir.Load, ir.Store, ir.Call, ir.Discard, ir.Mention, ir.Loop, ir.Switch, ir.Return)
 
 
@@ -35,6 +37,14 @@ _NOT_IN_ROOT = (ir.Load, ir.Store, ir.Call, ir.Discard, ir.Mention, ir.Loop, ir.
 def verify(module: Module) -> None:
     """Raises IRError at the first broken rule: types, dominance, terminators, block arguments, use lists."""
     _Verifier(module).run()
+
+
+def verify_declarations(module: Module) -> None:
+    """The rules that neither `Builder` nor sound nesting upholds: on types, variables, calls and stages.
+
+    It takes a fraction of `verify`'s time, and does not recurse through blocks.
+    """
+    _DeclarationVerifier(module).run()
 
 
 class _Place(NamedTuple):
@@ -169,14 +179,17 @@ class _Verifier:
         while len(self.visible) > depth:
             self.visible.popitem()
 
-    def block(self, block: Block, place: _Place) -> int:
-        """Leaves the block's values visible. Returns how many were when its loop was first continued."""
+    def parameters(self, block: Block) -> None:
         for parameter in block.parameters:
             if parameter.block is not block:
                 raise IRError(f"{_named(parameter)} does not know its block")
             if not _can_be_passed(parameter.type, to_function=isinstance(block.owner, Function)):
                 raise IRError(f"a parameter here cannot be {parameter.type}")
             self.define(parameter)
+
+    def block(self, block: Block, place: _Place) -> int:
+        """Leaves the block's values visible. Returns how many were when its loop was first continued."""
+        self.parameters(block)
         before_continue, previous = len(self.visible), None
         for inst in block:
             if block.owner not in self.continued:
@@ -213,7 +226,8 @@ class _Verifier:
                 self.note(operand, place)
         self.type(inst.type)
         type_rules.check(inst)
-        self.placement(inst, place)
+        if place.function is None or inst.__class__ not in _PLACED_ANYWHERE:
+            self.placement(inst, place)
         if isinstance(inst, ir.Terminator):
             self.terminator(inst, place)
         elif isinstance(inst, ir.Control):
@@ -328,6 +342,25 @@ class _Verifier:
             case _:
                 raise IRError(f"'{type(inst).__name__.lower()}' has nowhere to go from here")
         type_rules.expect(f"this '{type(inst).__name__.lower()}'", inst.operands, expected)
+
+
+class _DeclarationVerifier(_Verifier):
+    def block(self, block: Block, place: _Place) -> int:
+        self.parameters(block)
+        checked, root = self.checked_types, self.module.root
+        for inst in block.walk():
+            try:
+                for value in (inst, *inst.operands):
+                    if value.type not in checked:
+                        self.type(value.type)
+                    if value.__class__ is ir.Var and value.block is root and value is not inst:
+                        self.note(value, place)
+                if place.function is None or inst.__class__ not in _PLACED_ANYWHERE:
+                    self.placement(inst, place)
+            except IRError as error:
+                raise IRError(error.message, error.span or inst.span) from None
+        self.use_counts.clear()  # Uses are not counted here.
+        return 0
 
 
 def _can_be_passed(type_: Type, to_function: bool) -> bool:

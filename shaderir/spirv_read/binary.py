@@ -44,7 +44,7 @@ def decode(data: bytes, path: str) -> Binary:
     bound = words[3]
     if bound > limits.SPIRV_ID_BOUND:
         raise _fault(path, f"the header's id bound is {bound:,}; SPIR-V allows {limits.SPIRV_ID_BOUND:,}")
-    instructions = _split(words.tolist(), bound, path)
+    instructions = _split(words, bound, path)
     if spare := memoryview(data).nbytes % 4:
         raise _fault(path, f"the module is cut short: {spare} bytes follow instruction {len(instructions)}")
     return Binary(words.tobytes(), version, instructions)
@@ -71,21 +71,21 @@ def _native_words(data: bytes, path: str) -> "array[int]":
     return words
 
 
-def _split(words: list[int], bound: int, path: str) -> list[Instruction]:
+def _split(words: "array[int]", bound: int, path: str) -> list[Instruction]:
     instructions: list[Instruction] = []
     defined = bytearray(bound)
-    start, end = _HEADER_WORDS, len(words)
+    start, end, room = _HEADER_WORDS, len(words), limits.SPIRV_INSTRUCTIONS
     while start < end:
         count = (words[start] >> 16) - 1
         opcode, least, most, result = _shape(words[start] & 0xFFFF)
-        operands = words[start + 1 : start + 1 + count]
-        problem = None
+        operands = words[start + 1 : start + 1 + count].tolist()
+        problem, number = None, len(instructions)
         if not least <= count <= most:
             wanted = f"at least {least + 1}" if count < least else f"at most {most + 1}"
             problem = f"has a length of {count + 1} words, but takes {wanted}"
         elif len(operands) < count:
             problem = "is cut short by the end of the module"
-        elif len(instructions) == limits.SPIRV_INSTRUCTIONS:
+        elif number == room:
             problem = f"is past the limit of {limits.SPIRV_INSTRUCTIONS:,} instructions"
         elif result is not None:
             id_ = operands[result]
@@ -96,9 +96,9 @@ def _split(words: list[int], bound: int, path: str) -> list[Instruction]:
             else:
                 defined[id_] = True
         if problem:
-            where = f"instruction {len(instructions) + 1}, at byte {4 * start}"
+            where = f"instruction {number + 1}, at byte {4 * start}"
             raise _fault(path, f"Op{opcode} ({where}) {problem}")
-        instructions.append(Instruction(opcode, operands, len(instructions)))
+        instructions.append(Instruction(opcode, operands, number))
         start += 1 + count
     return instructions
 

@@ -209,6 +209,8 @@ class _Structurer:
         elif opcode not in ("Return", "ReturnValue", "Unreachable"):
             raise IRError("it belongs to a stage that the IR does not have")
         if opcode.startswith("Return"):
+            if here.in_continuing:
+                raise IRError("a loop's continue construct cannot return")
             result = s.value(operands[0]) if operands else None
             if (result.type if result else VOID) is not s.function.return_type:
                 raise IRError(f"the function returns {s.function.return_type}")

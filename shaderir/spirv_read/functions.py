@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from shaderir import ir
-from shaderir.core.diagnostics import Span
 from shaderir.core.types import VOID, Pointer, Type
 from shaderir.ir import IRError
 from shaderir.spirv_format.grammar import name_of
@@ -42,8 +41,6 @@ class FunctionScope(Scope):
         super().__init__(globals_, ir.Builder(function.body))
         self.prologue = ir.Builder(function.body, self._start, function.span)
         self.region = Region()
-        # SPIR-V ends a line's reach with its block. The last one is still a better guess than none.
-        self.line: Span | None = None
         self._values: dict[int, tuple[ir.Value, Region]] = {}
         self._carriers: dict[int, ir.Var] = {}
         self._phis: dict[int, list[tuple[Instruction, dict[int, int]]]] = {}
@@ -51,6 +48,7 @@ class FunctionScope(Scope):
 
     def finish(self) -> None:
         self._start.erase()
+        self.globals.sections.line = None
 
     def _bind_parameters(self) -> None:
         parameters = iter(self.function.parameters)
@@ -83,11 +81,11 @@ class FunctionScope(Scope):
         """Makes this the instruction that errors name, and that new IR is located at."""
         sections = self.globals.sections
         sections.current = instruction
-        self.b.span = self.line or sections.span(instruction)
+        self.b.span = sections.line or sections.listing.span(instruction.number)
 
     def read_block(self, block: BasicBlock) -> None:
         """All but its terminator. The first line of source becomes the place of the function too."""
-        listing = self.globals.sections.listing
+        sections = self.globals.sections
         for instruction in block.instructions:
             opcode, operands, _ = instruction
             self.start(instruction)
@@ -95,23 +93,28 @@ class FunctionScope(Scope):
                 self.define(operands[1], self.types.value_type(operands[0]), self.b.load(self._phi(operands)))
             elif not (opcode in _LINE_MARKS and self._note_line(opcode, operands)):
                 self.read(opcode, operands)
-            elif self.line and self.function.span and self.function.span.source is listing:
-                self.function.span = self.prologue.span = self.line
+            elif sections.line and self.function.span and self.function.span.source is sections.listing:
+                self.function.span = self.prologue.span = sections.line
         self.start(block.terminator)
 
     def _note_line(self, opcode: str, operands: list[int]) -> bool:
-        """Says whether the instruction is debug information."""
+        """Says whether the instruction is debug information.
+
+        SPIR-V ends a line's reach with its block. Here it lasts, as it is a better guess than none.
+        """
         sections = self.globals.sections
         if opcode != "ExtInst":
-            self.line = sections.files.span(*operands) if operands else None
+            sections.line = sections.files.span(*operands) if operands else None
             return True
         if not sections.is_debug_info(operands[2]):
             return False
         name = name_of("DebugInfo", operands[3])
         if name == "DebugLine" and len(operands) >= 9:
-            self.line = sections.files.span(operands[4], self.number(operands[5]), self.number(operands[7]))
+            sections.line = sections.files.span(
+                operands[4], self.number(operands[5]), self.number(operands[7])
+            )
         elif name == "DebugNoLine":
-            self.line = None
+            sections.line = None
         return True
 
     def _phi(self, operands: list[int]) -> ir.Var:
@@ -188,6 +191,7 @@ def _parameter_types(globals_: Globals, type_id: int, id_: int) -> list[Type]:
 
 @reads("FunctionCall")
 def _call(s: Scope, type_id: int, id_: int, callee: int, *operands: int) -> None:
+    s.globals.called.add(callee)
     arguments: list[ir.Value] = []
     for operand in operands:
         if s.is_handle(operand):

@@ -99,13 +99,10 @@ def is_writable(place: Place) -> bool:
 
 def _is_volatile(s: Scope, place: Place, access: tuple[int, ...]) -> bool:
     """A volatile word is read and written atomically, so that no pass takes it to be unchanged."""
-    if place.type not in (I32, U32) or not is_writable(place):
+    is_marked = place.root in s.globals.volatile or bool(access and access[0] & _VOLATILE)
+    if not (is_marked and place.type in (I32, U32) and is_writable(place)):
         return False
-    is_shared = isinstance(place.root.type, Pointer) and place.root.type.space in (
-        Space.STORAGE,
-        Space.WORKGROUP,
-    )
-    return is_shared and (place.root in s.globals.volatile or bool(access and access[0] & _VOLATILE))
+    return isinstance(place.root.type, Pointer) and place.root.type.space in (Space.STORAGE, Space.WORKGROUP)
 
 
 def _rows(s: Scope, place: Place) -> list[Value]:

@@ -1,15 +1,14 @@
 """A whole module: what it may ask for, its functions, and its entry points."""
 
-from collections import defaultdict
+from collections import Counter
 
 from shaderir import ir
-from shaderir.core import builtins
-from shaderir.core.builtins import Uniformity
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.stage_io import EXECUTION_MODES
 from shaderir.core.types import VOID, Attribute, Pointer, Space
 from shaderir.ir import IRError
 from shaderir.ir.usage import callees_first, root_values_used
+from shaderir.ir.verifier import verify_declarations
 from shaderir.spirv_format.grammar import enumerant
 from shaderir.spirv_read import extended, images, subgroups  # noqa: F401 (they register their readers)
 from shaderir.spirv_read.control_flow import read_body
@@ -39,9 +38,9 @@ _PLAIN_MODES = """LocalSize LocalSizeId LocalSizeHint LocalSizeHintId OriginUppe
 DepthGreater DepthLess DepthUnchanged SubgroupUniformControlFlowKHR MaximallyReconvergesKHR"""
 # SPIR-V has no uniformity analysis, so WGSL that is written from it must turn these rules down.
 _UNIFORMITY_RULES = {
-    Uniformity.DERIVATIVE: ["derivative_uniformity"],
-    Uniformity.SUBGROUP: ["subgroup_uniformity"],
-    Uniformity.SUBGROUP_MATRIX: ["subgroup_matrix_uniformity"],
+    "Fragment": "derivative_uniformity",
+    "GroupNonUniform": "subgroup_uniformity",
+    "CooperativeMatrixKHR": "subgroup_matrix_uniformity",
 }
 
 
@@ -82,7 +81,7 @@ def _check_capabilities(sections: Sections) -> None:
     for id_, decorations in sections.decorations.items():
         if decorations.get("FPRoundingMode", nearest) != nearest:
             sections.current = None
-            raise IRError(f"%{id_} has an FPRoundingMode, but the IR rounds only to the nearest")
+            raise IRError(f"OpDecorate gives %{id_} an FPRoundingMode, but the IR rounds only to the nearest")
 
 
 def _build_helpers(globals_: Globals) -> None:
@@ -93,31 +92,30 @@ def _build_helpers(globals_: Globals) -> None:
 def _add_entry_points(declarations: Declarations) -> None:
     globals_, sections = declarations.globals, declarations.sections
     module = globals_.module
-    uses: dict[ir.Function, int] = defaultdict(int)
-    for inst in module.walk():
-        if isinstance(inst, ir.Call):
-            uses[inst.callee] += 1
-        elif isinstance(inst, ir.Builtin) and (entry := builtins.lookup(inst.builtin)):
-            module.relaxed_rules.update(_UNIFORMITY_RULES.get(entry.uniformity, ()))
-    for entry_point in sections.entry_points:
-        uses[globals_.functions[entry_point.function]] += 1
-
+    shares = Counter(entry_point.function for entry_point in sections.entry_points)
     names: dict[str, int] = {}
     for entry_point in sections.entry_points:
         sections.current = entry_point.instruction
         function = globals_.functions[entry_point.function]
         if function.parameters or function.return_type is not VOID:
             raise IRError("its function must take nothing and return nothing")
-        if uses[function] > 1:
+        if shares[entry_point.function] > 1 or entry_point.function in globals_.called:
             function = _caller_of(module, function)
         # SPIR-V lets entry points of different stages share a name.
         function.name = unique_name(entry_point.name, names)
         _set_stage(declarations, entry_point, function)
-        used = root_values_used(module, callees_first([function]))
+        if len(sections.entry_points) > 1:
+            used = root_values_used(module, callees_first([function]))
+        else:  # Only what it reaches has been read, so no walk is needed.
+            used = {inst for inst in module.root if inst.uses}
         mark_aliases(used)
         Interface(globals_, entry_point, function).connect(used)
     _build_helpers(globals_)
     _localize(globals_)
+    declared = [*sections.capabilities, *[entry_point.model for entry_point in sections.entry_points]]
+    module.relaxed_rules = {
+        rule for cause, rule in _UNIFORMITY_RULES.items() if any(name.startswith(cause) for name in declared)
+    }
     module.span = module.entry_points[0].span
 
 
@@ -180,7 +178,7 @@ def _is_plain_use(user: ir.Instruction) -> bool:
 def _verify(sections: Sections, module: ir.Module) -> None:
     """The builder has checked each instruction. This finds what shows only in the whole."""
     try:
-        ir.verify(module)
+        verify_declarations(module)
     except IRError as error:
         span = error.span or module.span
         if span and span.source is sections.listing:

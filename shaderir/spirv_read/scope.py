@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from shaderir import ir
-from shaderir.core.types import U32, VOID, Scalar, SubgroupMatrix, Type, Vector, scalar_of, with_scalar
+from shaderir.core.types import I32, U32, VOID, Scalar, SubgroupMatrix, Type, Vector, scalar_of, with_scalar
 from shaderir.ir import IRError
 from shaderir.spirv_format.grammar import name_of
 from shaderir.spirv_read.binary import Instruction, typed_operands
@@ -92,6 +92,7 @@ class Globals:
         self.fences: list[ir.Builtin] = []
         self.barriers: list[ir.Builtin] = []  # Where a whole workgroup waits.
         self.functions: dict[int, ir.Function] = {}
+        self.called: set[int] = set()
         self.unread: list[int] = []  # Functions that are called, and have no body yet.
         self.helpers: dict[Hashable, ir.Function] = {}
         self.unbuilt: list[Callable[[], None]] = []  # Each fills the body of a helper.
@@ -234,11 +235,11 @@ class Scope:
     def signed(self, id_: int) -> ir.Value:
         """An integer operand as its opcode reads it. SPIR-V's types do not decide the signedness."""
         value = self.value(id_)
-        return self.cast(value, with_scalar(value.type, integer_of(value.type).signed))
+        return self.cast(value, _with_sign(value.type, True))
 
     def unsigned(self, id_: int) -> ir.Value:
         value = self.value(id_)
-        return self.cast(value, with_scalar(value.type, integer_of(value.type).unsigned))
+        return self.cast(value, _with_sign(value.type, False))
 
     def word(self, id_: int) -> ir.Value:
         """An unsigned operand of any width, such as a count, as u32."""
@@ -247,7 +248,7 @@ class Scope:
 
     def index(self, id_: int) -> ir.Value:
         value = self.value(id_)
-        return value if integer_of(value.type).bits == 32 else self.word(id_)
+        return value if scalar_of(value.type) in (U32, I32) else self.word(id_)
 
     def cast(self, value: ir.Value, type_: Type) -> ir.Value:
         """The same bits as another type. An integer constant stays a constant."""
@@ -302,12 +303,14 @@ def float_of(type_: Type) -> Scalar:
     return element
 
 
+@lru_cache(maxsize=256)
+def _with_sign(type_: Type, is_signed: bool) -> Type:
+    element = integer_of(type_)
+    return with_scalar(type_, element.signed if is_signed else element.unsigned)
+
+
 def _differ_in_sign(one: Type, other: Type) -> bool:
-    return (
-        is_integer(one)
-        and is_integer(other)
-        and with_scalar(one, integer_of(one).signed) is with_scalar(other, integer_of(other).signed)
-    )
+    return is_integer(one) and is_integer(other) and _with_sign(one, True) is _with_sign(other, True)
 
 
 @lru_cache(maxsize=256)

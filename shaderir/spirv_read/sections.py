@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from shaderir.core.diagnostics import CompileError, Span
-from shaderir.core.headroom import Headroom
+from shaderir.core.diagnostics import CompileError, Span, note
 from shaderir.ir import IRError
 from shaderir.spirv_format.grammar import name_of
 from shaderir.spirv_read.binary import Instruction, decode, layout_of, string_at
@@ -68,8 +67,7 @@ class Sections:
         self.binary = decode(data, path)
         self.listing = Listing(self.binary.instructions, path)
         self.current: Instruction | None = None
-        # The reader itself never recurses, but `core` does on types, which may nest as deep as in WGSL.
-        self.headroom = Headroom()
+        self.line: Span | None = None  # Its line of source, inside a function with debug information.
         self.capabilities: dict[str, Instruction] = {}
         self.extensions: set[str] = set()
         self.instruction_sets: dict[int, str] = {}
@@ -89,13 +87,13 @@ class Sections:
     def blaming(self) -> Iterator[None]:
         """Turns an IRError into a CompileError about the current instruction."""
         try:
-            with self.headroom:
-                yield
+            yield
         except IRError as error:
             if self.current is None:
                 raise CompileError.at(None, f"{self.listing.path}: {error.message}") from None
             message = f"Op{self.current.opcode}: {error.message}"
-            raise CompileError.at(self.span(self.current), message) from None
+            origin = [note("it comes from this line", self.line)] if self.line else []
+            raise CompileError.at(self.span(self.current), message, *origin) from None
 
     def span(self, instruction: Instruction) -> Span:
         return self.listing.span(instruction.number)

@@ -25,6 +25,7 @@ from shaderir.core.types import (
     element_type,
 )
 from shaderir.ir import Builder, IRError, Op, Value
+from shaderir.ir.instructions import constant_index
 from shaderir.spirv_format.grammar import enumerant, name_of
 from shaderir.spirv_read.scope import Globals, Port, Scope
 from shaderir.spirv_read.sections import Decorations, EntryPoint, unique_name
@@ -86,12 +87,12 @@ class Interface:
         for id_, port in self.globals.ports.items():
             if port.var in used or id_ in listed:
                 for leaf in self._leaves(port):
-                    if "BuiltIn" in leaf.decorations and not (port.var in used and _is_touched(leaf)):
+                    if "BuiltIn" in leaf.decorations and not (port.var in used and _users(leaf)):
                         continue
-                    if port.is_output:
-                        outputs.append(leaf)
-                    else:
+                    if not port.is_output:
                         self._fill(leaf)
+                    elif not (self._builtin_name(leaf) == "PointSize" and _is_always_one(leaf)):
+                        outputs.append(leaf)
         self._return(outputs)
 
     def _leaves(self, port: Port) -> Iterator[_Leaf]:
@@ -236,12 +237,21 @@ class Interface:
         return _Leaf(var, (), "position", var.type.store, {"BuiltIn": [enumerant("BuiltIn", "Position")]})
 
 
-def _is_touched(leaf: _Leaf) -> bool:
-    """glslang declares all of gl_PerVertex, whichever of its members the shader uses."""
+def _users(leaf: _Leaf) -> list[ir.Instruction]:
+    """Those that may touch it. glslang declares all of gl_PerVertex, whichever members a shader uses."""
     if not leaf.path:
-        return True
-    indices = [user.operands[1] if isinstance(user, ir.Access) else None for user in leaf.var.users]
-    return any(not isinstance(index, ir.Constant) or index.value == leaf.path[0] for index in indices)
+        return leaf.var.users
+    found = []
+    for user in leaf.var.users:
+        index = constant_index(user.operands[1]) if isinstance(user, ir.Access) else None
+        if index in (None, leaf.path[0]):
+            found += [user] if index is None else user.users
+    return found
+
+
+def _is_always_one(leaf: _Leaf) -> bool:
+    """A point size of 1 is what an entry point without that output has, and so WGSL can express it."""
+    return all(isinstance(user, ir.Store) and user.value == ir.Constant.of(F32, 1) for user in _users(leaf))
 
 
 def _first_word(leaf: _Leaf) -> _Leaf:

@@ -93,6 +93,9 @@ class Types:
         return found
 
     def declare(self, opcode: str, id_: int, operands: list[int]) -> None:
+        """Only a pointer may be declared ahead. Anything else could come to contain itself."""
+        if id_ in self.declared and opcode != "TypePointer":
+            raise IRError(f"%{id_} is declared twice")
         self.declared[id_] = self._read(opcode, id_, operands)
 
     def _read(self, opcode: str, id_: int, operands: list[int]) -> Declared:
@@ -152,7 +155,6 @@ class Types:
         self._depths[id_] = 1 + max([self._depths.get(part, 0) for part in parts], default=0)
         if self._depths[id_] > limits.TYPE_DEPTH + 1:  # One more for the block around a buffer.
             raise IRError(f"types nest more than {limits.TYPE_DEPTH} deep, which is the limit")
-        self.sections.headroom.deepen(self._depths[id_])
         if any(isinstance(self[part], HandleType) for part in parts):
             return Unreadable("the IR has no arrays or structs of images and samplers")
         if any(self[part] is VOID for part in parts):

@@ -14,13 +14,15 @@ import numpy as np
 
 import shaderir
 from shaderir.spirv_emit import tools
-from shaderir.spirv_format.grammar import NUMBERS
+from shaderir.spirv_format.grammar import NUMBERS, name_of
 from shaderir.spirv_read import reflect
+from shaderir.spirv_read.binary import layout_of
 from shaderir.spirv_read.scope import OTHER_READERS, VALUE_READERS
 from tests.spirv_read import flows, samples
 from tests.spirv_read.support import MATRICES, SUBGROUPS, TYPES, glsl
 
 _OPCODES = sorted(NUMBERS["Op"][name] for name in (*VALUE_READERS, *OTHER_READERS))
+_CONTROL_FLOW = range(NUMBERS["Op"]["Phi"], NUMBERS["Op"]["Unreachable"] + 1)
 _EXTREMES = (0, 1, 2, 3, 4, 32, 64, 0xFFFF, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF)
 
 
@@ -31,6 +33,7 @@ def originals():
     layouts = samples.layouts("scalar, row_major", "buffer", "std140")
     modules = [
         glsl(flows.program(1, functions=1)),
+        glsl(flows.program(4, functions=1)),
         glsl(layouts, TYPES, "EXT_scalar_block_layout"),
         glsl(samples.SPECIALIZED, flags=debug),
         glsl(samples.MATRIX_PRODUCT, *MATRICES),
@@ -39,7 +42,7 @@ def originals():
         glsl(samples.VERTEX, stage="vert"),
         glsl(samples.FRAGMENT, stage="frag"),
     ]
-    return [_split(module) for module in (*modules, *map(tools.optimize, modules[:1]))]
+    return [_split(module) for module in (*modules, *map(tools.optimize, modules[:2]))]
 
 
 def _split(spirv):
@@ -47,7 +50,30 @@ def _split(spirv):
     while start < len(words):
         instructions.append(words[start : start + (words[start] >> 16)])
         start += len(instructions[-1])
-    return words[:5], instructions
+    return [*words[:3], words[3] + 1, 0], instructions  # One id is left free for a new instruction.
+
+
+def _choose_instruction(chance, instructions):
+    """Branches and labels get more than their share, as damage there changes the shape of a function."""
+    flow = [at for at, words in enumerate(instructions) if words[0] & 0xFFFF in _CONTROL_FLOW]
+    return chance.choice(flow) if flow and chance.random() < 0.3 else chance.randrange(len(instructions))
+
+
+def _new_instruction(chance, instructions, id_):
+    """A place in a function, and any instruction that we read, with operands that are defined before it."""
+    layouts = [layout_of(name_of("Op", words[0] & 0xFFFF)) for words in instructions]
+    results = [at for at, layout in enumerate(layouts) if layout[:2] == ("t", "r") and instructions[at][2:]]
+    at = chance.choice(results[len(results) * 2 // 3 :])
+    earlier = [instructions[place] for place in results if place < at]
+    near = chance.choices(earlier[-12:], k=2) + chance.choices(earlier, k=2)
+    opcode, words = chance.choice([*_OPCODES, *[NUMBERS["Op"]["ExtInst"]] * 40]), []
+    for kind in layout_of(name_of("Op", opcode)):
+        for _ in range({"?": chance.randrange(2), "*": chance.randrange(4)}.get(kind[-1], 1)):
+            source = chance.choice(near)
+            words.append({"t": source[1], "r": id_, "i": source[2]}.get(kind[0], chance.randrange(5)))
+    if opcode == NUMBERS["Op"]["ExtInst"]:
+        words[2:4] = chance.choice([1, 1, 2, 3]), chance.randrange(82)
+    return at, [(len(words) + 1) << 16 | opcode, *words]
 
 
 def mutant(seed):
@@ -56,9 +82,9 @@ def mutant(seed):
     header, original = chance.choice(originals())
     instructions = list(original)
     for _ in range(chance.choice([1, 1, 1, 2, 4])):
-        at = chance.randrange(len(instructions))
+        at = _choose_instruction(chance, instructions)
         words = instructions[at] = list(instructions[at])
-        place, kind = chance.randrange(min(1, len(words) - 1), len(words)), chance.randrange(12)
+        place, kind = chance.randrange(min(1, len(words) - 1), len(words)), chance.randrange(18)
         if kind < 4:
             words[place] = chance.randrange(header[3])
         elif kind < 6:
@@ -72,21 +98,25 @@ def mutant(seed):
             del instructions[at]
         elif kind == 10:
             instructions.insert(chance.randrange(len(instructions)), instructions.pop(at))
+        elif kind > 11:
+            instructions.insert(*_new_instruction(chance, instructions, header[3] - 1))
         else:  # Another operand of an instruction of the same kind, which is often of the right kind too.
             words[place] = chance.choice([w for w in original if w[0] == words[0]] or [words])[place]
     return np.array([*header, *[word for words in instructions for word in words]], np.uint32).tobytes()
 
 
 def is_read(spirv):
-    """Raises unless both readers give a result or a CompileError."""
+    """Raises unless both readers give a result or a CompileError, and so does compiling what was read."""
     with suppress(shaderir.CompileError):
         reflect(spirv)
     try:
         module = shaderir.from_spirv(spirv)
     except shaderir.CompileError as error:
-        assert "Op" in str(error) or "header" in str(error), error
+        assert error.diagnostics[0].span or "Op" in str(error) or "header" in str(error), error
         return False
     shaderir.ir.verify(module)
+    with suppress(shaderir.CompileError):
+        shaderir.compile(module)
     return True
 
 

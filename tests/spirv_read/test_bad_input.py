@@ -133,5 +133,19 @@ def test_what_the_ir_lacks_is_one_error_that_names_the_capability():
 
 
 def test_mutants_give_a_verified_module_or_a_compile_error():
-    read = [mutations.is_read(mutations.mutant(seed)) for seed in range(300)]
-    assert 30 < sum(read) < 270
+    read = [mutations.is_read(mutations.mutant(seed)) for seed in range(250)]
+    assert 15 < sum(read) < 200
+
+
+def test_a_refused_instruction_is_also_shown_at_its_line_of_source():
+    source = (
+        "layout(binding = 0, r32ui) uniform uimage2D i;\nvoid main() { imageAtomicAdd(i, ivec2(0), 1u); }"
+    )
+    with pytest.raises(CompileError, match=r"(?s)no atomics on images.*k\.comp:2:1: note: it comes from"):
+        shaderir.from_spirv(glsl(source, flags=("-V", "-g")))
+
+
+def test_a_forward_pointer_cannot_make_a_type_contain_itself():
+    declarations = "OpTypeForwardPointer %loop PhysicalStorageBuffer\n%loop = OpTypeStruct %loop"
+    with pytest.raises(CompileError, match=r"OpTypeStruct: %\d+ is declared twice"):
+        reflect(assembly("OpReturn", declarations))
