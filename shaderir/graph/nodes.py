@@ -41,6 +41,8 @@ class Node:
     operator: str
     inputs: tuple[Port | Number | None, ...]
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    # Set for a model's nodes, whose meaning must not change when a user's operator takes the same name.
+    built_in: bool = field(default=False, compare=False, repr=False)
 
     @property
     def ports(self) -> list[Port]:

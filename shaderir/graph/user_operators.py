@@ -9,10 +9,15 @@ from typing import Any, NamedTuple
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.user_kernels import WgslKernel
-from shaderir.ops.definition import REGISTRY, Input, Operator, Spec, as_list, find, register
+from shaderir.ops.definition import BUILT_IN, REGISTRY, Input, Operator, Spec, as_list, find, register
 from shaderir.ops.dtypes import STORABLE
 
 BACKENDS = ("vulkan", "numpy")
+# Users may take any other name. So when a release adds an operator, programs that have their own keep it.
+_RESERVED = frozenset(
+    """add addmm divide eltwise flatten gelu identity linear matmul matrix_transpose multiply negative relu
+    reshape sigmoid softmax split subtract tanh transpose""".split()  # noqa: SIM905
+)
 _ANY_ARRAYS = (Input("inputs", STORABLE, group=None, repeated=True),)
 
 
@@ -42,7 +47,7 @@ def register_operator(
     numpy: Callable[..., Any] | None = None,
     replace: bool = False,
 ) -> None:
-    """Adds an operator for graphs to use.
+    """Adds an operator for graphs to use. It hides a built-in one of that name, unless the name is reserved.
 
     `infer(*inputs, **attributes)` takes a `Spec` for each input and returns one, or a list with one
     for each output; it raises ValueError to refuse. `vulkan` is a `WgslKernel`, or just its source.
@@ -50,9 +55,9 @@ def register_operator(
     """
     if not isinstance(name, str) or not name:
         raise ArgumentError(f"an operator's name must be a string, not {name!r}")
-    if name in REGISTRY and REGISTRY[name].built_in:
+    if name in _RESERVED:
         raise ArgumentError(f"{name!r} is a built-in operator; choose another name")
-    if name in REGISTRY and not replace:
+    if name in REGISTRY and not REGISTRY[name].built_in and not replace:
         raise ArgumentError(f"operator {name!r} is already registered; pass replace=True to replace it")
     if not callable(infer) or not (numpy is None or callable(numpy)):
         raise ArgumentError(f"operator {name!r}: infer and numpy must be functions")
@@ -66,7 +71,10 @@ def unregister_operator(name: str) -> None:
     """Removes a user's operator. Graphs that are already compiled keep it."""
     if find(name).built_in:
         raise ArgumentError(f"{name!r} is a built-in operator, and stays")
-    del REGISTRY[name]
+    if name in BUILT_IN:
+        REGISTRY[name] = BUILT_IN[name]
+    else:
+        del REGISTRY[name]
 
 
 def _view_of(operator: Operator) -> Definition:

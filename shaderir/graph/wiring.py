@@ -24,7 +24,7 @@ class Wiring:
         self._names = {*graph.inputs, *graph.weights, *graph.nodes}
         for name, node in graph.nodes.items():
             with blamed_on(node):
-                self.operators[name] = find(node.operator)
+                self.operators[name] = find(node.operator, node.built_in)
             ports = labelled_ports(node)
             for label, port in ports.items():
                 if problem := self._unconnected(port):

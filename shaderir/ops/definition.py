@@ -196,16 +196,22 @@ class Operator:
             raise ArgumentError(f"too many inputs: it has {count}, but takes {names}")
 
 
-REGISTRY: dict[str, Operator] = {}
+REGISTRY: dict[str, Operator] = {}  # What each name means in a graph. A user's operator hides a built-in one.
+BUILT_IN: dict[str, Operator] = {}
 
 
 def register(operator: Operator) -> Operator:
     """Lets graphs name the operator."""
     REGISTRY[operator.name] = operator
+    if operator.built_in:
+        BUILT_IN[operator.name] = operator
     return operator
 
 
-def find(name: str) -> Operator:
+def find(name: str, built_in: bool = False) -> Operator:
+    """With `built_in`, a user's operator does not hide the built-in one of that name."""
+    if built_in and name in BUILT_IN:
+        return BUILT_IN[name]
     if not isinstance(name, str) or name not in REGISTRY:
         hint = did_you_mean(str(name).lower(), REGISTRY) or "; register_operator adds one"
         raise ArgumentError(f"there is no operator {name!r}{hint}")

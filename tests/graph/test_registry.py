@@ -11,6 +11,7 @@ from shaderir.graph import (
     register_operator,
     unregister_operator,
 )
+from shaderir.ops.definition import REGISTRY
 from tests.graph.support import assert_matches_reference
 from tests.ops.support import random
 
@@ -34,9 +35,8 @@ COUNT = """
 
 @pytest.fixture(autouse=True)
 def _restore_registry():
-    before = set(operators())
     yield
-    for name in set(operators()) - before:
+    for name in [name for name, operator in REGISTRY.items() if not operator.built_in]:
         unregister_operator(name)
 
 
@@ -153,3 +153,14 @@ def test_registering_refuses():
             mistake()
     with pytest.raises(CompileError):
         register_operator("broken", same, vulkan="fn")
+
+
+@pytest.mark.parametrize("name", ["leaky_relu", "exp", "sum"])
+def test_a_users_operator_hides_a_later_built_in_one(name, device):
+    x = np.float32([-4, 4, 2])
+    before = one_node(name).compile("numpy").run(x=x)["y"]
+    register_operator(name, same, vulkan=LEAKY, numpy=lambda x, slope: np.maximum(x, slope * x))
+    for backend in "vulkan", "numpy":
+        assert one_node(name, slope=0.5).compile(backend, device=device).run(x=x)["y"].tolist() == [-2, 4, 2]
+    unregister_operator(name)
+    np.testing.assert_array_equal(one_node(name).compile("numpy").run(x=x)["y"], before)
