@@ -1,8 +1,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -196,9 +197,25 @@ def _show_timings(timings: Sequence[tuple[str, float]], device: str) -> None:
         click.echo(f"{sum(seconds for _, seconds in timings) * 1e3:10.3f} ms  in all", err=True)
 
 
-def _resident(device: Device, value: Any) -> Any:
-    """JSON values, and the int64 arrays that give shapes, stay on the host."""
-    return device.array(value) if getattr(value, "itemsize", 8) < 8 else value
+def _resident(device: Device, value: Any, decides_shapes: bool) -> Any:
+    """JSON values stay on the host, and so do the arrays that it reads to find shapes."""
+    return device.array(value) if hasattr(value, "dtype") and not decides_shapes else value
+
+
+@contextmanager
+def _showing_compiles() -> Iterator[None]:
+    """On a terminal, a bar shows how far a model's kernels are. The first run of a model takes seconds."""
+    from rich.progress import track
+
+    from shaderir.ops.run.executable import compile_progress
+
+    console = streams.console(stderr=True)
+    bar = partial(track, description="Compiling kernels", console=console, transient=True)
+    token = compile_progress.set(bar if console.is_terminal else iter)
+    try:
+        yield
+    finally:
+        compile_progress.reset(token)
 
 
 def _run_model(
@@ -207,12 +224,12 @@ def _run_model(
     from shaderir.cli.run_arguments import check_known
     from shaderir.graph import onnx_backend
 
-    with shaderir.Device(given["device"]) as device:
+    with shaderir.Device(given["device"]) as device, _showing_compiles():
         model = onnx_backend.prepare(path, device)
         check_known(outputs, model.output_names, "output")
         results = model.run(values)
         if given["timed"]:  # A second run, which neither compiles nor packs weights.
-            resident = {name: _resident(device, value) for name, value in values.items()}
+            resident = {name: _resident(device, x, name in model.shape_inputs) for name, x in values.items()}
             with device.batch(timed=True) as batch:
                 model.run(resident)
             _show_timings(batch.timings(), device.info.name)

@@ -15,6 +15,7 @@ from shaderir.graph.nodes import GraphError, GraphParts
 from shaderir.graph.numpy_backend import run_on_numpy
 from shaderir.graph.planner import Planner
 from shaderir.graph.user_operators import BACKENDS, backends_of
+from shaderir.graph.weight_files import check_readable
 from shaderir.graph.wiring import Wiring
 from shaderir.ops.arguments import listed
 from shaderir.ops.definition import Spec
@@ -85,6 +86,7 @@ class CompiledGraph:
         return Decoder(self._graph, self.run, self._planner if self.backend == "vulkan" else None, cache)
 
     def __getstate__(self) -> tuple[GraphParts, str, bool]:
+        check_readable(self._graph.weights.values())
         return self._graph, self.backend, self._fuse
 
     def __setstate__(self, state: tuple[GraphParts, str, bool]) -> None:

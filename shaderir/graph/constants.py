@@ -13,18 +13,22 @@ from hashlib import sha256
 from shaderir.device import Device, DeviceArray
 from shaderir.graph.inference import Analysis
 from shaderir.graph.nodes import Port
+from shaderir.graph.weight_files import uploaded
 from shaderir.ops.arguments import NumPyArray
+from shaderir.ops.narrowing import check_fits
 from shaderir.ops.plan.kernel_source import KernelSource
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, bytes_of
-from shaderir.ops.run.executable import kernel_for, run_dispatch
+from shaderir.ops.run.binding import Memory, allocate
+from shaderir.ops.run.executable import kernels_for, run_dispatch
+
+_WAIT_FROM = 2**19  # Bytes that the setup has done with. Waiting lets the next weight take their place.
 
 
 class Constants:
     """`memory` is what the plan's dispatches read. `shared` is what later plans may take, by fingerprint.
 
     `sources` names the value behind each given buffer, and `ready` is the other plans' `shared`.
-    With `keeps_weights`, a weight that only the setup reads is shared too, for plans that pack it anew.
+    A weight that only the setup reads is not kept: a later plan that packs it otherwise uploads it again.
     """
 
     def __init__(
@@ -34,7 +38,6 @@ class Constants:
         sources: Mapping[int, Port],
         analysis: Analysis,
         ready: Mapping[Hashable, DeviceArray],
-        keeps_weights: bool,
     ) -> None:
         given = {buffer: analysis.values[port.name][port.index] for buffer, port in sources.items()}
         weights = {buffer: port.name for buffer, port in sources.items() if port.name not in analysis.checked}
@@ -43,20 +46,27 @@ class Constants:
         wanted = {window.buffer for d in plan.dispatches for window in d.windows} & plan.constants
         setup, missing = _setup_for(plan, wanted, set(found))
 
-        memory = dict(found)
-        for buffer in missing:
-            if buffer in given:
-                memory[buffer] = bytes_of(device.array(given[buffer]))
-            else:
+        memory = {buffer: array for buffer, array in found.items() if buffer not in missing}
+
+        def provide(buffer: int) -> DeviceArray:
+            if buffer in given and buffer not in memory:
+                check_fits(given[buffer], repr(sources[buffer].name), device.info)
+                memory[buffer] = uploaded(given[buffer], device)
+            elif buffer not in memory:
                 memory[buffer] = allocate(device, plan.buffers[buffer].nbytes)
-        if setup:
-            with device.batch():
-                for dispatch in setup:
-                    run_dispatch(kernel_for(dispatch, device), dispatch, memory)
+            return memory[buffer]
+
+        # Weights are uploaded as the setup reaches them, and dropped once packed, so that few exist twice.
+        last_use = {window.buffer: step for step, d in enumerate(setup) for window in d.windows}
+        for step, (dispatch, kernel) in enumerate(zip(setup, kernels_for(setup, device), strict=True)):
+            buffers = [window.buffer for window in dispatch.windows]
+            run_dispatch(kernel, dispatch, {buffer: provide(buffer) for buffer in buffers})
+            spent = {buffer for buffer in buffers if last_use[buffer] == step} - wanted
+            if sum(memory.pop(buffer).nbytes for buffer in spent) >= _WAIT_FROM and not device.recording:
+                device.wait()
         memory |= found  # A buffer that was written again only as a by-product need not be kept twice.
-        self.memory: Memory = {buffer: memory[buffer] for buffer in wanted}
-        kept = wanted | (weights.keys() & memory.keys()) if keeps_weights else wanted
-        self.shared = {fingerprints[buffer]: memory[buffer] for buffer in kept}
+        self.memory: Memory = {buffer: provide(buffer) for buffer in wanted}
+        self.shared = {fingerprints[buffer]: memory[buffer] for buffer in wanted}
 
 
 def _setup_for(plan: Plan, wanted: set[int], ready: set[int]) -> tuple[list[Dispatch], set[int]]:

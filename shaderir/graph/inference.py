@@ -11,6 +11,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.graph.host_nodes import ON_HOST
 from shaderir.graph.nodes import GraphError, Node, Port, attribute_ports, blamed_on
 from shaderir.graph.open_lengths import OpenLength, Symbol, apply_rule, open_lengths_in, with_names
+from shaderir.graph.weight_files import check_readable
 from shaderir.graph.wiring import Wiring, labelled_ports
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.definition import Operator, Result, Spec, as_list, check_describable
@@ -139,6 +140,7 @@ def _evaluate(node: Node, operator: Operator, analysis: Analysis) -> None:
     inputs, attributes, _ = analysis.checked[node.name]
     if operator.reads_elements:
         arrays = looked_up(node, analysis.values)
+        check_readable(arrays)
     else:  # Stand-ins of the right shapes, which take no memory.
         arrays = [spec and np.broadcast_to(np.zeros((), spec.dtype), spec.shape) for spec in inputs]
     analysis.values[node.name] = operator.evaluate(arrays, attributes)

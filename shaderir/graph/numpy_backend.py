@@ -8,11 +8,13 @@ import numpy as np
 
 from shaderir.graph.inference import Analysis, looked_up
 from shaderir.graph.nodes import blamed_on
+from shaderir.graph.weight_files import check_readable
 from shaderir.graph.wiring import Wiring
 from shaderir.ops.arguments import Array, NumPyArray
 
 
 def run_on_numpy(wiring: Wiring, analysis: Analysis, inputs: Sequence[Array]) -> list[NumPyArray]:
+    check_readable(wiring.graph.weights.values())
     values = dict(analysis.values)
     for (name, spec), array in zip(wiring.graph.inputs.items(), inputs, strict=True):
         values[name] = [np.asarray(array, spec.dtype)]

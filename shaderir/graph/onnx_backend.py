@@ -18,6 +18,7 @@ from shaderir.graph.onnx.importer import convert
 from shaderir.graph.onnx.loading import ModelSource, load_model
 from shaderir.graph.onnx.model import Model, OpenShape, check_supported, import_onnx
 from shaderir.graph.planner import KEPT_RUNS
+from shaderir.graph.weight_files import check_readable
 from shaderir.ops.arguments import as_operand, native_dtype
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ class Outputs(tuple[Any, ...]):
 class PreparedModel:
     """A model that is ready to run. `compiled` is its graph, or None if inputs decide its ranks or shapes.
 
-    A run that this graph cannot serve gets another, which is kept for runs like it.
+    A run that this graph cannot serve gets another, which is kept for runs like it. `shape_inputs`
+    names the inputs whose values decide shapes, and which the host therefore reads.
     """
 
     def __init__(self, model: Model, device: Device | None, backend: str) -> None:
@@ -54,19 +56,19 @@ class PreparedModel:
         self.compiled: CompiledGraph | None = None
         self._model, self._device, self._backend = model, device, backend
         flat = FlatModel(model, {}, {})
-        self._deciding = flat.deciding
+        self.shape_inputs = flat.deciding
         self._declared = model.inputs
         self._cases: BoundedCache[Any, CompiledGraph] = BoundedCache(KEPT_RUNS)
         for name in self.input_names:
-            if name not in self._deciding:
+            if name not in self.shape_inputs:
                 check_supported(self._declared[name][1], f"input {name!r}")
-        if not any(name in self._deciding or self._declared[name][0] is None for name in self.input_names):
+        if not any(name in self.shape_inputs or self._declared[name][0] is None for name in self.input_names):
             self.compiled = self._compile(flat)
 
     def run(self, inputs: Any, **_: Any) -> Outputs:
         """Takes a list in the model's order, or a dict."""
         given = self._by_name(inputs)
-        values = {name: np.array(given.pop(name)) for name in list(given) if name in self._deciding}
+        values = {name: np.array(given.pop(name)) for name in list(given) if name in self.shape_inputs}
         shapes = self._unforeseen_shapes(given)
         compiled = self.compiled if self.compiled and not (values or shapes) else self._case(values, shapes)
         results = compiled.run(given)
@@ -81,6 +83,7 @@ class PreparedModel:
         return self.compiled.decoder(cache)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        check_readable(self._model.constants.values())
         return PreparedModel, (self._model, None, self._backend)
 
     def _by_name(self, inputs: Any) -> dict[str, Any]:

@@ -44,6 +44,8 @@ def as_operand(value: Any, label: str) -> Array | Number:
         return float(value) if isinstance(value, float) else int(value)
     if isinstance(value, np.ma.MaskedArray):
         raise ArgumentError(f"{label} is a masked array, whose mask would be ignored; pass x.filled(0)")
+    if getattr(value, "requires_grad", False):  # PyTorch hands out the elements of a parameter only so.
+        value = value.detach()
     try:
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)

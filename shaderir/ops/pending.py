@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from shaderir.host.strides import Shape
+from shaderir.ops import narrowing
 from shaderir.ops.arguments import Number
 from shaderir.ops.definition import Operator, Result, Spec, as_list, padded
-from shaderir.ops.dtypes import DType
+from shaderir.ops.dtypes import F32, DType
 from shaderir.ops.expression import Expression, KernelResult, Load, Parameter, nodes_of
 from shaderir.ops.kernels.copy import contiguous_copy
 from shaderir.ops.kernels.fused import write_expression
@@ -45,6 +46,30 @@ def plan_operator(
     result: Result,
 ) -> list[Value]:
     """The operator's outputs. `specs`, `attributes` and `result` are what the operator's checks gave."""
+    if not (operator.built_in and narrowing.must_narrow(p.info)):
+        return _plan_as_it_is(p, operator, inputs, specs, attributes, result)
+    types = [list(specs), dict(attributes), result]
+    inputs = [narrowing.narrowed(p, x) for x in inputs]
+    is_wide = as_list(result)[0].dtype in narrowing.HALVES
+    if not (is_wide and operator.name in narrowing.MAY_OVERFLOW):
+        return _plan_as_it_is(p, operator, inputs, *narrowing.retyped(types, narrowing.HALVES))
+    inputs = [stored(p, x) if isinstance(x, Pending) else x for x in inputs]
+    (exact,) = _plan_as_it_is(p, operator, inputs, *narrowing.retyped(types, narrowing.HALVES))
+    floats = [Pending(x.shape, F32, Load(x).converted(F32)) if isinstance(x, Tensor) else x for x in inputs]
+    (estimate,) = _plan_as_it_is(p, operator, floats, *narrowing.retyped(types, narrowing.AS_FLOATS))
+    output = stored(p, exact)
+    narrowing.refuse_overflow(p, output, expression_of(p, estimate, output.shape))
+    return [output]
+
+
+def _plan_as_it_is(
+    p: PlanBuilder,
+    operator: Operator,
+    inputs: Sequence[Value | Number | None],
+    specs: Sequence[Spec | None],
+    attributes: Mapping[str, Any],
+    result: Result,
+) -> list[Value]:
     assert operator.plan is not None
     arguments: list[Value | None] = []
     for index, (given, spec) in enumerate(zip(padded(inputs, len(specs)), specs, strict=True)):
@@ -104,9 +129,14 @@ def stored(p: PlanBuilder, value: Value) -> Tensor:
     return out
 
 
-def as_result(p: PlanBuilder, value: Value) -> Tensor:
-    """The value as a result of the plan, which is contiguous and has a buffer to itself."""
+def as_result(p: PlanBuilder, value: Value, dtype: DType | None = None) -> Tensor:
+    """The value as a result of the plan, which is contiguous and has a buffer to itself.
+
+    `dtype` is the one that the shape rule gave, to which a narrowed value is widened again.
+    """
     tensor = stored(p, value)
+    if dtype is not None and dtype in narrowing.HALVES and narrowing.must_narrow(p.info):
+        tensor = narrowing.widened(p, narrowing.narrowed(p, tensor), dtype)
     if not p.claim(tensor):
         tensor = contiguous_copy(p, tensor)
         p.claim(tensor)

@@ -20,6 +20,7 @@ from shaderir.graph.onnx.model import Model, ModelNode, OpenShape, ValueType
 from shaderir.graph.onnx.row import Row
 from shaderir.graph.onnx.rows import ROWS
 from shaderir.graph.onnx.value_types import output_types, schema_of
+from shaderir.graph.weight_files import check_readable
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.definition import REGISTRY, Operator, Spec, as_list
 from shaderir.ops.dtypes import F32
@@ -40,6 +41,7 @@ class FlatModel:
     def __init__(
         self, model: Model, values: Mapping[str, NumPyArray], shapes: Mapping[str, OpenShape]
     ) -> None:
+        check_readable(model.constants.values())
         self.model = model
         self.constants = {name: x for name, x in model.constants.items() if name not in shapes} | dict(values)
         self.inputs = {

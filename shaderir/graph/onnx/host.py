@@ -11,6 +11,7 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.model import ModelNode, import_onnx
+from shaderir.graph.weight_files import check_readable
 from shaderir.ops.arguments import NumPyArray
 
 
@@ -37,6 +38,7 @@ class ReferenceNode:
         inputs = list(self.inputs)
         for index, array in zip(self._computed, arrays, strict=True):
             inputs[index] = array
+        check_readable(inputs)
         try:
             with np.errstate(all="ignore"):
                 return [np.asarray(x) for x in _evaluator(*self._definition).run(*inputs)]

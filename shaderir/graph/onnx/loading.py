@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from shaderir.core.errors import ArgumentError
@@ -13,7 +14,6 @@ from shaderir.graph.onnx.model import (
     Model,
     ModelNode,
     ValueType,
-    array_of,
     dense_array_of,
     import_onnx,
     in_order,
@@ -21,7 +21,9 @@ from shaderir.graph.onnx.model import (
     qualified,
     standard_opset,
 )
+from shaderir.graph.onnx.tensor_data import TensorReader, parse_without_weights
 from shaderir.graph.onnx.value_types import from_type_proto
+from shaderir.graph.weight_files import contents_of
 
 if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
@@ -34,22 +36,23 @@ def load_model(source: ModelSource) -> Model:
     from google.protobuf.message import DecodeError
 
     label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the model"
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    raw_data: list[memoryview | None]
     try:
         if isinstance(source, onnx.ModelProto):
-            proto = source
-        elif isinstance(source, bytes):
-            proto = onnx.load_model_from_string(source)
-        elif isinstance(source, str | os.PathLike):
-            proto = onnx.load(source, format="protobuf")
+            proto, raw_data = source, [None] * len(source.graph.initializer)
+        elif path or isinstance(source, bytes):
+            data = source if isinstance(source, bytes) else contents_of(label)
+            proto, raw_data = parse_without_weights(memoryview(data))
         else:
             raise ArgumentError(
                 f"a model is a ModelProto, its bytes or its path, not {type(source).__name__}"
             )
         if not proto.HasField("graph"):
             raise GraphError(f"{label} is not an ONNX model: it holds no graph")
-        return _model_of(proto)
+        return _model_of(proto, raw_data, TensorReader(path))
     except OSError as error:
-        raise ArgumentError(f"cannot read {label}: {error.strerror}") from None
+        raise ArgumentError(f"cannot read {error.filename or label}: {error.strerror}") from None
     except DecodeError:
         raise GraphError(f"{label} is not an ONNX model, or is damaged") from None
     except ArgumentError:
@@ -58,15 +61,18 @@ def load_model(source: ModelSource) -> Model:
         raise GraphError(f"{label} is not valid ONNX: {' '.join(str(error).split())}") from None
 
 
-def _model_of(proto: ModelProto) -> Model:
+def _model_of(proto: ModelProto, raw_data: list[memoryview | None], reader: TensorReader) -> Model:
     graph = proto.graph
     opset = standard_opset({entry.domain: entry.version for entry in proto.opset_import})
     if not 0 <= opset < 2**31 or not proto.opset_import:
         raise GraphError("the model does not say which ONNX opset it uses")
     _check_names(proto)
+    for node in [*graph.node, *(node for function in proto.functions for node in function.node)]:
+        for attribute in node.attribute:
+            reader.embed(attribute.t)
     nodes = [model_node(node, opset) for node in graph.node]
     _check_nodes(nodes, proto.ir_version, opset)
-    constants = {tensor.name: array_of(tensor) for tensor in graph.initializer}
+    constants = {x.name: reader.array(x, data) for x, data in zip(graph.initializer, raw_data, strict=True)}
     constants |= {sparse.values.name: dense_array_of(sparse) for sparse in graph.sparse_initializer}
     return Model(
         name=graph.name or "model",

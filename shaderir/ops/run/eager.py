@@ -96,7 +96,8 @@ class _PlannedCall:
         self._arrays = [i for i, x in enumerate(operands) if isinstance(x, np.ndarray | DeviceArray)]
         inputs = [_input_for(p, x) if i in self._arrays else x for i, x in enumerate(operands)]
         outputs = plan_operator(p, operator, inputs, specs, attributes, result)
-        self.plan = p.finish([as_result(p, output) for output in outputs])
+        dtypes = [spec.dtype for spec in as_list(result)]
+        self.plan = p.finish([as_result(p, x, dtype) for x, dtype in zip(outputs, dtypes, strict=True)])
         for spec in as_list(result):
             check_describable(spec, "the result")
         self._device, self._alignment = device, p.alignment

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any
@@ -20,6 +21,8 @@ from shaderir.ops.run.faults import Faults
 from shaderir.ops.run.replay import Replay
 
 _KEPT_KERNELS = 1024
+# Wraps the dispatches whose kernels are about to be built. The command line puts a progress bar here.
+compile_progress = ContextVar[Callable[[Sequence[Dispatch]], Iterable[Dispatch]]]("compile_progress", default=iter)
 
 
 class Executable:
@@ -31,7 +34,7 @@ class Executable:
 
     def __init__(self, plan: Plan, device: Device, constants: Memory, keeps_memory: bool) -> None:
         self.plan, self.device = plan, device
-        self.kernels = [kernel_for(dispatch, device) for dispatch in plan.dispatches]
+        self.kernels = kernels_for(plan.dispatches, device)
         self._constants, self._keeps_memory = constants | uploaded_tables(plan, device), keeps_memory
         self._faults = Faults(plan)
         needs_memory = plan.block_of or self._constants or self._faults.buffers
@@ -107,6 +110,10 @@ class Executable:
     def _temporaries(self) -> Memory:
         blocks = [allocate(self.device, size) for size in self.plan.block_sizes]
         return {buffer: blocks[block] for buffer, block in self.plan.block_of.items()}
+
+
+def kernels_for(dispatches: Sequence[Dispatch], device: Device) -> list[Kernel]:
+    return [kernel_for(dispatch, device) for dispatch in compile_progress.get()(dispatches)]
 
 
 def kernel_for(dispatch: Dispatch, device: Device) -> Kernel:

@@ -1,12 +1,14 @@
-"""Turns an index that a kernel found out of range into an error.
+"""Turns an index that a kernel found out of range, or a value that it could not narrow, into an error.
 
 A kernel's report is four words: 1, the low and the high half of the index, and the length of its axis.
+For a value that does not fit in 32 bits, the first word is 2.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from shaderir.core.errors import ArgumentError
 from shaderir.device import Device, DeviceArray
 from shaderir.host.strides import DeviceIndexError
 from shaderir.ops.definition import shown
@@ -14,6 +16,7 @@ from shaderir.ops.plan.memory import Role
 from shaderir.ops.plan.plan import Plan
 from shaderir.ops.run.binding import Memory
 
+_TOO_LARGE = 2
 _REPORT_BYTES = 16
 _SPACING = 256  # Vulkan lets no device ask for a larger alignment of bindings.
 
@@ -37,7 +40,10 @@ class Faults:
 
     def _raise_first(self, reports: DeviceArray) -> None:
         for report, nodes in zip(reports.numpy().view(np.uint32), self.buffers.values(), strict=True):
+            place = f"node {shown(nodes[0])}: " if nodes else ""
+            if report[0] == _TOO_LARGE:
+                device = reports.device.info.name
+                raise ArgumentError(f"{place}a value does not fit in 32 bits, which is all that {device} has")
             if report[0]:
                 index, length = report[1:3].view(np.int64)[0], report[3]
-                place = f"node {shown(nodes[0])}: " if nodes else ""
                 raise DeviceIndexError(f"{place}index {index} is out of range for an axis of {length}")
