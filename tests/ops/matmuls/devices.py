@@ -2,6 +2,11 @@
 
 from dataclasses import replace
 
+from shaderir.ops.dtypes import computed_as
+from shaderir.ops.library.matmul.cutting import plan_product
+from shaderir.ops.library.matmul.product import product_of
+from shaderir.ops.plan.builder import PlanBuilder
+
 
 def described_as(info, limits=(), **facts):
     return replace(info, limits={**info.limits, **dict(limits)}, **facts)
@@ -13,3 +18,12 @@ def as_gpu(info, vendor="nvidia", **facts):
 
 def as_cpu(info, **facts):
     return described_as(info, kind="cpu", compute_units=2, **facts)
+
+
+def dispatch_of(info, variant, a, b, out):
+    """The one dispatch in which the variant computes `out = a @ b`, for arrays that lie as these do."""
+    p = PlanBuilder(info)
+    tensors = [p.input(x.shape, x.dtype, tuple(n // x.itemsize for n in x.strides)) for x in (a, b, out)]
+    plan_product(p, product_of(*tensors, computed_as(out.dtype)), variant, splits=1)
+    (step,) = p.finish([]).dispatches
+    return step

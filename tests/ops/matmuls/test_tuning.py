@@ -86,13 +86,17 @@ def test_no_trial_starts_after_the_budget(device):
     assert not list(tuning.search(device, tuning.schedule(candidates(device.info)), 0))
 
 
-def test_tensor_cores_are_timed_before_they_are_trusted(device, monkeypatch):
-    half = candidates(device.info).get("half") or pytest.skip("the device has no subgroup matrices")
-    for speedups, winner in [((1, 0.2), half[0]), ((1, 9), half[1])]:
+def test_tensor_cores_are_timed_before_they_are_trusted(device, monkeypatch, caplog):
+    half = candidates(device.info).get("half", ())
+    if len(half) < 3:
+        pytest.skip("the device has fewer than two layouts of subgroup matrices")
+    caplog.set_level("INFO", "shaderir")
+    for speedups, winner in [((1, 0.2, 0.3), half[0]), ((1, 9, 4), half[1]), ((1, 4, 9), half[2])]:
         by_variant = dict(zip(half, speedups, strict=False))
         monkeypatch.setattr(tuning._Sample, "attempt", lambda _, v, by=by_variant: Trial("half", v, 1, by[v]))
         assert tuning.try_tensor_cores.__wrapped__(device.info) == winner
         assert tuning_file.load(device.info) == {"half": str(winner)}
+        assert f"will use {winner} (" in caplog.messages[-1]
 
 
 def test_tune_stores_winners_and_reset_forgets_them(device, path):

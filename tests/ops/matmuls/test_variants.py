@@ -5,14 +5,11 @@ import pytest
 
 import shaderir
 from shaderir.device import MatrixConfig
-from shaderir.ops.dtypes import computed_as
 from shaderir.ops.library.matmul import variants
-from shaderir.ops.library.matmul.cutting import plan_product
-from shaderir.ops.library.matmul.product import product_of
 from shaderir.ops.library.matmul.tuning import matmul_with
-from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.run.executable import kernel_for
 from shaderir.spirv_emit.tools import validate
-from tests.ops.matmuls.devices import as_cpu, as_gpu, described_as
+from tests.ops.matmuls.devices import as_cpu, as_gpu, described_as, dispatch_of
 from tests.ops.matmuls.reference import check_product, random, transposed
 
 TABLES = variants.CPU_VARIANTS, variants.GPU_VARIANTS
@@ -21,6 +18,7 @@ ONE_OF_EACH = [
     variants.Variant("small", (4, 64, 1)),
     variants.Variant("cpu", (8, 32, 4)),
     variants.Variant("vector", (4, 4, 8)),
+    variants.Variant("gemv", (4, 32, 8), (4, 8)),
     variants.Variant("tiled", (32, 32, 8), (4, 4)),
 ]
 LAYOUTS = {"NN": (False, False), "NT": (False, True), "TN": (True, False), "TT": (True, True)}
@@ -35,18 +33,19 @@ def check_variant(variant, sizes, dtype="f4", layout="NN", splits=1):
     check_product(matmul_with(variant, a, b, splits), a, b)
 
 
+def as_bytes(a, b, out):
+    return {name: x.ravel("K").view(np.uint8) for name, x in zip("abc", (a, b, out), strict=True)}
+
+
 def check_in_the_interpreter(info, variant, dtype):
-    """For what the device cannot run. This finds races and stray indices too."""
-    m, n, k = variant.tile[0] - 3, variant.tile[1] + 4, variant.tile[2] + 4
+    """For what the device cannot run. This finds races, stray indices and reads of unwritten memory too."""
+    m, n, k = variant.tile[0] - 3, variant.tile[1] + 8, variant.tile[2] + 8
     a, b, out = random((m, k), dtype), random((k, n), dtype), np.zeros((m, n), dtype)
-    p = PlanBuilder(info)
-    tensors = [p.input(x.shape, x.dtype) for x in (a, b, out)]
-    plan_product(p, product_of(*tensors, computed_as(out.dtype)), variant)
-    (step,) = p.finish([]).dispatches
+    step = dispatch_of(info, variant, a, b, out)
     validate(shaderir.compile(step.wgsl, passes=step.kernel.passes, bounds_checks=False).spirv)
-    memory = {name: x.reshape(-1).view(np.uint8) for name, x in zip("abc", (a, b, out), strict=True)}
-    kernel = shaderir.Interpreter(subgroup_size=info.subgroup_size).kernel(step.wgsl)
-    kernel.dispatch(step.workgroups, params=step.params, **memory)
+    interpreter = shaderir.Interpreter(subgroup_size=info.subgroup_size)
+    kernel = interpreter.kernel(step.wgsl, zero_workgroup_memory=False)
+    kernel.dispatch(step.workgroups, params=step.params, **as_bytes(a, b, out))
     check_product(out, a, b)
 
 
@@ -91,7 +90,7 @@ def test_subgroup_matrices(on_tensor_cores):
 
 @pytest.mark.parametrize(
     ("unit", "size", "count"),
-    [((16, 16, 16), 32, 6), ((16, 8, 16), 32, 1), ((8, 8, 16), 16, 1)],
+    [((16, 16, 16), 32, 1), ((16, 8, 16), 32, 5), ((8, 8, 16), 16, 1)],
     ids=["16x16x16", "16x8x16", "8x8x16"],
 )
 def test_the_subgroup_matrices_of_gpus_in_the_interpreter(device, unit, size, count):
@@ -103,9 +102,21 @@ def test_the_subgroup_matrices_of_gpus_in_the_interpreter(device, unit, size, co
         check_in_the_interpreter(info, variant, "f2")
 
 
-@pytest.mark.parametrize("layout", ["NT", "TN"])
-def test_subgroup_matrices_with_wide_loads(on_tensor_cores, layout):
-    check_variant(on_tensor_cores[-1], (36, 44, 52), "f2", layout)
+@pytest.mark.parametrize(
+    ("sizes", "layout"),
+    [((36, 44, 52), "NT"), ((36, 44, 52), "TN"), ((40, 24, 56), "NN"), ((40, 24, 8), "TT")],
+    ids=str,
+)
+def test_subgroup_matrices_with_wide_loads(on_tensor_cores, sizes, layout):
+    check_variant(on_tensor_cores[-1], sizes, "f2", layout)
+
+
+def test_sums_that_need_no_conversion_are_stored_straight_from_subgroup_matrices(device, on_tensor_cores):
+    a, b, out = random((40, 24), "f2"), random((24, 36), "f2"), np.zeros((40, 36), "f4")
+    step = dispatch_of(device.info, on_tensor_cores[-1], a, b, out)
+    assert "const DIRECT = true;" in step.wgsl
+    kernel_for(step, device).dispatch(step.workgroups, params=step.params, **as_bytes(a, b, out))
+    check_product(out, a.astype("f4"), b.astype("f4"))
 
 
 @pytest.mark.parametrize("describe", [as_cpu, as_gpu])

@@ -38,7 +38,7 @@ def _splits_to_fill(info: DeviceInfo, variant: Variant, product: Product) -> int
     if info.is_cpu:
         wanted, least_depth = compute_units(info), 4096
     else:  # It takes more workgroups to keep the memory busy than the arithmetic.
-        wanted, least_depth = compute_units(info) * (4 if variant.kernel == "vector" else 2), 512
+        wanted, least_depth = compute_units(info) * (4 if variant.kernel == "gemv" else 2), 512
     return max(1, min(wanted // prod(grid(variant, product)), product.sizes[2] // least_depth, _MOST_SPLITS))
 
 

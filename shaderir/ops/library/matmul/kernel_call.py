@@ -9,10 +9,11 @@ from typing import Any
 
 from shaderir.device import DeviceInfo
 from shaderir.host.strides import Shape
-from shaderir.ops.dtypes import I8, I32, WgslType, in_memory
+from shaderir.ops.dtypes import I8, I32, U32, WgslType, in_memory
 from shaderir.ops.expression import wgsl_function
-from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k
-from shaderir.ops.library.matmul.variants import Variant, matrix_unit, subgroup_size, threads
+from shaderir.ops.library.matmul.gpu_kernels import GPU_KERNELS, gpu_kernel
+from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k, lies_in_groups
+from shaderir.ops.library.matmul.variants import Variant, threads
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import kernel_source
 from shaderir.ops.plan.loader import LoaderCode
@@ -26,10 +27,10 @@ _PACKED_ROWS = 8  # That one workgroup of matmul_pack.wgsl copies.
 _SUM_THREADS = 64
 _PACK_FROM_BYTES = 2**18  # A smaller matrix stays in a CPU's cache however it lies.
 _PACK_FROM_TILES = 4  # Fewer tiles down a panel do not repay the copy.
-_UNROLL_STEPS = ("optimize:unroll_budget=4096",)  # A GPU overlaps one step's loads with the last one's sums.
+_UNROLL_STEPS = ("optimize:unroll_budget=4096",)
 _FILES = {
     name: Path(__file__).with_name(f"matmul_{name}.wgsl")
-    for name in ("common", "cpu", "pack", "small", "subgroup", "sum", "tiled", "vector")
+    for name in ("common", "cpu", "pack", "small", "sum", "vector", *GPU_KERNELS)
 }
 
 
@@ -47,15 +48,12 @@ def dispatch_product(p: PlanBuilder, variant: Variant, product: Product) -> None
     if variant.kernel != "subgroup":
         product = _with_dots(p.info, product)
     a, b = product.a, product.b
+    if variant.kernel in GPU_KERNELS:
+        made = gpu_kernel(p.info, variant, product)
+        _dispatch(p, variant.kernel, grid(variant, product), product, {"a": a, "b": b}, product.out, *made)
+        return
     rows, columns, depth = variant.tile
-    a_along_k, b_along_k = lies_along_k(a, M), lies_along_k(b, N)
-    tiling = {
-        "PART_M": variant.part[0],
-        "PART_N": variant.part[1],
-        "A_ALONG_K": a_along_k,
-        "B_ALONG_K": b_along_k,
-        "passes": _UNROLL_STEPS,
-    }
+    b_along_k = lies_along_k(b, N)
     settings: dict[str, Any] = {"TILE_M": rows, "TILE_N": columns, "TILE_K": depth}
     workgroups = grid(variant, product)
     wide = False, False  # Whether A and B are read four elements at a time.
@@ -73,17 +71,8 @@ def dispatch_product(p: PlanBuilder, variant: Variant, product: Product) -> None
             wide = b_along_k and _in_quads(a, K), _in_quads(b, K if b_along_k else N)
             m = product.sizes[0]
             settings |= {"TILE_M": m if m <= 2 else rows, "B_ALONG_K": b_along_k}
-        case "tiled":
-            wide = _in_quads(a, M), _in_quads(b, N)
-            settings |= tiling
-        case "subgroup":
-            unit = matrix_unit(p.info)
-            assert unit is not None
-            wide = _in_quads(a, K if a_along_k else M), _in_quads(b, K if b_along_k else N)
-            settings |= tiling | {"UNIT_M": unit.m, "UNIT_N": unit.n, "UNIT_K": unit.k}
-            settings["SUBGROUP"] = subgroup_size(p.info)
-            settings["enables"] = ("subgroups", "chromium_experimental_subgroup_matrix")
-    _dispatch(p, variant.kernel, workgroups, product, {"a": a, "b": b}, product.out, settings, wide)
+    widths = [_WIDE if in_quads else 1 for in_quads in (*wide, False)]
+    _dispatch(p, variant.kernel, workgroups, product, {"a": a, "b": b}, product.out, settings, widths)
 
 
 def dispatch_sum(p: PlanBuilder, product: Product) -> None:
@@ -112,13 +101,7 @@ def _with_dots(info: DeviceInfo, product: Product) -> Product:
 
 
 def _in_quads(tensor: Tensor, axis: int) -> bool:
-    """Whether the tensor lies in whole, aligned groups of four elements along the axis."""
-    if tensor.loader and not tensor.loader.in_quads:
-        return False
-    others = [s for i, s in enumerate(tensor.strides) if i != axis % tensor.ndim and tensor.shape[i] > 1]
-    return tensor.strides[axis] == 1 and not any(
-        n % _WIDE for n in (tensor.shape[axis], tensor.offset, *others)
-    )
+    return lies_in_groups(tensor, axis, _WIDE)
 
 
 def _panels(p: PlanBuilder, variant: Variant, product: Product) -> tuple[Tensor, Tensor] | None:
@@ -151,26 +134,29 @@ def _dispatch(
     factors: dict[str, Tensor],
     out: Tensor,
     settings: dict[str, Any],
-    wide: Sequence[bool] = (False, False),
+    widths: Sequence[int] = (1, 1, 1),
+    files: Sequence[Path] = (),
+    generated: Sequence[str] = (),
 ) -> None:
-    prelude = dict(settings)
-    for letter, factor, in_quads in zip("AB", (product.a, product.b), wide, strict=True):
-        width = _WIDE if in_quads else 1
+    """`widths` are the elements of A, of B and of the result that one access moves."""
+    prelude: dict[str, Any] = settings | {"OutWord": in_memory(out.dtype, widths[2]), "OUT_WIDTH": widths[2]}
+    for letter, factor, width in zip("AB", (product.a, product.b), widths, strict=False):
         prelude |= {
             f"{letter}Element": in_memory(factor.dtype),
-            f"{letter}Word": in_memory(factor.dtype, width),
+            f"{letter}Word": in_memory(factor.dtype, width) if width <= _WIDE else WgslType(U32, 4),
             f"{letter}_WIDTH": width,
         }
     if product.epilogue:
         prelude["enables"] = (*prelude.get("enables", ()), *product.epilogue.enables)
     if product.dots and "shaderIntegerDotProduct" in p.info.features:
         prelude["passes"] = (*prelude.get("passes", ["optimize"]), "integer-dot-products")
-    loaded, loader = _loader_code(p, product, wide)
+    loaded, loader = _loader_code(p, product, widths)
     kernel = kernel_source(
         _FILES[name],
+        *files,
         _FILES["common"],
         *(loader.files if loader else [IN_PLACE]),
-        generated=_generated(product),
+        generated="\n\n".join([_generated(product), *generated]),
         LOADED=loaded,
         T=WgslType(product.factor_dtype),
         Acc=WgslType(product.sums),
@@ -191,12 +177,12 @@ def _dispatch(
     )
 
 
-def _loader_code(p: PlanBuilder, product: Product, wide: Sequence[bool]) -> tuple[int, LoaderCode | None]:
+def _loader_code(p: PlanBuilder, product: Product, widths: Sequence[int]) -> tuple[int, LoaderCode | None]:
     """Which factor comes through a loader, and what that adds to the dispatch."""
     for index, factor in enumerate((product.a, product.b)):
         if factor.loader:
             rows, _ = factor.loader.located(factor)
-            return index, factor.loader.code(p, rows, _WIDE if wide[index] else 1)
+            return index, factor.loader.code(p, rows, widths[index])
     return _NEITHER, None
 
 

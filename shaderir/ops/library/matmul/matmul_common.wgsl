@@ -2,7 +2,8 @@
 //
 // Prelude: AElement and BElement are the types in memory, which become T as they are loaded. Acc and
 // Out are the types of the sums and the result. AWord and BWord are an element, or a vec4 of them where
-// the operand can be read four at a time; A_WIDTH and B_WIDTH say which. RANK counts the batch axes.
+// the operand can be read four at a time; A_WIDTH and B_WIDTH say which. A wider word is a vec4u of
+// bits. OutWord likewise holds OUT_WIDTH results; `store` needs that to be 1. RANK counts the batch axes.
 //
 // An element's index is `locate_lines` of its row or column plus `along` of its k, and `word` reads it.
 // Kernels find elements in no other way, for one factor, LOADED, may come through a loader (plan/loader.py).
@@ -19,7 +20,7 @@ const QUAD = vec4u(0, 1, 2, 3);
 
 @group(0) @binding(0) var<storage> a: array<AWord>;
 @group(0) @binding(1) var<storage> b: array<BWord>;
-@group(0) @binding(2) var<storage, read_write> c: array<Out>;
+@group(0) @binding(2) var<storage, read_write> c: array<OutWord>;
 
 // The index of a tensor's element at k = 0.
 fn locate(view: View, matrix: u32, row: u32, column: u32) -> u32 {
@@ -75,6 +76,6 @@ fn quad(operand: u32, at: vec4u) -> vec4<T> {
 
 fn store(matrix: u32, row: u32, column: u32, sum: Acc) {
     if (row < params.m) & (column < params.n) {
-        c[locate(params.c, matrix, row, column)] = finish(sum, matrix, row, column);
+        c[locate(params.c, matrix, row, column)] = OutWord(finish(sum, matrix, row, column));
     }
 }

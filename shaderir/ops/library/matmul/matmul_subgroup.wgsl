@@ -1,72 +1,90 @@
-// For f16 on tensor cores, summing in f32. A workgroup makes a TILE_M × TILE_N tile, TILE_K steps at a
-// time, and each subgroup keeps PART_M × PART_N of it in subgroup matrices. The next slices of A and B
-// are fetched into registers while those in workgroup memory are multiplied.
+// For tensor cores, with matmul_slices.wgsl. Each subgroup keeps PART_M × PART_N of a tile's sums in
+// subgroup matrices.
 //
 // Prelude: those sizes; UNIT_M, UNIT_N and UNIT_K, a shape that the device reports; SUBGROUP, the
-// subgroup size; A_ALONG_K and B_ALONG_K where k is the operand's nearest axis in memory.
+// subgroup size; CELL, the factors in 16 bytes; DIRECT, if the sums are the results as they are.
+// Generated: `cell_of`, which gives the bits of a cell; `store_directly`.
 
 alias Left = subgroup_matrix_left<T, UNIT_K, UNIT_M>;
 alias Right = subgroup_matrix_right<T, UNIT_N, UNIT_K>;
 alias Result = subgroup_matrix_result<Acc, UNIT_N, UNIT_M>;
+alias Sums = array<array<Result, PART_N / UNIT_N>, PART_M / UNIT_M>;
 
 const ACROSS = TILE_N / PART_N;
 const SUBGROUPS = TILE_M / PART_M * ACROSS;
 const THREADS = SUBGROUPS * SUBGROUP;
-const UNIT = UNIT_M * UNIT_N;
-const ALONG_K = vec2(A_ALONG_K, B_ALONG_K);
 
-// A slice lies as its operand does, in runs of quads. Two more a run keep 16-byte alignment and
-// spread the runs over the memory banks.
-const LINES = vec2u(TILE_M, TILE_N);
-const RUNS = select(vec2u(TILE_K), LINES, ALONG_K);
-const QUADS = select(LINES, vec2u(TILE_K), ALONG_K) / 4;
-const PITCH = QUADS + 2;
-const START = vec2u(0, RUNS[A] * PITCH[A]);
-const A_LOADS = TILE_M * TILE_K / 4 / THREADS;
-const LOADS = A_LOADS + TILE_N * TILE_K / 4 / THREADS;
+// A spare cell after each run spreads a matrix's rows over the memory banks.
+const PITCH = CELLS + 1;
+const BUFFER = RUNS[A] * PITCH[A] + RUNS[B] * PITCH[B];
 
-var<workgroup> slices: array<vec4<T>, START[B] + RUNS[B] * PITCH[B]>;
-var<workgroup> finished: array<Acc, SUBGROUPS * UNIT>;
+// A strip is UNIT_M rows of a subgroup's sums. At the end the strips take the place of the slices.
+const STRIP_CELLS = PART_N / 4;
+const STRIP_PITCH = STRIP_CELLS + 1;
+const STRIP = UNIT_M * STRIP_PITCH;
 
-// The four elements that a thread copies in one of its loads, and where they go.
-struct Place {
-    operand: u32,
-    lines: vec4u,
-    steps: vec4u,
-    index: u32,
+var<workgroup> slices: array<vec4u, 2 * max(BUFFER, SUBGROUPS * STRIP)>;
+
+fn cell_index(operand: u32, at: vec2u) -> u32 {
+    return operand * RUNS[A] * PITCH[A] + at.x * PITCH[operand] + at.y;
 }
 
-fn place(thread: u32, load: u32) -> Place {
-    let operand = u32(load >= A_LOADS);
-    let quads = QUADS[operand];
-    let run = vec4(thread / quads + (load - operand * A_LOADS) * (THREADS / quads));
-    let in_run = thread % quads * 4 + QUAD;
-    let index = START[operand] + run.x * PITCH[operand] + thread % quads;
-    return Place(operand, select(in_run, run, ALONG_K[operand]), select(run, in_run, ALONG_K[operand]), index);
-}
-
-fn fetch(thread: u32, matrix: u32, lines: array<vec4u, LOADS>, k: u32) -> array<vec4<T>, LOADS> {
-    var fetched: array<vec4<T>, LOADS>;
-    for (var load = 0u; load < LOADS; load++) {
-        let at = place(thread, load);
-        let ks = min(k + at.steps, vec4(params.k - 1));
-        fetched[load] = quad(at.operand, lines[load] + along(at.operand, matrix, ks));
+// Eight threads write at once. Where that is several runs, they take runs whose banks do not overlap.
+fn spread(operand: u32, thread: u32) -> u32 {
+    let cells = min(CELLS[operand], 8);
+    if !IS_WIDE[operand] | (cells == 8) | (THREADS % (8 * cells) != 0) {
+        return thread;
     }
-    return fetched;
+    let run = thread / cells;
+    let together = 8 / cells;
+    return (run / 8 * 8 + run % together * cells + run % 8 / together) * cells + thread % cells;
 }
 
-fn load_left(row: u32, step: u32) -> Left {
-    if A_ALONG_K {
-        return subgroupMatrixLoad<Left, row_major>(&slices, row * PITCH[A] + step / 4, PITCH[A]);
+// Where the matrix starts that has its corner at the line `own + offset`.
+fn matrix_index(operand: u32, own: u32, offset: u32, step: u32) -> u32 {
+    if BY_LINE[operand] {
+        return own * PITCH[operand] + cell_index(operand, vec2(offset, step / CELL));
     }
-    return subgroupMatrixLoad<Left, col_major>(&slices, step * PITCH[A] + row / 4, PITCH[A]);
+    return own / CELL + cell_index(operand, vec2(step, offset / CELL));
 }
 
-fn load_right(column: u32, step: u32) -> Right {
-    if B_ALONG_K {
-        return subgroupMatrixLoad<Right, col_major>(&slices, START[B] + column * PITCH[B] + step / 4, PITCH[B]);
+fn load_left(index: u32) -> Left {
+    if BY_LINE[A] {
+        return subgroupMatrixLoad<Left, row_major>(&slices, index, PITCH[A]);
     }
-    return subgroupMatrixLoad<Right, row_major>(&slices, START[B] + step * PITCH[B] + column / 4, PITCH[B]);
+    return subgroupMatrixLoad<Left, col_major>(&slices, index, PITCH[A]);
+}
+
+fn load_right(index: u32) -> Right {
+    if BY_LINE[B] {
+        return subgroupMatrixLoad<Right, col_major>(&slices, index, PITCH[B]);
+    }
+    return subgroupMatrixLoad<Right, row_major>(&slices, index, PITCH[B]);
+}
+
+fn multiply(buffer: u32, part: vec2u, sums: ptr<function, Sums>) {
+    for (var step = 0u; step < TILE_K; step += UNIT_K) {
+        var right: array<Right, PART_N / UNIT_N>;
+        for (var j = 0u; j < PART_N / UNIT_N; j++) {
+            right[j] = load_right(buffer + matrix_index(B, part[B], j * UNIT_N, step));
+        }
+        for (var i = 0u; i < PART_M / UNIT_M; i++) {
+            let left = load_left(buffer + matrix_index(A, part[A], i * UNIT_M, step));
+            for (var j = 0u; j < PART_N / UNIT_N; j++) {
+                sums[i][j] = subgroupMatrixMultiplyAccumulate(left, right[j], sums[i][j]);
+            }
+        }
+    }
+}
+
+fn store_strip(matrix: u32, corner: vec2u, strip: u32, lane: u32, guarded: bool) {
+    for (var first = 0u; first < UNIT_M * STRIP_CELLS; first += SUBGROUP) {
+        let at = vec2((first + lane) / STRIP_CELLS, (first + lane) % STRIP_CELLS);
+        if (UNIT_M * STRIP_CELLS % SUBGROUP == 0) | (at.x < UNIT_M) {
+            let sums = bitcast<vec4<Acc>>(slices[strip + at.x * STRIP_PITCH + at.y]);
+            store_quad(matrix, corner + at * vec2(1, 4), sums, guarded);
+        }
+    }
 }
 
 @compute @workgroup_size(THREADS)
@@ -75,49 +93,33 @@ fn main(
     @builtin(subgroup_id) subgroup: u32,
     @builtin(subgroup_invocation_id) lane: u32,
 ) {
-    let thread = subgroup * SUBGROUP + lane;
-    let origin = tile.yx * LINES;
     let part = vec2(subgroup / ACROSS * PART_M, subgroup % ACROSS * PART_N);
-    var lines: array<vec4u, LOADS>;
-    for (var load = 0u; load < LOADS; load++) {
-        let at = place(thread, load);
-        lines[load] = locate_lines(at.operand, tile.z, origin[at.operand] + at.lines);
-    }
+    let corner = tile.yx * LINES + part;
+    var sums: Sums;
+    multiply_tile(subgroup * SUBGROUP + lane, tile, part, &sums);
 
-    var sums: array<array<Result, PART_N / UNIT_N>, PART_M / UNIT_M>;
-    var fetched = fetch(thread, tile.z, lines, 0);
-    for (var k = 0u; k < params.k; k += TILE_K) {
-        for (var load = 0u; load < LOADS; load++) {
-            let at = place(thread, load);
-            slices[at.index] = select(vec4<T>(), fetched[load], k + at.steps < vec4(params.k));
-        }
-        workgroupBarrier();
-        fetched = fetch(thread, tile.z, lines, k + TILE_K);
-        for (var step = 0u; step < TILE_K; step += UNIT_K) {
-            var right: array<Right, PART_N / UNIT_N>;
+    if DIRECT & is_interior(tile) {
+        for (var i = 0u; i < PART_M / UNIT_M; i++) {
             for (var j = 0u; j < PART_N / UNIT_N; j++) {
-                right[j] = load_right(part[B] + j * UNIT_N, step);
-            }
-            for (var i = 0u; i < PART_M / UNIT_M; i++) {
-                let left = load_left(part[A] + i * UNIT_M, step);
-                for (var j = 0u; j < PART_N / UNIT_N; j++) {
-                    sums[i][j] = subgroupMatrixMultiplyAccumulate(left, right[j], sums[i][j]);
-                }
+                store_directly(locate(params.c, tile.z, corner[A] + i * UNIT_M, corner[B] + j * UNIT_N), sums[i][j]);
             }
         }
-        workgroupBarrier();
+        return;
     }
 
-    // Which lane holds which sum is the driver's secret, so the sums go out through workgroup memory.
+    // WGSL cannot convert a subgroup matrix or reach its elements, so other results go out through
+    // workgroup memory. The strips use two places in turn, so that each takes one barrier.
+    workgroupBarrier();
     for (var i = 0u; i < PART_M / UNIT_M; i++) {
+        let strip = (i % 2 * SUBGROUPS + subgroup) * STRIP;
         for (var j = 0u; j < PART_N / UNIT_N; j++) {
-            subgroupMatrixStore<row_major>(&finished, subgroup * UNIT, sums[i][j], UNIT_N);
-            workgroupBarrier();
-            let corner = origin + part + vec2(i * UNIT_M, j * UNIT_N);
-            for (var at = lane; at < UNIT; at += SUBGROUP) {
-                store(tile.z, corner[A] + at / UNIT_N, corner[B] + at % UNIT_N, finished[subgroup * UNIT + at]);
-            }
-            workgroupBarrier();
+            subgroupMatrixStore<row_major>(&slices, strip + j * UNIT_N / 4, sums[i][j], STRIP_PITCH);
+        }
+        workgroupBarrier();
+        if !DIRECT & is_interior(tile) {
+            store_strip(tile.z, corner + vec2(i * UNIT_M, 0), strip, lane, false);
+        } else {
+            store_strip(tile.z, corner + vec2(i * UNIT_M, 0), strip, lane, true);
         }
     }
 }

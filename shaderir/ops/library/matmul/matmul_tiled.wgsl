@@ -1,104 +1,96 @@
-// For GPUs. A workgroup makes a TILE_M × TILE_N tile, TILE_K steps at a time, and each thread keeps
-// PART_M × PART_N of its sums in registers. The next slices of A and B are fetched while those in
-// workgroup memory are multiplied, and go to a second buffer, so a round takes one barrier.
+// For GPUs, with matmul_slices.wgsl. Each thread keeps PART_M × PART_N of a tile's sums in registers.
 //
-// Prelude: those sizes (parts are multiples of 4); A_ALONG_K and B_ALONG_K where k is the
-// operand's nearest axis in memory.
+// Prelude: those two sizes, which are multiples of 4.
 
 const DOWN = TILE_M / PART_M;
 const ACROSS = TILE_N / PART_N;
 const THREADS = DOWN * ACROSS;
-const ALONG_K = vec2(A_ALONG_K, B_ALONG_K);
+const CELL = 4u;
+const AT_ONCE = PART_M / 4u;  // The cells of A that are read together.
 
-// A slice is stored step by step, in quads of rows or columns. The odd pitch spreads a thread
-// group that writes along k over the memory banks.
-const QUADS = vec2u(TILE_M, TILE_N) / 4;
-const PITCH = QUADS + 1;
-const START = vec2u(0, TILE_K * PITCH[A]);
-const BUFFER = TILE_K * (PITCH[A] + PITCH[B]);
-const A_LOADS = QUADS[A] * TILE_K / THREADS;
-const LOADS = A_LOADS + QUADS[B] * TILE_K / THREADS;
+// Threads read lines that are four apart, and write neighbouring steps. So that each meets a bank of
+// its own, a spare cell follows every fourth line, or every step.
+const PADDED_EVERY = select(vec2u(1), vec2u(4), BY_LINE);
+const SLICE = RUNS * CELLS + RUNS / PADDED_EVERY;
+const BUFFER = SLICE[A] + SLICE[B];
 
 var<workgroup> slices: array<vec4<Acc>, 2 * BUFFER>;
 
-struct Place {
-    operand: u32,
-    quad: u32,
-    step: u32,
+alias Sums = array<array<vec4<Acc>, PART_N / 4>, PART_M>;
+
+fn cell_index(operand: u32, at: vec2u) -> u32 {
+    return operand * SLICE[A] + at.x * CELLS[operand] + at.x / PADDED_EVERY[operand] + at.y;
 }
 
-// What a thread copies in one of its loads. Neighbouring threads read neighbouring memory.
-fn place(thread: u32, load: u32) -> Place {
-    let operand = u32(load >= A_LOADS);
-    let neighbours = select(QUADS[operand], TILE_K, ALONG_K[operand]);
-    let run = thread / neighbours + (load - operand * A_LOADS) * (THREADS / neighbours);
-    if ALONG_K[operand] {
-        return Place(operand, run, thread % neighbours);
+fn cell_of(quads: Quads) -> vec4<Acc> {
+    return vec4<Acc>(quads[0]);
+}
+
+// Where neighbours would write neighbouring lines, they take lines that are four apart.
+fn spread(operand: u32, thread: u32) -> u32 {
+    if BY_LINE[operand] & !IS_WIDE[operand] {
+        return thread / 32 * 32 + thread % 8 * 4 + thread / 8 % 4;
     }
-    return Place(operand, thread % neighbours, run);
+    return thread;
 }
 
-fn fetch(thread: u32, matrix: u32, lines: array<vec4u, LOADS>, k: u32) -> array<vec4<T>, LOADS> {
-    var fetched: array<vec4<T>, LOADS>;
-    for (var load = 0u; load < LOADS; load++) {
-        let at = place(thread, load);
-        let ks = vec4(min(k + at.step, params.k - 1));
-        fetched[load] = quad(at.operand, lines[load] + along(at.operand, matrix, ks));
+// Cell `i` of the four that hold four lines at four steps. The lines are the quad `own + offset`.
+fn read(operand: u32, buffer: u32, own: u32, offset: u32, step: u32, i: u32) -> vec4<Acc> {
+    if BY_LINE[operand] {
+        return slices[buffer + own * (4 * CELLS[operand] + 1) + cell_index(operand, vec2(4 * offset + i, step / 4))];
     }
-    return fetched;
+    return slices[buffer + own + cell_index(operand, vec2(step + i, offset))];
 }
 
-// Steps past the end of k become zeros here, and not in `fetch`, which must not wait for its loads.
-fn stash(thread: u32, fetched: array<vec4<T>, LOADS>, k: u32, buffer: u32) {
-    for (var load = 0u; load < LOADS; load++) {
-        let at = place(thread, load);
-        let index = buffer + START[at.operand] + at.step * PITCH[at.operand] + at.quad;
-        slices[index] = select(vec4<Acc>(), vec4<Acc>(fetched[load]), k + at.step < params.k);
+fn multiply(buffer: u32, at: vec2u, sums: ptr<function, Sums>) {
+    for (var step = 0u; step < TILE_K; step += 4) {
+        var right: array<array<vec4<Acc>, PART_N / 4>, 4>;  // By step.
+        for (var i = 0u; i < 4; i++) {
+            for (var j = 0u; j < PART_N / 4; j++) {
+                let cell = read(B, buffer, at[B], j * ACROSS, step, i);
+                for (var e = 0u; e < 4; e++) {
+                    right[select(i, e, BY_LINE[B])][j][select(e, i, BY_LINE[B])] = cell[e];
+                }
+            }
+        }
+        for (var first = 0u; first < PART_M; first += AT_ONCE) {
+            var left: array<vec4<Acc>, AT_ONCE>;
+            for (var i = first; i < first + AT_ONCE; i++) {
+                left[i - first] = read(A, buffer, at[A], i / 4 * DOWN, step, i % 4);
+            }
+            // What was read last is used first, so that one wait covers all of these reads.
+            for (var used = 4 * AT_ONCE; used > 0; used--) {
+                let i = first + (used - 1) / 4;
+                let e = (used - 1) % 4;
+                let row = select(i / 4 * 4 + e, i, BY_LINE[A]);
+                for (var j = 0u; j < PART_N / 4; j++) {
+                    let factor = right[select(i % 4, e, BY_LINE[A])][j];
+                    sums[row][j] = mad(vec4(left[i - first][e]), factor, sums[row][j]);
+                }
+            }
+        }
+    }
+}
+
+fn store_part(tile: vec3u, at: vec2u, sums: ptr<function, Sums>, guarded: bool) {
+    let corner = tile.yx * LINES + 4 * at;
+    for (var i = 0u; i < PART_M; i++) {
+        for (var j = 0u; j < PART_N / 4; j++) {
+            store_quad(tile.z, corner + vec2(i / 4 * 4 * DOWN + i % 4, 4 * j * ACROSS), sums[i][j], guarded);
+        }
     }
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let origin = tile.yx * vec2(TILE_M, TILE_N);
-    var lines: array<vec4u, LOADS>;
-    for (var load = 0u; load < LOADS; load++) {
-        let at = place(thread, load);
-        lines[load] = locate_lines(at.operand, tile.z, origin[at.operand] + 4 * at.quad + QUAD);
-    }
-
-    // Every 32 threads form a 4 × 8 block, which reads the fewest distinct quads.
+    // Every 32 threads form a 4 × 8 block, which reads the fewest distinct cells.
     let block = thread / 32;
-    let y = block / (ACROSS / 8) * 4 + thread / 8 % 4;
-    let x = block % (ACROSS / 8) * 8 + thread % 8;
-
-    var sums: array<array<vec4<Acc>, PART_N / 4>, PART_M>;
-    var buffer = 0u;
-    stash(thread, fetch(thread, tile.z, lines, 0), 0, buffer);
-    for (var k = 0u; k < params.k; k += TILE_K) {
-        workgroupBarrier();
-        let fetched = fetch(thread, tile.z, lines, k + TILE_K);
-        for (var step = 0u; step < TILE_K; step++) {
-            var right: array<vec4<Acc>, PART_N / 4>;
-            for (var j = 0u; j < PART_N / 4; j++) {
-                right[j] = slices[buffer + x + (START[B] + step * PITCH[B] + j * ACROSS)];
-            }
-            for (var i = 0u; i < PART_M; i += 4) {
-                let left = slices[buffer + y + (step * PITCH[A] + i / 4 * DOWN)];
-                for (var row = 0u; row < 4; row++) {
-                    for (var j = 0u; j < PART_N / 4; j++) {
-                        sums[i + row][j] = mad(vec4(left[row]), right[j], sums[i + row][j]);
-                    }
-                }
-            }
-        }
-        buffer = BUFFER - buffer;
-        stash(thread, fetched, k + TILE_K, buffer);
-    }
-
-    for (var i = 0u; i < PART_M; i++) {
-        let row = origin[A] + 4 * (y + i / 4 * DOWN) + i % 4;
-        for (var j = 0u; j < PART_N; j++) {
-            store(tile.z, row, origin[B] + 4 * (x + j / 4 * ACROSS) + j % 4, sums[i][j / 4][j % 4]);
-        }
+    let at = vec2(block / (ACROSS / 8) * 4 + thread / 8 % 4, block % (ACROSS / 8) * 8 + thread % 8);
+    var sums: Sums;
+    multiply_tile(thread, tile, at, &sums);
+    if is_interior(tile) {
+        store_part(tile, at, &sums, false);
+    } else {
+        store_part(tile, at, &sums, true);
     }
 }

@@ -114,3 +114,13 @@ def product_of(a: Tensor, b: Tensor, out: Tensor, sums: DType, epilogue: Express
 def lies_along_k(operand: Tensor, lines: int) -> bool:
     """Whether k is nearer in memory than the operand's other axis, `lines`, which is M or N."""
     return operand.shape[lines] == 1 or 0 < operand.strides[K] < operand.strides[lines]
+
+
+def lies_in_groups(tensor: Tensor, axis: int, width: int) -> bool:
+    """Whether the tensor lies in whole, aligned groups of `width` elements along the axis."""
+    if tensor.loader and not tensor.loader.in_quads:
+        return False
+    others = [s for i, s in enumerate(tensor.strides) if i != axis % tensor.ndim and tensor.shape[i] > 1]
+    return tensor.strides[axis] == 1 and not any(
+        n % width for n in (tensor.shape[axis], tensor.offset, *others)
+    )

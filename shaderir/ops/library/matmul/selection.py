@@ -14,6 +14,7 @@ from shaderir.ops.plan.tensor import ceil_div
 
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
 _ENOUGH_THREADS = 2**14
+_SPLIT_FROM = 1024
 _TENSOR_CORES_FROM = 64  # Where a side is shorter, memory sets the pace.
 
 # The device's variants and tuned winners, looked up once for each plan and not for each of its products.
@@ -40,8 +41,9 @@ def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
         return "narrow", turned
     if info.is_cpu:
         return "large", product
-    tiles = product.matrices * ceil_div(m, 128) * ceil_div(n, 128)
-    return "large" if short > 64 and tiles >= compute_units(info) else "medium", product
+    # Large tiles make better use of each core, so they may leave a few idle, or need a long k split in two.
+    tiles = product.matrices * ceil_div(m, 128) * ceil_div(n, 128) * (2 if k >= _SPLIT_FROM else 1)
+    return "large" if short > 64 and 4 * tiles >= 3 * compute_units(info) else "medium", product
 
 
 def choose(p: PlanBuilder, product: Product) -> tuple[Variant, Product]:

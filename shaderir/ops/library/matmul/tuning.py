@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -37,6 +38,8 @@ _SAMPLES = {
 _RUNS = 5
 _HOPELESS = 3  # A variant this many times slower than the default is not run again.
 _CLEARLY_FASTER = 1.05  # What it takes to unseat the default, so that noise does not.
+_RACED_LAYOUTS = 3
+_log = logging.getLogger("shaderir")
 
 
 class Trial(NamedTuple):
@@ -107,14 +110,18 @@ def winners(trials: Iterable[Trial]) -> dict[str, Trial]:
 
 @cache
 def try_tensor_cores(info: DeviceInfo) -> Variant:
-    """Races the default subgroup-matrix kernel with the plain one, once for each device and driver.
+    """Races the first subgroup-matrix layouts with the plain kernel, once for each device and driver.
 
     Some drivers offer subgroup matrices with no hardware behind them.
     """
-    plain, on_tensor_cores = candidates(info)["half"][:2]
+    runners = candidates(info)["half"][: 1 + _RACED_LAYOUTS]
     with Device(info.index) as device:  # One of its own, for the caller's may be recording a batch.
-        best = winners(search(device, [("half", plain), ("half", on_tensor_cores)], np.inf))
-    variant = best["half"].variant if best else plain
+        trials = list(search(device, [("half", variant) for variant in runners], np.inf))
+    best = winners(trials).get("half")
+    variant = best.variant if best else runners[0]
+    outcomes = "; ".join(f"{t.variant}: {t.problem or f'{t.gflops:,.0f} GFLOP/s'}" for t in trials)
+    level = logging.WARNING if any(trial.problem for trial in trials) else logging.INFO
+    _log.log(level, "float16 products on %s will use %s (%s)", info.name, variant, outcomes)
     with contextlib.suppress(FileError):  # With a read-only cache, each process holds its own race.
         tuning_file.save(info, {"half": str(variant)})
     return variant

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from shaderir.vk_runtime.info import MatrixConfig
 
 CPU_LANES = 8
-_QUAD_BYTES = 16
+CELL_BYTES = 16  # What a thread moves at once in workgroup memory.
 _USUAL_COMPUTE_UNITS = 32  # For a driver that does not tell.
 
 
@@ -41,6 +41,14 @@ def _vector(*threads: tuple[int, int]) -> list[Variant]:
     return [Variant("vector", (4, across, along)) for across, along in threads]
 
 
+def _gemv(*shapes: tuple[int, int, int]) -> list[Variant]:
+    return [Variant("gemv", (4, columns, along), (4, part)) for columns, along, part in shapes]
+
+
+def _subgroup(*shapes: tuple[int, int, int, int, int]) -> list[Variant]:
+    return [Variant("subgroup", shape[:3], shape[3:]) for shape in shapes]
+
+
 def _tiled(*shapes: tuple[int, int, int, int, int]) -> list[Variant]:
     return [Variant("tiled", shape[:3], shape[3:]) for shape in shapes]
 
@@ -56,14 +64,15 @@ CPU_VARIANTS = {
 }
 GPU_VARIANTS = {
     "small": _small((4, 128), (4, 256), (2, 128), (1, 128), (4, 64)),
-    "vector": _vector((32, 8), (16, 16), (64, 4), (8, 32), (16, 8)),
-    "dots": _vector((4, 64), (8, 32), (1, 256), (2, 128), (4, 32)),
+    "vector": _gemv((128, 8, 8), (64, 16, 8), (128, 8, 4), (256, 4, 8), (32, 32, 4), (64, 8, 4)),
+    "dots": _gemv((32, 32, 8), (16, 64, 8), (16, 64, 4), (4, 256, 4), (16, 32, 4)),
     "narrow": _tiled((32, 32, 16, 4, 4), (32, 64, 16, 4, 4), (16, 64, 16, 4, 4), (32, 32, 8, 4, 4)),
     "medium": _tiled((64, 64, 16, 4, 4), (64, 64, 16, 8, 4), (64, 64, 8, 8, 8), (64, 64, 8, 8, 4)),
     "large": _tiled(
         (128, 128, 8, 8, 8),
         (128, 128, 16, 8, 8),
-        (128, 256, 8, 8, 16),
+        (256, 128, 8, 16, 8),
+        (128, 128, 8, 16, 8),
         (128, 64, 16, 8, 4),
         (64, 64, 16, 4, 4),
         (128, 64, 8, 8, 8),
@@ -71,16 +80,21 @@ GPU_VARIANTS = {
 }
 # Only these vendors' GPUs give a thread room for 64 sums; others start from the medium tiles.
 _MANY_REGISTERS = ("nvidia", "amd")
+# From RDNA 3 on, AMD's GPUs multiply twice as fast, but read workgroup memory 8 bytes at a time.
+_ON_RDNA_3 = Variant("tiled", (256, 128, 8), (16, 8))
 
-# Subgroups down and across, then subgroup matrices down, across and along k in each.
-_SUBGROUP_LAYOUTS = [
-    (2, 2, 4, 4, 2),
-    (2, 4, 4, 2, 2),
-    (2, 4, 4, 4, 2),
-    (2, 2, 4, 4, 4),
-    (2, 2, 2, 2, 2),
-    (2, 2, 1, 1, 2),
-]
+# The first few race for a GPU's default. Parts of 64×32 leave registers for twice the warps of 64×64.
+_ON_TENSOR_CORES = _subgroup(
+    (128, 128, 32, 64, 32),
+    (128, 128, 32, 64, 64),
+    (64, 64, 32, 32, 32),
+    (128, 64, 32, 32, 32),
+    (32, 32, 32, 16, 16),
+)
+# A CPU driver emulates them, and takes half a minute to compile the larger layouts.
+_ON_EMULATED_CORES = _subgroup((32, 32, 16, 16, 16), (16, 16, 16, 8, 8))
+# NVIDIA's own instruction. NVK loads a row-major B quickly only in this shape.
+_NVIDIA_UNIT = (16, 8, 16)
 
 
 def candidates(info: DeviceInfo) -> dict[str, list[Variant]]:
@@ -91,6 +105,8 @@ def candidates(info: DeviceInfo) -> dict[str, list[Variant]]:
     table = dict(CPU_VARIANTS if info.is_cpu else GPU_VARIANTS)
     if not info.is_cpu and info.vendor not in _MANY_REGISTERS:
         table["large"] = list(dict.fromkeys([*table["medium"][:1], *table["large"]]))
+    if not info.is_cpu and info.vendor == "amd" and info.matrix_configs:
+        table["large"] = list(dict.fromkeys([_ON_RDNA_3, *table["large"]]))
     table = {kind: [v for v in variants if fits(v, info)] for kind, variants in table.items()}
     if on_tensor_cores := subgroup_variants(info):
         table["half"] = [table["large"][0], *on_tensor_cores]
@@ -103,8 +119,12 @@ def compute_units(info: DeviceInfo) -> int:
 
 def matrix_unit(info: DeviceInfo) -> MatrixConfig | None:
     """The device's preferred shape for products of f16 with sums in f32."""
-    usable = (c for c in info.matrix_configs if (c.component, c.result) == ("f16", "f32"))
-    return next((c for c in usable if not any(size % 8 for size in (c.m, c.n, c.k))), None)
+    usable = [
+        config
+        for config in info.matrix_configs
+        if (config.component, config.result) == ("f16", "f32") and not any(size % 8 for size in config[:3])
+    ]
+    return max(usable, key=lambda config: config[:3] == _NVIDIA_UNIT, default=None)
 
 
 def subgroup_size(info: DeviceInfo) -> int:
@@ -113,15 +133,7 @@ def subgroup_size(info: DeviceInfo) -> int:
 
 
 def subgroup_variants(info: DeviceInfo) -> list[Variant]:
-    unit = matrix_unit(info)
-    if unit is None:
-        return []
-    variants = []
-    # A CPU driver emulates them, and takes half a minute to compile the larger layouts.
-    for down, across, m, n, k in _SUBGROUP_LAYOUTS[-2:] if info.is_cpu else _SUBGROUP_LAYOUTS:
-        part = m * unit.m, n * unit.n
-        variants.append(Variant("subgroup", (down * part[0], across * part[1], k * unit.k), part))
-    return [variant for variant in variants if fits(variant, info)]
+    return [v for v in (_ON_EMULATED_CORES if info.is_cpu else _ON_TENSOR_CORES) if fits(v, info)]
 
 
 def threads(variant: Variant, info: DeviceInfo) -> int:
@@ -130,6 +142,7 @@ def threads(variant: Variant, info: DeviceInfo) -> int:
         "cpu": CPU_LANES,
         "small": columns,
         "vector": columns * depth,
+        "gemv": variant.parts * depth,
         "tiled": variant.parts,
         "subgroup": variant.parts * subgroup_size(info),
     }[variant.kernel]
@@ -137,20 +150,23 @@ def threads(variant: Variant, info: DeviceInfo) -> int:
 
 def fits(variant: Variant, info: DeviceInfo) -> bool:
     """Whether the device has room for a workgroup, and its threads can share each slice evenly."""
-    (rows, columns, depth), size = variant.tile, threads(variant, info)
-    shared = 0
-    if variant.kernel == "vector":
-        shared = rows * size * _QUAD_BYTES
-    elif variant.kernel == "tiled":
-        shared = 2 * depth * ((rows + columns) // 4 + 2) * _QUAD_BYTES
-    elif variant.kernel == "subgroup" and (unit := matrix_unit(info)):
-        halves = sum(lines * depth + 8 * max(lines, depth) for lines in (rows, columns))
-        shared = 2 * halves + 4 * variant.parts * unit.m * unit.n
-    uneven = any(
-        lines * depth // 4 % size or size % (lines // 4 or 1) or size % depth for lines in (rows, columns)
-    )
-    return (
-        size <= min(info.limits["maxComputeWorkGroupInvocations"], info.limits["maxComputeWorkGroupSize"][0])
-        and shared <= info.limits["maxComputeSharedMemorySize"]
-        and not (uneven and variant.kernel in ("tiled", "subgroup"))
+    (rows, columns, depth), size, limits = variant.tile, threads(variant, info), info.limits
+    cells = 0  # Of workgroup memory, in the layout that takes most.
+    if variant.kernel in ("vector", "gemv"):
+        cells = rows * size * max(variant.part[1] // 4, 1)
+    elif variant.kernel in ("tiled", "subgroup"):
+        on_tensor_cores = variant.kernel == "subgroup"
+        slices = [lines * depth // (8 if on_tensor_cores else 4) for lines in (rows, columns)]
+        spare = [max(depth, lines if on_tensor_cores else lines // 4) for lines in (rows, columns)]
+        cells = 2 * (sum(slices) + sum(spare))
+        if any(count % size for count in slices):
+            return False
+        if on_tensor_cores:
+            unit = matrix_unit(info)
+            if unit is None or variant.part[0] % unit.m or variant.part[1] % unit.n or depth % unit.k:
+                return False
+            cells = max(cells, 2 * variant.parts * unit.m * (variant.part[1] // 4 + 1))
+    return bool(
+        size <= min(limits["maxComputeWorkGroupInvocations"], limits["maxComputeWorkGroupSize"][0])
+        and cells * CELL_BYTES <= limits["maxComputeSharedMemorySize"]
     )
