@@ -68,8 +68,7 @@ class Planner:
         """Later plans share them for as long as the caller holds the result."""
         with self._lock:
             ready = {mark: x for other in self._constants for mark, x in other.shared.items()}
-            # With no open length there is no later plan, so a weight that has been packed can go.
-            constants = Constants(plan, self.device, sources, analysis, ready, keeps_weights=bool(self._open))
+            constants = Constants(plan, self.device, sources, analysis, ready)
             # Inside a batch the setup is only recorded. The batch may never run, so nothing is kept.
             if not (self.device.recording and plan.setup):
                 self._constants.add(constants)

@@ -50,7 +50,7 @@ class Scheduler:
         results = []
         for port in schedule.outputs:
             p.nodes = (port.name,)
-            results.append(as_result(p, values[port]))
+            results.append(as_result(p, values[port], analysis.specs[port.name][port.index].dtype))
         return p.finish(results), sources
 
     def _add(self, p: PlanBuilder, step: Step, inputs: list[Any], fused: bool) -> list[Value]:
