@@ -114,11 +114,19 @@ def decoding(folder, clock):
     report("distilgpt2, host work a token", duration(host), "under 2 ms", host < 2e-3, "", "")
 
 
+def output_of(command):
+    """Both runtimes warn of a CPU driver in each process, so their messages are shown only on failure."""
+    process = subprocess.run(command, capture_output=True, text=True, check=False)
+    if process.returncode:
+        sys.exit(process.stderr)
+    return process.stdout
+
+
 def operators(folder, clock):
     script = Path(__file__).with_name("operators.py")
     flags = ["--seconds", str(OPERATOR_SECONDS), *["--cpu-time"] * (clock is time.process_time)]
-    table = subprocess.run([sys.executable, script, *flags], stdout=subprocess.PIPE, text=True, check=True)
-    rows = re.findall(r"^\| (.*) \| ([\d.]+)×( MISSED)? \| (.*) \| (.*) \|$", table.stdout, re.MULTILINE)
+    table = output_of([sys.executable, script, *flags])
+    rows = re.findall(r"^\| (.*) \| ([\d.]+)×( MISSED)? \| (.*) \| (.*) \|$", table, re.MULTILINE)
     rows.sort(key=lambda row: float(row[1]))
     for name, ratio, missed, *times in [row for row in rows if row[2]] or rows[:1]:
         report(f"Slowest of {len(rows)} operators alone: {name}", f"{ratio}×", "1×", not missed, *times)
@@ -154,12 +162,13 @@ def starts(name, folder, clock):
     for _ in range(1 + STARTS):  # The first fills the caches.
         for runtime, results in runs.items():
             command = [sys.executable, __file__, path, "--start", runtime]
-            results.append(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+            results.append(json.loads(output_of(command)))
 
     def medians(key):
         return {runtime: median(run[key] for run in results[1:]) for runtime, results in runs.items()}
 
     report_ratio(f"{name}: imports, load and first run", medians("seconds"), 1)
+    report_ratio(f"{name}: load and first run alone", medians("loading"), 1)
     peaks = medians("peak")
     ratio, sizes = peaks["ours"] / path.stat().st_size, [f"{n / 1e6:.0f} MB" for n in peaks.values()]
     report(f"{name}: peak memory to weights", f"{ratio:.2f}×", "under 1.5×", ratio < 1.5, *sizes)

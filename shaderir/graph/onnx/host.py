@@ -78,14 +78,13 @@ def is_repeatable(operator: str) -> bool:
 @lru_cache(maxsize=1024)
 def _evaluator(node: bytes, opset: int) -> Any:
     from onnx.reference import ReferenceEvaluator
-    from onnx.reference.op_run import RuntimeImplementationError
 
     onnx = import_onnx()
     # Given a bare node, the evaluator would take the newest opset.
     graph = onnx.helper.make_graph([onnx.NodeProto.FromString(node)], "node", [], [])
     try:
         (evaluator,) = ReferenceEvaluator(graph, {"": opset}).rt_nodes_
-    except RuntimeImplementationError:
+    except RuntimeError:
         # It lacks some old versions, such as those of DequantizeLinear, which the newest only extends.
         (evaluator,) = ReferenceEvaluator(graph, {"": onnx.defs.onnx_opset_version()}).rt_nodes_
     return evaluator

@@ -30,6 +30,28 @@ def _split(node: OnnxNode) -> Port:
     return node.add("split", *node.inputs, sizes=sizes, axis=node.attributes.get("axis", 0))
 
 
+def _depth_as_blocks(shape: list[int], size: int, channels_first: bool) -> list[int]:
+    batch, depth, height, width = shape
+    blocks = [depth // size**2, size, size] if channels_first else [size, size, depth // size**2]
+    return [batch, *blocks, height, width]
+
+
+def _spread_shape(shape: list[int], size: int) -> list[int]:
+    batch, depth, height, width = shape
+    return [batch, depth // size**2, height * size, width * size]
+
+
+def _depth_to_space(node: OnnxNode) -> Port:
+    size, channels_first = node.attributes["blocksize"], node.attributes.get("mode") == "CRD"
+    if size < 1 or node.rank() != 4:
+        raise ArgumentError("it needs an input of 4 axes and a positive blocksize")
+    shape = node.add("shape", *node.inputs, suffix="shape")
+    blocks = node.derived(_depth_as_blocks, shape, size, channels_first)
+    x = node.add("reshape", *node.inputs, shape=blocks, suffix="blocks")
+    x = node.add("transpose", x, axes=(0, 1, 4, 2, 5, 3) if channels_first else (0, 3, 4, 1, 5, 2))
+    return node.add("reshape", x, shape=node.derived(_spread_shape, shape, size), suffix="spread")
+
+
 def _dropout(node: OnnxNode) -> list[Port]:
     if node.attributes.get("training_mode") and node.attributes.get("ratio", 0.5):
         raise ArgumentError("training is not supported; export the model for inference")
@@ -53,5 +75,6 @@ ROWS: dict[str, Row] = {
     "Expand": plain("expand", attribute_inputs={1: "shape"}, shape="shape"),
     "Concat": plain("concatenate", axis="axis"),
     "Split": Row(_split, {1: "split"}),
+    "DepthToSpace": Row(_depth_to_space),
     "Dropout": Row(_dropout, {1: "ratio", 2: "training_mode"}),
 }
