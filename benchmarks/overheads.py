@@ -92,7 +92,10 @@ def compile():
     with tempfile.TemporaryDirectory() as folder:
         cache, recipe = DiskCache(Path(folder)), Recipe(source, CompileOptions())
         recipe.compile(cache)
+        spirv = shaderir.compile(source).spirv
         work = {
+            "parse": lambda: shaderir.parse(source),
+            "read": lambda: shaderir.from_spirv(spirv),
             "dawn": lambda: dawn.create_shader_module(
                 code=f"{source}// {next(serials)}"
             ),  # It caches by text.
@@ -105,6 +108,7 @@ def compile():
     report(f"{len(source.splitlines())} lines of WGSL to SPIR-V", times["ours"], *baseline, 30)
     report("The same from the disk cache", times["disk"], *baseline, 1)
     report("The same from the memory cache", times["memory"], *baseline, 1)
+    report("Its SPIR-V to IR", times["read"], "its WGSL to IR", times["parse"], 1)
 
 
 def process():
