@@ -29,9 +29,7 @@ fn locate(view: View, at: vec4u) -> u32 {
     return view.offset + dot(view.strides, at);
 }
 
-fn word(operand: i32, index: u32) -> vec4f {
-    // An index that is plainly not negative saves a CPU driver half of its range check.
-    let at = index & 0x1fffffffu;
+fn word(operand: i32, at: u32) -> vec4f {
     switch operand {
         case QUERY: { return vec4f(vec4(query[at])); }
         case KEY: { return vec4f(vec4(key[at])); }
@@ -75,8 +73,6 @@ fn across_slices(own: vec4f, thread: u32, summing: bool) -> vec4f {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) tile: vec3u, seat: Seat) {
-    // A barrier makes llvmpipe compile the shader as a coroutine, whose range checks have no branches.
-    workgroupBarrier();
     let thread = thread_of(seat);
     let member = thread % TEAM;
     let slice = thread / TEAM % SLICES;
@@ -161,7 +157,8 @@ fn main(@builtin(workgroup_id) tile: vec3u, seat: Seat) {
         for (var c = 0u; c < VALUE_QUADS; c++) {
             var block: array<vec4f, KEYS>;
             for (var j = 0; j < KEYS; j++) {
-                block[j] = quad(VALUE, values + numbers[j] * value_stride, params.value.step, c * TEAM + member);
+                let start = values + numbers[j] * value_stride;
+                block[j] = quad(VALUE, start, params.value.step, c * TEAM + member);
             }
             for (var r = 0u; r < ROWS; r++) {
                 var sum = sums[r][c] * fades[r];

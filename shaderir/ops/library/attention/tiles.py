@@ -12,6 +12,7 @@ _GPU_THREADS = 128
 _GPU_WORKGROUPS = 256  # Enough to fill a large GPU.
 _KEYS_TO_A_PART = 256  # Fewer do not pay for the dispatch that merges the parts.
 _MOST_PARTS = 32
+_MANY_REGISTERS = ("nvidia", "amd")  # Other vendors' compilers spill the largest tile.
 
 
 class Tile(NamedTuple):
@@ -36,7 +37,7 @@ def choose_tile(info: DeviceInfo, matrices: int, rows: int, keys: int, columns: 
     widest = min(info.subgroup_sizes) if "subgroupShuffle" in info.features else 1
     if info.is_cpu:
         return _for_cpu(rows, quads, min(widest, _CPU_LANES))
-    tile = _for_gpu(rows, quads, min(widest, 32))
+    tile = _for_gpu(rows, quads, min(widest, 32), 16 if info.vendor in _MANY_REGISTERS else 8)
     wanted = _GPU_WORKGROUPS // (matrices * ceil_div(rows, tile.height))
     return tile._replace(PARTS=_power_of_two_within(min(wanted, keys // _KEYS_TO_A_PART, _MOST_PARTS)))
 
@@ -53,15 +54,18 @@ def _for_cpu(rows: int, quads: int, widest: int) -> Tile:
     return Tile(own_rows, team, 1, bands, min(4, _power_of_two_within(128 // (own_rows * own_quads))))
 
 
-def _for_gpu(rows: int, quads: int, widest: int) -> Tile:
-    """A thread keeps at most 16 quads each of queries and sums in registers."""
+def _for_gpu(rows: int, quads: int, widest: int, room: int) -> Tile:
+    """A thread keeps at most `room` quads each of queries and sums in registers."""
     if rows <= 8:  # The speed is that of reading the keys and values, so a team reads whole lines of memory.
         team = min(widest, _power_of_two_over(ceil_div(quads, 2)))
-        own_rows = min(4, _power_of_two_over(rows), _power_of_two_within(16 // ceil_div(quads, team)))
+        own_rows = min(4, _power_of_two_over(rows), _power_of_two_within(room // 2 // ceil_div(quads, team)))
         return Tile(own_rows, team, min(16, _GPU_THREADS // team), 1, 4)
     team = min(widest, _power_of_two_over(ceil_div(quads, 4)))
-    own_rows = min(4, _power_of_two_within(16 // ceil_div(quads, team)))
-    return Tile(own_rows, team, 1, 64 // team if team < 8 else _GPU_THREADS // team, 4)
+    own_rows = min(4, _power_of_two_within(room // ceil_div(quads, team)))
+    threads = (
+        _GPU_THREADS if team >= 8 else _GPU_THREADS // 2
+    )  # More would make tiles taller than most inputs.
+    return Tile(own_rows, team, 1, threads // team, 4)
 
 
 def _power_of_two_over(n: int) -> int:
