@@ -1,4 +1,4 @@
-"""Plans map.wgsl, which writes one expression over strided tensors of up to three axes."""
+"""Plans map.wgsl and map_simd.wgsl, which write one expression over strided tensors of up to three axes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shaderir.ops.dtypes import in_memory
 from shaderir.ops.expression import Expression, Formula, Load, nodes_of, wgsl_function
+from shaderir.ops.kernels import lanes
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import kernel_source
 from shaderir.ops.plan.params import Struct
@@ -20,7 +21,10 @@ _MAX_LOADS = 8
 _TAIL_FROM = 2**16  # From here, a second dispatch for the last few elements pays for itself.
 _CUT_UNIT = 32  # Pieces start at multiples of this, so that they stay aligned for vectors.
 _CPU_LANES, _CPU_ITEMS = 8, 64  # A CPU driver runs a workgroup this small as one SIMD register.
+_SIMD_SUBGROUPS = 32  # The most that lavapipe allows in a workgroup.
+_SIMD_ROWS, _SIMD_BAND = 8, 8  # In a transpose: the rows of a patch, and the patches down a band.
 _MAP = Path(__file__).with_name("map.wgsl")
+_MAP_SIMD = Path(__file__).with_name("map_simd.wgsl")
 
 
 def max_loads(p: PlanBuilder) -> int:
@@ -41,7 +45,11 @@ def plan_map(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor],
     All have `out`'s shape, which is not empty, and together they merge to at most `AXES` axes.
     """
     for piece in pieces(p, merge_axes([out, *operands])):
-        for part in _with_tail_apart(merge_axes(piece)):
+        target, *sources = merged = merge_axes(piece)
+        if target.size >= WIDE_FROM and 0 < lanes.simd_lanes(p.info) <= target.shape[-1]:
+            _dispatch_simd(p, expression, sources, target)
+            continue
+        for part in _with_tail_apart(merged):
             _dispatch(p, expression, part[1:], part[0])
 
 
@@ -92,12 +100,10 @@ def _dispatch(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor]
     formula = Formula(expression, width)
     threads, items = workgroup(p, out, width)
     reads = {f"in{i}": operand for i, operand in enumerate(operands)}
-    # A plain copy skips the formula, because on its way through f32 an f16 could lose subnormal numbers.
-    copies = isinstance(expression, Load) and operands[0].dtype == out.dtype
     kernel = kernel_source(
         _MAP,
         enables=formula.enables,
-        generated=_generated(None if copies else formula, operands, width),
+        generated=_generated(None if _is_copy(expression, out) else formula, operands, width),
         RANK=AXES if out.size < WIDE_FROM else out.ndim,
         THREADS=threads,
         ITEMS=items,
@@ -108,6 +114,59 @@ def _dispatch(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor]
     placements = {name: placement(p, tensor, width) for name, tensor in {"out": out, **reads}.items()}
     params = Struct("Params", sizes=sizes(out, width), **placements, **formula.fields)
     p.dispatch(kernel, ceil_div(out.size // width, threads * items), params, reads=reads, writes={"out": out})
+
+
+def _is_copy(expression: Expression, out: Tensor) -> bool:
+    """A plain copy skips the formula, because on its way through f32 an f16 could lose subnormal numbers."""
+    return isinstance(expression, Load) and expression.tensor.dtype == out.dtype
+
+
+def _dispatch_simd(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor], out: Tensor) -> None:
+    """`out` is at least a register wide."""
+    width = lanes.simd_lanes(p.info)
+    _, planes, height, length = sizes(out, 1)
+    transposes = height >= _SIMD_ROWS and any(x.strides[-2] == 1 < x.strides[-1] for x in operands)
+    rows = _SIMD_ROWS if transposes else 1
+    band = _SIMD_BAND if transposes and height >= _SIMD_BAND * rows else 1
+    vectors = next(n for n in (2 if transposes else 4, 2, 1) if n * width <= length)
+    patches = planes * ceil_div(height, band * rows) * band * ceil_div(length, vectors * width)
+    formula = Formula(expression, 1)
+    kernel = kernel_source(
+        _MAP_SIMD,
+        passes=lanes.STRAIGHT_LINE,
+        enables=(*lanes.ENABLES, *formula.enables),
+        generated=_generated_simd(None if _is_copy(expression, out) else formula, operands, transposes),
+        RANK=out.ndim,
+        LANES=width,
+        SUBGROUPS=_SIMD_SUBGROUPS,
+        ROWS=rows,
+        VECTORS=vectors,
+        BAND=band,
+        Item=in_memory(out.dtype),
+        **{f"In{i}": in_memory(x.dtype) for i, x in enumerate(operands)},
+    )
+    reads = {f"in{i}": operand for i, operand in enumerate(operands)}
+    placements = {name: placement(p, tensor, 1) for name, tensor in {"out": out, **reads}.items()}
+    params = Struct("Params", sizes=(patches, planes, height, length), **placements, **formula.fields)
+    p.dispatch(kernel, ceil_div(patches, _SIMD_SUBGROUPS), params, reads=reads, writes={"out": out})
+
+
+def _generated_simd(formula: Formula | None, operands: Sequence[Tensor], transposes: bool) -> str:
+    """As `_generated`. Strides of 0 and 1 are written out, so that the compiler sees which loads are neighbours."""
+    parts, statements = [], []
+    for i, operand in enumerate(operands):
+        name, step = f"in{i}", operand.strides[-1]
+        parts.append(f"@group(0) @binding({i + 1}) var<storage> {name}: array<In{i}>;")
+        if step:
+            parts.append(lanes.lanes_function(name, f"In{i}"))
+        down = "row" if transposes and operand.strides[-2] == 1 else f"row * params.{name}.z"
+        across = {0: "0", 1: "column"}.get(step, f"column * params.{name}.w")
+        statements.append(f"let i{i} = params.{name}.x + plane * params.{name}.y + {down} + {across};")
+        statements.append(f"let e{i} = {lanes.load_in_lanes(name, f'i{i}', step, f'params.{name}.w')};")
+    loaded = [f"e{i}" for i in range(len(operands))]
+    statements.append(f"return Item({formula.call(loaded)});" if formula else "return e0;")
+    parts.append(wgsl_function("evaluate(plane: u32, row: u32, column: u32, lane: u32) -> Item", statements))
+    return "\n\n".join([*parts, formula.wgsl] if formula else parts)
 
 
 def workgroup(p: PlanBuilder, out: Tensor, width: int) -> tuple[int, int]:
