@@ -65,6 +65,7 @@ class Kernel:
         self._immediate = next(((b, b.min_size) for b in shader.bindings if b.space is Space.IMMEDIATE), None)
         self._most: Grid = device.info.limits["maxComputeWorkGroupCount"]
         self._label = ""
+        self._share = 0.0
         self._original: Kernel | None = None  # Of a kernel from `named`, which shares its pipelines.
 
     def __repr__(self) -> str:
@@ -87,10 +88,14 @@ class Kernel:
         else:
             self._dispatch(grid_for_threads(threads, self.workgroup_size), arguments)
 
-    def named(self, label: str) -> Kernel:
-        """The same kernel, whose dispatches go by `label` in a batch's timings."""
+    def named(self, label: str, *, share: float = 0) -> Kernel:
+        """The same kernel, whose dispatches go by `label` in a batch's timings.
+
+        `share` estimates each dispatch's work, as a part of what one submission should hold. Batches are
+        then submitted in parts that keep within that, and a grid whose share is over 1 is cut.
+        """
         twin = copy.copy(self)
-        twin._label, twin._original = str(label), self._original or self
+        twin._label, twin._share, twin._original = str(label), float(share), self._original or self
         return twin
 
     def statistics(self) -> dict[str, int | float]:
@@ -111,16 +116,28 @@ class Kernel:
             return
         device = self.device
         immediates = self._check(arguments)
-        (x, y, z), most = grid, self._most
+        x, y, z = grid
+        most = self._most if self._share <= 1 else self._within_share(grid)
         whole = x <= most[0] and y <= most[1] and z <= most[2]
         if whole and self._binds_only_buffers and (regions := plain_regions(device, self._ports, arguments)):
             if x and y and z:
                 used = (arguments[port.name]._memory for port in self._ports)
-                device._run((RunPipeline(self._pipeline, regions, immediates, grid, self._label),), used)
+                run = RunPipeline(self._pipeline, regions, immediates, grid, self._label, share=self._share)
+                device._run((run,), used)
             return
         call = self._call(arguments)
         if x and y and z:
-            self._run(call, immediates, grid, None if whole else self._parts(grid))
+            self._run(call, immediates, grid, None if whole else self._parts(grid, most))
+
+    def _within_share(self, grid: Grid) -> Grid:
+        """The largest part of the grid that one submission may hold. Outer axes are cut first."""
+        most, excess = list(self._most), self._share
+        for axis in 2, 1, 0:
+            if excess > 1 and grid[axis]:
+                length = max(int(grid[axis] / excess), 1)
+                most[axis] = min(most[axis], length)
+                excess *= length / grid[axis]
+        return most[0], most[1], most[2]
 
     def _dispatch_indirectly(
         self, counts: DeviceArray, per_workgroup: Grid, arguments: dict[str, Any]
@@ -143,7 +160,7 @@ class Kernel:
         sized = self.device._kernels.get_or_make(
             (shader, self._subgroup_size), lambda: Kernel(self.device, shader, None, self._subgroup_size)
         )
-        return sized.named(self._label)
+        return sized.named(self._label, share=self._share)
 
     def _check(self, arguments: dict[str, Any]) -> bytes:
         """Checks the device and the names, and gives the immediate's bytes.
@@ -192,8 +209,11 @@ class Kernel:
         for first, size in parts or [((0, 0, 0), grid)]:
             part = (work.add_uniform(device, struct.pack("<8I", *first, 0, *grid, 0)),) if parts else ()
             bound = (*regions, *part, *printed)
+            share = self._share * math.prod(size) / math.prod(grid) if parts else self._share
             work.commands.append(
-                RunPipeline(pipeline, bound, immediates, size, self._label, any(first), images, indirect)
+                RunPipeline(
+                    pipeline, bound, immediates, size, self._label, any(first), images, indirect, share
+                )
             )
         device._run(work.commands + call.after.commands, work.used + call.after.used)
         call.read_back()
@@ -226,9 +246,9 @@ class Kernel:
             disk.put(key, pipeline.compiled)
         return pipeline
 
-    def _parts(self, grid: Grid) -> list[tuple[Grid, Grid]]:
-        """The first workgroup and the size of each part of a grid that is past the device's limit."""
-        starts = [range(0, count, most) for count, most in zip(grid, self._most, strict=True)]
+    def _parts(self, grid: Grid, limits: Grid) -> list[tuple[Grid, Grid]]:
+        """The first workgroup and the size of each part of a grid that is past the limits."""
+        starts = [range(0, count, most) for count, most in zip(grid, limits, strict=True)]
         if self._recipe is None:
             obstacle = "a shader that is already compiled cannot be split, so give device.kernel the source"
         elif any(count * size > 1 << 32 for count, size in zip(grid, self.workgroup_size, strict=True)):

@@ -61,8 +61,8 @@ class InterpretedKernel:
         """Dispatches the fewest workgroups that hold so many threads."""
         self._submit(threads, lambda counts: grid_for_threads(counts, self.workgroup_size), arguments)
 
-    def named(self, label: str) -> Self:
-        """The same kernel, whose dispatches go by `label` in a batch's timings."""
+    def named(self, label: str, *, share: float = 0) -> Self:
+        """The same kernel, whose dispatches go by `label` in a batch's timings. `share` is for devices."""
         twin = copy.copy(self)
         twin._label = str(label)
         return twin

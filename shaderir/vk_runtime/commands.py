@@ -6,6 +6,7 @@ Each command lists the `regions` of buffers that it uses, and its `accesses` to 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shaderir.vk_runtime.regions import ALL_MEMORY, Region, Span, overlap
@@ -27,6 +28,7 @@ class RunPipeline(NamedTuple):
     continued: bool = False  # A later part of a grid that was split. It is counted and timed with the first.
     images: tuple[ImageDescriptor, ...] = ()
     indirect: Region | None = None  # Three u32s that stand in for `grid`.
+    share: float = 0  # Its estimated work, as a part of what one submission may hold.
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -97,6 +99,18 @@ class ReadImage(NamedTuple):
 
 
 Command: TypeAlias = RunPipeline | Copy | Clear | FillImage | ReadImage
+
+
+def submissions(commands: tuple[Command, ...]) -> list[tuple[Command, ...]]:
+    """The commands, cut where their work would pass one submission's: a watchdog resets a GPU after 2 s."""
+    starts, total = [0], 0.0
+    for index, command in enumerate(commands):
+        share = command.share if type(command) is RunPipeline else 0
+        if total and share and total + share > 1:
+            starts.append(index)
+            total = 0
+        total += share
+    return [commands[start:stop] for start, stop in pairwise([*starts, len(commands)])]
 
 
 def barriers_before(commands: Sequence[Command]) -> Iterator[bool]:

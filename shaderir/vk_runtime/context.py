@@ -95,10 +95,11 @@ class Context:
         with queue.lock:
             queue.check_usable()
             recording = self.recorder.find_for_next_submission(commands)
-            serial = queue.submitted + 1
-            for slot in recording.slots:
-                slot.last_use = serial
-            queue.submit(recording.handle)
+            for part in (*recording.earlier, recording):
+                serial = queue.submitted + 1
+                for slot in part.slots:
+                    slot.last_use = serial
+                queue.submit(part.handle)
         queue.throttle()
 
     def record(self, commands: tuple[Command, ...], timed: bool) -> Recording:
@@ -112,16 +113,18 @@ class Context:
         with self.queue.lock:
             self.queue.check_usable()
             recording = self.recorder.record(commands, timed) if timed else self.recorder.find(commands)
-            for slot in recording.slots:
-                slot.replayed = True
+            for part in (*recording.earlier, recording):
+                for slot in part.slots:
+                    slot.replayed = True
             return recording
 
     def replay(self, recording: Recording) -> int:
         queue = self.queue
         with queue.lock:
             queue.check_usable()
-            serial = queue.last_replay = queue.submitted + 1
-            queue.submit(recording.handle)
+            for part in (*recording.earlier, recording):
+                serial = queue.last_replay = queue.submitted + 1
+                queue.submit(part.handle)
         queue.throttle()
         return serial
 

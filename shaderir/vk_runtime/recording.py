@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 from shaderir.core.bounded_cache import BoundedCache
@@ -15,6 +16,7 @@ from shaderir.vk_runtime.commands import (
     ReadImage,
     RunPipeline,
     barriers_before,
+    submissions,
 )
 from shaderir.vk_runtime.descriptors import Sets
 from shaderir.vk_runtime.errors import UnsupportedError
@@ -65,11 +67,12 @@ def _add_transfer(buffer: Handle, command: Command) -> None:
 class Recording:
     """A command buffer. It may be submitted again while it is still running."""
 
-    __slots__ = ("_recorder", "bound", "handle", "queries", "slots", "stamps")
+    __slots__ = ("_recorder", "bound", "earlier", "handle", "queries", "slots", "stamps")
 
     def __init__(self, recorder: Recorder, handle: Handle, commands: tuple[Command, ...]) -> None:
         self._recorder, self.handle = recorder, handle
         self.bound: _Bound = {}
+        self.earlier: Sequence[Recording] = ()  # Of long work: the submissions that go before this one.
         self.stamps = 0
         self.queries: Handle = None
         self.slots = {region[0] for command in commands for region in command.regions}
@@ -139,6 +142,11 @@ class Recorder:
 
     def record(self, commands: tuple[Command, ...], timed: bool = False) -> Recording:
         """`timed` runs the dispatches one at a time, with a timestamp before and after each."""
+        *earlier, last = [self._record_one(part, timed) for part in submissions(commands)]
+        last.earlier = earlier
+        return last
+
+    def _record_one(self, commands: tuple[Command, ...], timed: bool) -> Recording:
         buffer = self._spare.pop() if self._spare else self._new_buffer()
         recording = Recording(self, buffer, commands)
         self._write(recording, commands, timed)
@@ -194,6 +202,9 @@ class Recorder:
 
     def seconds(self, recording: Recording) -> list[float]:
         """How long each dispatch of a timed recording took in its last run, which has ended."""
+        return [seconds for part in (*recording.earlier, recording) for seconds in self._seconds_of(part)]
+
+    def _seconds_of(self, recording: Recording) -> list[float]:
         if not (count := recording.stamps):
             return []
         ticks = ffi.new("uint64_t[]", count)

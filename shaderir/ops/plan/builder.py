@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -19,6 +20,10 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 _LARGEST_BINDING = 2**31  # Keeps indices, and drivers' byte offsets, within an i32.
 _PARAMS_BINDING = 15  # For `params` as a uniform. Kernels number their storage bindings below it.
+# Multiply-adds that a GPU's compute unit gets in one submission: an eighth of a second on a slow one.
+_WORK_FOR_A_UNIT = 2**31
+_FEWEST_UNITS = {"discrete": 16, "integrated": 4}  # For a driver that does not tell.
+_WORK_FOR_A_BYTE = 8  # A GPU makes about so many multiply-adds in the time that it moves a byte.
 _ADDRESS_FEATURES = frozenset({"bufferDeviceAddress", "shaderInt64"})
 
 
@@ -38,6 +43,9 @@ class PlanBuilder:
         self._descriptor_bytes: int = min(info.limits["maxStorageBufferRange"], _LARGEST_BINDING)
         self.binding_bytes = _LARGEST_BINDING if self.by_address else self._descriptor_bytes
         self.bindings: int = info.limits["maxPerStageDescriptorStorageBuffers"]  # To one dispatch.
+        # The multiply-adds of one submission. No watchdog times a CPU driver.
+        units = info.compute_units or _FEWEST_UNITS.get(info.kind, 4)
+        self.most_work = math.inf if info.is_cpu else units * _WORK_FOR_A_UNIT
         self.nodes: tuple[str, ...] = ()  # The graph's nodes for which dispatches are now being added.
         self.buffers: list[Buffer] = []
         self.dispatches: list[Dispatch] = []
@@ -95,12 +103,14 @@ class PlanBuilder:
         writes: Mapping[str, Tensor],
         subgroup_size: int | None = None,
         exact: bool = False,
+        work: int = 0,
     ) -> None:
         """Adds a dispatch, unless it has no workgroups. `reads` and `writes` name the shader's variables.
 
         A `Struct` declares the shader's variable `params` too; bytes are for a shader that declares its own.
         Tensors are bound as raw bytes, from `offset` elements before their first to the end of the
         vector that holds their last; with `exact`, to their last, for shaders that use `arrayLength`.
+        `work` counts its multiply-adds, where those may take longer than moving its tensors does.
         """
         grid = (workgroups,) if isinstance(workgroups, int) else tuple(workgroups)
         if 0 in grid:
@@ -118,7 +128,11 @@ class PlanBuilder:
         most = self.binding_bytes if by_address else self._descriptor_bytes
         windows = [self._window(name, tensor, False, exact, most) for name, tensor in reads.items()]
         windows += [self._window(name, tensor, True, exact, most) for name, tensor in writes.items()]
-        self.dispatches.append(Dispatch(kernel, grid, params, tuple(windows), subgroup_size, self.nodes))
+        moved = sum(min(x.size, x.extent) * x.dtype.itemsize for x in (*reads.values(), *writes.values()))
+        share = max(work, moved * _WORK_FOR_A_BYTE) / self.most_work
+        self.dispatches.append(
+            Dispatch(kernel, grid, params, tuple(windows), subgroup_size, self.nodes, share)
+        )
 
     def claim(self, tensor: Tensor) -> bool:
         """Makes the tensor's buffer a result of the plan, if it is a temporary that the tensor fills."""

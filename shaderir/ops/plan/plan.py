@@ -18,6 +18,7 @@ class Dispatch(NamedTuple):
     windows: tuple[Window, ...]
     subgroup_size: int | None
     nodes: tuple[str, ...] = ()  # The names of the graph's nodes that it computes, in their order.
+    share: float = 0  # Its estimated work, as a part of what one submission may hold.
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ from shaderir.device import MatrixConfig
 from shaderir.ops.dtypes import F16, F32
 from shaderir.ops.expression import Function, Load
 from shaderir.ops.kernels.fused import write_expression
-from shaderir.ops.library.matmul import tuning
+from shaderir.ops.library.matmul import cutting, tuning
 from shaderir.ops.library.matmul.cutting import LONGEST_SUM
 from shaderir.ops.library.matmul.operators import ADDMM, MATMUL, MatrixProduct
 from shaderir.ops.library.matmul.variants import subgroup_variants
@@ -95,6 +95,21 @@ def test_operands_larger_than_a_binding_go_in_pieces(device, a, b):
     plan = planned(info, ADDMM, bias.shape, a.shape, b.shape)
     assert max(w.stop - w.start for dispatch in plan.dispatches for w in dispatch.windows) <= 4096
     check_product(run(device, plan, bias, a, b), a, b, bias)
+
+
+@pytest.mark.parametrize("describe", [as_cpu, as_gpu, without_addresses])
+@pytest.mark.parametrize("sizes", [(2048, 50257, 4096), (12000, 12000, 12000), (4, 34_000_000, 4)], ids=str)
+def test_large_products_need_no_huge_temporary(device, describe, sizes):
+    m, n, k = sizes
+    assert planned(describe(device.info), MATMUL, (m, k), (k, n)).temporary_bytes <= 2**28
+
+
+def test_the_pieces_of_a_split_product_share_their_partial_sums(device, monkeypatch):
+    monkeypatch.setattr(cutting, "_MOST_PARTIAL_BYTES", 1024)
+    a, b = random((2, 9, LONGEST_SUM + 5)), random((LONGEST_SUM + 5, 21))
+    plan = planned(device.info, MATMUL, a.shape, b.shape)
+    assert kernels(plan.dispatches).count("sum") > 2
+    check_product(run(device, plan, a, b), a, b)
 
 
 def test_no_loop_is_long_enough_for_a_driver_to_cut(device):

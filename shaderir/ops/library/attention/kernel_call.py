@@ -193,7 +193,8 @@ def _dispatch(p: PlanBuilder, attention: Attention, formula: Formula, tensors: d
     sizes = {"queries": queries, "group": group, "keys": keys}
     params = Struct("Params", **views, **sizes, **band, **shared, **formula.fields)
     grid = ceil_div(rows, tile.height) * tile.PARTS, heads, batch
-    p.dispatch(kernel, grid, params, reads=reads, writes={"out": tensors["out"]})
+    work = batch * heads * rows * keys * (key_size + value_size)
+    p.dispatch(kernel, grid, params, reads=reads, writes={"out": tensors["out"]}, work=work)
     if tile.PARTS > 1:
         _merge(p, tensors["out"], out, tile.PARTS, shared)
 

@@ -26,6 +26,7 @@ _RUN = 4
 _CPU_LANES = 8
 _KEY_OF_MINUS_INFINITY = -0x7F800001
 _UNROLLED = ("optimize:unroll_budget=4096",)
+_WORK_FOR_A_TAP = 8  # In multiply-adds, as each tap also takes a load and tests of its edges.
 _KERNEL = Path(__file__).with_name("window.wgsl")
 
 
@@ -159,7 +160,8 @@ def _dispatch(p: PlanBuilder, mode: Mode, formula: Formula, dtype: DType, piece:
         workgroups = ceil_div(runs, threads), channels, images
     else:
         workgroups = ceil_div(runs * channels, threads), 1, images
-    p.dispatch(kernel, workgroups, params, reads=reads, writes={"out": out})
+    work = out.size * prod(slide.taps for slide in slides) * _WORK_FOR_A_TAP
+    p.dispatch(kernel, workgroups, params, reads=reads, writes={"out": out}, work=work)
 
 
 def _view(tensor: Tensor, offset: int) -> Struct:

@@ -1,4 +1,4 @@
-"""Plans a product of any size: cuts a long k into parts, and large operands into pieces."""
+"""Plans a product of any size: cuts a long k into parts, and large operands or long work into pieces."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 LONGEST_SUM = 2**13
 _ROUND = 32  # Cuts fall on multiples of this, so that the pieces stay aligned for wide loads.
 _MOST_SPLITS = 64
+_MOST_PARTIAL_BYTES = 2**26  # Past this, a split product goes in pieces, which take turns with the memory.
 
 
 def plan_product(p: PlanBuilder, product: Product, variant: Variant, splits: int | None = None) -> None:
@@ -51,8 +52,15 @@ def _deepest(p: PlanBuilder, product: Product) -> int:
 def _plan_split(p: PlanBuilder, variant: Variant, product: Product, depth: int) -> None:
     """The parts of k become one more batch axis. What is left over is a product of its own."""
     a, b, sums, k = product.a, product.b, product.sums, product.sizes[2]
-    parts = k // depth
-    partial = p.temporary((*product.out.shape[:K], ceil_div(k, depth)), sums)
+    parts, count, results = k // depth, ceil_div(k, depth), product.out.shape[:K]
+    if prod(results) > 1 and prod(results) * count * sums.itemsize > min(
+        _MOST_PARTIAL_BYTES, p.binding_bytes
+    ):
+        for half in _halves(product, _longest_axis(product)):
+            _plan_split(p, variant, half, depth)
+        return
+    # The parts lie outermost, so that each is a result like any other, with its neighbours side by side.
+    partial = p.temporary((count, *results), sums).permuted((*range(1, len(results) + 1), 0))
 
     def in_parts(tensor: Tensor, length: int) -> Tensor:
         return tensor.sliced(K, 0, length).with_axis(M - 1, parts, length * tensor.strides[K])
@@ -71,19 +79,30 @@ def _plan_pieces(p: PlanBuilder, variant: Variant, product: Product) -> None:
 
 
 def _pieces(p: PlanBuilder, product: Product) -> Iterator[Product]:
-    """The product, halved along any axis but k until a binding can hold each of its tensors."""
+    """The product, halved along any axis but k until bindings hold its tensors and a submission its work."""
     large = next((tensor for tensor in product.tensors if not p.fits(tensor)), None)
-    if large is None:
+    if large is not None:
+        axis = max(range(large.ndim - 1), key=lambda axis: (large.shape[axis] - 1) * large.strides[axis])
+    else:
+        axis = _longest_axis(product)
+    # Where nothing is left to cut, `p.dispatch` refuses a tensor that is too large.
+    if (large is None and product.a.size <= p.most_work) or product.a.shape[axis] == 1:
         yield product
         return
-    axis = max(range(large.ndim - 1), key=lambda axis: (large.shape[axis] - 1) * large.strides[axis])
-    length = large.shape[axis]
-    if length == 1:
-        yield product  # Nothing is left to cut, so `p.dispatch` refuses it.
-        return
+    for half in _halves(product, axis):
+        yield from _pieces(p, half)
+
+
+def _longest_axis(product: Product) -> int:
+    """Of all but k."""
+    lengths = product.a.shape[:K]
+    return lengths.index(max(lengths))
+
+
+def _halves(product: Product, axis: int) -> tuple[Product, Product]:
+    length = product.a.shape[axis]
     half = _rounded(length // 2)
-    yield from _pieces(p, product.sliced(axis, 0, half))
-    yield from _pieces(p, product.sliced(axis, half, length))
+    return product.sliced(axis, 0, half), product.sliced(axis, half, length)
 
 
 def _rounded(length: int) -> int:

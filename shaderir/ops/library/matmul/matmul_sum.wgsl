@@ -13,7 +13,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let first = locate(params.a, matrix, row, column);
     var sum = Acc();
     for (var k = 0u; k < params.k; k++) {
-        sum += a[first + k];
+        sum += a[first + k * params.a.depth];
     }
     store(matrix, row, column, sum);
 }
