@@ -43,7 +43,7 @@ def lanes_function(array: str, element: WgslType | str) -> str:
 
 
 def quad_lanes_function(array: str, element: WgslType | str) -> str:
-    """The same for an array of vec4s, from the vec4 `first` on, with a `step` of 1. It compiles far sooner."""
+    """The same for an array of vec4s, from the vec4 `first` on, with a `step` of 1. It compiles sooner."""
     return wgsl_function(
         f"{array}_lanes(first: u32, step: u32, lane: u32) -> {element}",
         [
@@ -57,7 +57,7 @@ def quad_lanes_function(array: str, element: WgslType | str) -> str:
 
 
 def load_in_lanes(array: str, first: str, stride: int, stride_text: str) -> str:
-    """WGSL for each lane's own element, where they lie `stride` apart and `stride_text` says so at run time."""
+    """WGSL for each lane's own element, where they lie `stride` apart. `stride_text` is that in WGSL."""
     if not stride:
         return f"{array}[{first}]"
     return f"{array}_lanes({first}, {'1' if stride == 1 else stride_text}, lane)"

@@ -152,7 +152,7 @@ def _dispatch_simd(p: PlanBuilder, expression: Expression, operands: Sequence[Te
 
 
 def _generated_simd(formula: Formula | None, operands: Sequence[Tensor], transposes: bool) -> str:
-    """As `_generated`. Strides of 0 and 1 are written out, so that the compiler sees which loads are neighbours."""
+    """As `_generated`. Strides of 0 and 1 are written out, to show which loads are neighbours."""
     parts, statements = [], []
     for i, operand in enumerate(operands):
         name, step = f"in{i}", operand.strides[-1]
