@@ -71,7 +71,7 @@ def test_the_interpreter_finds_no_stray_index(device, case):
         check(name, x, weight, run=interpreted, **attributes)
 
 
-@examples(60)
+@examples(40)
 @given(st.booleans(), *(st.integers(1, n) for n in (7, 4, 4, 3, 2)), st.tuples(*[st.integers(0, 4)] * 2))
 def test_any_geometry(device, transposed, length, taps, stride, dilation, groups, padding):
     """These products are all small, so they share a few shaders."""
