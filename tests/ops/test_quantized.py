@@ -3,10 +3,18 @@
 import numpy as np
 import pytest
 
+import shaderir
 from shaderir import ArgumentError, ops
+from shaderir.device import MatrixConfig
 from shaderir.graph import Graph
 from shaderir.ops.definition import find
+from shaderir.ops.library.matmul import tuning
+from shaderir.ops.library.matmul.operators import MatrixProduct
+from shaderir.ops.library.matmul.variants import Variant
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.spirv_emit.tools import validate
 from tests.ops.interpreted import interpreted
+from tests.ops.matmuls.devices import as_gpu
 from tests.ops.support import assert_close, planned_as, random
 
 
@@ -71,6 +79,25 @@ def test_a_gpu_takes_dot_products_of_words(device, case):
         product = ops.explain(ops.matmul_integer, *operands).dispatches[-1]
     assert "dot4I8Packed" in product.wgsl
     assert ("SDot" in product.ir) == ("shaderIntegerDotProduct" in device.info.features)
+
+
+@pytest.mark.parametrize(("half", "whole", "depth"), [((16, 8, 16), 32, 80), ((16, 16, 16), 16, 68)])
+def test_bytes_on_tensor_cores_in_the_interpreter(device, monkeypatch, half, whole, depth):
+    units = MatrixConfig(*half, "f16", "f32"), MatrixConfig(*half[:2], whole, "i8", "i32")
+    info = as_gpu(device.info, subgroup_size=32, matrix_configs=units)
+    monkeypatch.setattr(tuning, "try_tensor_cores", lambda _: Variant("subgroup", (64, 64, 32), (32, 32)))
+    a, b = random((67, depth), np.int8), random((64, depth), np.int8, 1).T
+    p = PlanBuilder(info)
+    tensors = p.input(a.shape, a.dtype), p.input(b.shape, b.dtype, b.strides)
+    product = MatrixProduct(*tensors, np.dtype(np.int32))
+    product.write(p, product, p.input((67, 64), product.dtype))
+    (step,), out = p.dispatches, np.zeros((67, 64), np.int32)
+    assert step.name == "matmul_subgroup"
+    validate(shaderir.compile(step.wgsl, passes=step.kernel.passes, bounds_checks=False).spirv)
+    memory = {name: x.reshape(-1).view(np.uint8) for name, x in zip("abc", (a, b.T, out), strict=True)}
+    kernel = shaderir.Interpreter(subgroup_size=32).kernel(step.wgsl)
+    kernel.dispatch(step.workgroups, params=step.params, **memory)
+    np.testing.assert_array_equal(out, a.astype(int) @ b)
 
 
 def nbits_operands(rows, bits, zeros, dtype=np.float32, outputs=37, depth=72):

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shaderir.device import DeviceInfo
-from shaderir.ops.dtypes import F16, NUMBERS
+from shaderir.ops.dtypes import F16, I8, NUMBERS, U32, WgslType
 from shaderir.ops.expression import wgsl_function
 from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k, lies_in_groups
-from shaderir.ops.library.matmul.variants import CELL_BYTES, Variant, matrix_unit, subgroup_size
+from shaderir.ops.library.matmul.variants import CELL_BYTES, Variant, byte_unit, matrix_unit, subgroup_size
 from shaderir.ops.plan.tensor import Tensor
 
 GPU_KERNELS = ("gemv", "subgroup", "tiled")
@@ -70,12 +70,13 @@ def _sliced(product: Product, settings: dict[str, Any], cell: int = _QUAD) -> Gp
 
 
 def _subgroup(info: DeviceInfo, product: Product, settings: dict[str, Any]) -> GpuKernel:
-    unit = matrix_unit(info)
+    dtype, unit = (I8, byte_unit(info)) if product.sums.kind == "i" else (F16, matrix_unit(info))
     assert unit is not None
-    cell = CELL_BYTES // F16.itemsize
+    cell = CELL_BYTES // dtype.itemsize
     kernel = _sliced(product, settings, cell)
     direct = not product.epilogue and product.out.dtype == product.sums and kernel.widths[2] == _QUAD
     own = {
+        "T": WgslType(dtype),
         "UNIT_M": unit.m,
         "UNIT_N": unit.n,
         "UNIT_K": unit.k,
@@ -85,11 +86,9 @@ def _subgroup(info: DeviceInfo, product: Product, settings: dict[str, Any]) -> G
         "enables": ("subgroups", "chromium_experimental_subgroup_matrix"),
     }
     store = "subgroupMatrixStore<row_major>(&c, index / OUT_WIDTH, sums, params.c.row / OUT_WIDTH);"
+    bits = ", ".join(f"bitcast<{WgslType(U32, dtype.itemsize)}>(quads[{i}])" for i in range(cell // _QUAD))
     generated = (
-        wgsl_function(
-            "cell_of(quads: Quads) -> vec4u",
-            ["return vec4(bitcast<vec2u>(quads[0]), bitcast<vec2u>(quads[1]));"],
-        ),
+        wgsl_function("cell_of(quads: Quads) -> vec4u", [f"return vec4({bits});"]),
         wgsl_function("store_directly(index: u32, sums: Result)", [store] if direct else []),
     )
     return kernel._replace(settings=settings | own, generated=kernel.generated + generated)
@@ -99,7 +98,8 @@ def _quad_of_word(product: Product, widths: tuple[int, int, int]) -> str:
     statements = []
     for name, factor, width in zip("ab", (product.a, product.b), widths, strict=False):
         if width > 1 and not factor.loader:
-            quad = "vec4<T>(word)" if width == _QUAD else "bitcast<vec4<T>>(select(word.xy, word.zw, i == 1))"
+            bits = "word[i]" if factor.dtype == I8 else "select(word.xy, word.zw, i == 1)"
+            quad = "vec4<T>(word)" if width == _QUAD else f"bitcast<vec4<T>>({bits})"
             statements.append(f"if operand == {name.upper()} {{ let word = {name}[index]; return {quad}; }}")
     signature = "quad_of_word(operand: u32, index: u32, i: u32) -> vec4<T>"
     return wgsl_function(signature, [*statements, "return vec4<T>();"])

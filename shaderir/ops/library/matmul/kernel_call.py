@@ -9,7 +9,7 @@ from typing import Any
 
 from shaderir.device import DeviceInfo
 from shaderir.host.strides import Shape
-from shaderir.ops.dtypes import I8, I32, U32, WgslType, in_memory
+from shaderir.ops.dtypes import I32, U32, WgslType, in_memory
 from shaderir.ops.expression import wgsl_function
 from shaderir.ops.library.matmul.gpu_kernels import GPU_KERNELS, gpu_kernel
 from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k, lies_in_groups
@@ -88,9 +88,7 @@ def in_words(info: DeviceInfo, depth: int) -> bool:
 
 def _with_dots(info: DeviceInfo, product: Product) -> Product:
     """The product of words that a product of int8 becomes, where it can."""
-    factors = product.a, product.b
-    are_bytes = product.sums == I32 and all(x.dtype == I8 and _in_quads(x, K) for x in factors)
-    if not (are_bytes and in_words(info, product.sizes[2])):
+    if not (product.of_bytes and in_words(info, product.sizes[2])):
         return product
 
     def words(x: Tensor) -> Tensor:
@@ -158,7 +156,7 @@ def _dispatch(
         *(loader.files if loader else [IN_PLACE]),
         generated="\n\n".join([_generated(product), *generated]),
         LOADED=loaded,
-        T=WgslType(product.factor_dtype),
+        T=prelude.pop("T", WgslType(product.factor_dtype)),
         Acc=WgslType(product.sums),
         Out=in_memory(out.dtype),
         RANK=max(len(product.batch), 1),

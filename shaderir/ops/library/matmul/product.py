@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shaderir.core.errors import ArgumentError
 from shaderir.host.strides import Shape
 from shaderir.ops.arguments import broadcast_shape
-from shaderir.ops.dtypes import F16, F32, DType
+from shaderir.ops.dtypes import F16, F32, I8, I32, DType
 from shaderir.ops.expression import Expression, Formula, KernelResult
 from shaderir.ops.plan.tensor import Tensor, merge_axes
 
@@ -38,6 +38,11 @@ class Product(NamedTuple):
     def factor_dtype(self) -> DType:
         """What `a` and `b` are converted to as they are loaded. Two float16 factors stay as they are."""
         return F16 if self.a.dtype == self.b.dtype == F16 and self.sums == F32 else self.sums
+
+    @property
+    def of_bytes(self) -> bool:
+        """Whether both factors are int8, in aligned fours along k, as dot products and tensor cores want."""
+        return self.sums == I32 and all(x.dtype == I8 and lies_in_groups(x, K, 4) for x in (self.a, self.b))
 
     @property
     def batch(self) -> Shape:

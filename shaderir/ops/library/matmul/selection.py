@@ -8,7 +8,7 @@ from shaderir.device import DeviceInfo
 from shaderir.ops.dtypes import F16
 from shaderir.ops.library.matmul import tuning, tuning_file
 from shaderir.ops.library.matmul.product import K, N, Product, lies_along_k
-from shaderir.ops.library.matmul.variants import Variant, candidates, compute_units
+from shaderir.ops.library.matmul.variants import Variant, byte_unit, candidates, compute_units
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import ceil_div
 
@@ -57,10 +57,17 @@ def choose(p: PlanBuilder, product: Product) -> tuple[Variant, Product]:
     def tuned(kind: str) -> Variant | None:
         return next((variant for variant in table[kind] if str(variant) == winners.get(kind)), None)
 
-    if product.factor_dtype == F16 and "half" in table and min(product.sizes) >= _TENSOR_CORES_FROM:
+    # Tensor cores that win the race for f16 take int8 too, in the same layout with twice the steps.
+    of_bytes = product.of_bytes and byte_unit(info) is not None
+    if (
+        (product.factor_dtype == F16 or of_bytes)
+        and "half" in table
+        and min(product.sizes) >= _TENSOR_CORES_FROM
+    ):
         half = tuned("half")
         if half is None and not info.is_cpu:
             half = tuning.try_tensor_cores(info)
         if half is not None and half.kernel == "subgroup":
-            return half, product
+            rows, columns, depth = half.tile
+            return half._replace(tile=(rows, columns, 2 * depth)) if of_bytes else half, product
     return tuned(kind) or table[kind][0], product

@@ -127,6 +127,21 @@ def matrix_unit(info: DeviceInfo) -> MatrixConfig | None:
     return max(usable, key=lambda config: config[:3] == _NVIDIA_UNIT, default=None)
 
 
+def byte_unit(info: DeviceInfo) -> MatrixConfig | None:
+    """The device's shape for int8 with sums in int32 that suits the layouts made for f16.
+
+    Its k is whole cells, and it takes no more room than the shape for f16.
+    """
+    half = matrix_unit(info)
+    usable = [
+        config
+        for config in info.matrix_configs
+        if (config.component, config.result) == ("i8", "i32") and half and config[:2] == half[:2]
+        if config.k in (half.k, 2 * half.k) and config.k % CELL_BYTES == 0
+    ]
+    return max(usable, key=lambda config: config.k, default=None)
+
+
 def subgroup_size(info: DeviceInfo) -> int:
     """The size that subgroup matrices run with. AMD's GPUs offer 64 too, but are built around 32."""
     return 32 if info.vendor == "amd" and 32 in info.subgroup_sizes else info.subgroup_size
