@@ -115,16 +115,18 @@ def _pixels(p: PlanBuilder, x: Tensor, phase: Phase) -> Tensor:
 def _multiply(p: PlanBuilder, patches: Tensor, weight: Tensor, epilogue: Expression, out: Tensor) -> None:
     """`out` is (image, group, *places, channel)."""
     groups, outputs, _, *taps = weight.shape
-    by_tap = weight.permuted((0, *range(3, weight.ndim), 2, 1))
-    matrices = reshaped(p, by_tap, (groups, patches.shape[-1], outputs))
+    # Kernels store neighbouring columns together, and the result's neighbours are places. But a CPU driver
+    # gains more from reading a patch as a row, whose address all lanes share.
+    places_are_rows = p.info.is_cpu and patches.loader is not None
+    steps, depth = (*range(3, weight.ndim), 2), patches.shape[-1]
+    if places_are_rows:
+        matrices = reshaped(p, weight.permuted((0, *steps, 1)), (groups, depth, outputs))
+    else:
+        matrices = reshaped(p, weight.permuted((0, 1, *steps)), (groups, outputs, depth)).swapped()
     for _ in taps[1:]:
         matrices = matrices.with_axis(1)
     product = product_of(patches, matrices, out, F32, epilogue)
-    # Kernels store neighbouring columns together, and the result's neighbours are places. But a CPU driver
-    # gains more from reading a patch as a row, whose address all lanes share.
-    if not (p.info.is_cpu and patches.loader):
-        product = product.transposed()
-    variant, product = choose(p, product)
+    variant, product = choose(p, product if places_are_rows else product.transposed())
     plan_product(p, product, variant)
 
 
