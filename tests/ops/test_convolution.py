@@ -168,6 +168,7 @@ X, W = np.zeros((1, 4, 5, 5), np.float32), np.zeros((6, 4, 3, 3), np.float32)
         (lambda: ops.conv2d(X, W, padding=(1, 1, 1)), "padding must be one number or 2"),
         (lambda: ops.conv2d(X, W, padding="sane"), "did you mean 'same'"),
         (lambda: ops.conv_transpose2d(X, W[:4], padding=4), "would have length -1"),
+        (lambda: ops.conv_transpose2d(X, W[:4], stride=1000), "may be at most 16,384"),
         (lambda: ops.max_pool2d(X, 1.5), "kernel_size must be an integer"),
         (lambda: ops.avg_pool2d(X, 40000, padding=20000), "at most 32,768"),
         (lambda: ops.batch_norm(X, W[0, 0, 0], W[0, 0, 0]), r"running_mean has shape \(3,\)"),

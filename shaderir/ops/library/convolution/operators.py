@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from typing import Any
 
 from shaderir.core.errors import ArgumentError
@@ -28,6 +29,7 @@ from shaderir.ops.plan.tensor import Tensor
 from shaderir.ops.run.eager import call
 from shaderir.ops.views import split_axis, with_trailing_axes
 
+_MOST_PHASES = 2**14  # Of a transposed convolution, each of which is a dispatch.
 _INPUTS = Input("x", FLOATS), Input("weight", FLOATS), Input("bias", FLOATS, optional=True)
 
 
@@ -62,6 +64,10 @@ def _infer(
         )
     if bias is not None and bias.shape != (outputs,):
         raise ArgumentError(f"bias has shape {bias.shape}, but there are {outputs} output channels")
+    if transposed and prod(geometry["stride"]) > _MOST_PHASES:
+        raise ArgumentError(
+            f"stride is {geometry['stride']}, but its product may be at most {_MOST_PHASES:,}"
+        )
     slides = (transposed_slides if transposed else slides_over)(lengths, tuple(window), **geometry)
     return Spec((*batch, outputs, *(slide.places for slide in slides)), x.dtype)
 
