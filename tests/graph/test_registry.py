@@ -1,4 +1,5 @@
 import numpy as np
+import onnx.parser
 import pytest
 
 from shaderir import ArgumentError, CompileError
@@ -7,6 +8,7 @@ from shaderir.graph import (
     GraphError,
     Spec,
     WgslKernel,
+    from_onnx,
     operators,
     register_operator,
     unregister_operator,
@@ -164,3 +166,13 @@ def test_a_users_operator_hides_a_later_built_in_one(name, device):
         assert one_node(name, slope=0.5).compile(backend, device=device).run(x=x)["y"].tolist() == [-2, 4, 2]
     unregister_operator(name)
     np.testing.assert_array_equal(one_node(name).compile("numpy").run(x=x)["y"], before)
+
+
+def test_a_model_keeps_the_built_in_operator_that_a_user_hides():
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (float[1] y) { y = Exp(x) }'
+    )
+    earlier = from_onnx(model)
+    register_operator("exp", same, numpy=same)
+    for graph in earlier, from_onnx(model):
+        assert graph.compile("numpy").run(x=np.float32([0]))["y"].tolist() == [1]

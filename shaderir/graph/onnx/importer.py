@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -83,7 +84,7 @@ class _Importer:
                 if not is_known:
                     raise
         computed = [self.ports[name] for name in node.inputs if name and name not in flat.constants]
-        return self._add(node.name, "on_host", *computed, function=ReferenceNode(node, flat.constants))
+        return self._add(node, "on_host", *computed, function=ReferenceNode(node, flat.constants))
 
     def _view(self, node: ModelNode, row: Row) -> OnnxNode:
         flat, attributes = self._flat, dict(node.attributes)
@@ -104,7 +105,7 @@ class _Importer:
             node.opset,
             types=[flat.types.get(name) for name in node.inputs],
             constants=[flat.constants.get(name) for name in node.inputs],
-            add=partial(self._add, node.name),
+            add=partial(self._add, node),
             weight=lambda x, suffix: self._add_weight(unused_name(f"{node.name}.{suffix}", self._taken), x),
         )
 
@@ -117,10 +118,16 @@ class _Importer:
         computed = [flat.types[x].dtype for x in node.inputs if x and x not in flat.constants]
         return array.item() if array.dtype in computed else None
 
-    def _add(self, stem: str, operator: str, /, *sources: Any, suffix: str = "", **attributes: Any) -> Port:
+    def _add(
+        self, origin: ModelNode, operator: str, /, *sources: Any, suffix: str = "", **attributes: Any
+    ) -> Port:
         """Adds a node to the graph. ONNX lets nodes share a name, so a taken one gets a number."""
-        name = unused_name(f"{stem}.{suffix}" if suffix else stem, self._taken)
-        return self.graph.node(operator, *sources, name=name, **attributes)
+        name = unused_name(f"{origin.name}.{suffix}" if suffix else origin.name, self._taken)
+        port = self.graph.node(operator, *sources, name=name, **attributes)
+        supplied = users_operator(origin)
+        if supplied is None or supplied.name != operator:
+            self.graph.nodes[name] = replace(self.graph.nodes[name], built_in=True)
+        return port
 
     def _add_weight(self, name: str, array: NumPyArray) -> Port:
         """Unlike `Graph.weight`, it makes no copy: nothing else can change the importer's arrays."""
