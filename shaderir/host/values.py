@@ -38,6 +38,7 @@ from shaderir.host.strides import Shape, is_broadcast
 Bytes = NDArray[np.uint8]
 _T = TypeVar("_T")
 _NUMBERS = {int, float}
+_INEXACT_FLOATS = np.float64(2**53)  # From here on, several integers round to the same float.
 # The `struct` module's letters.
 _FORMATS: dict[Type, str] = {
     I8: "b",
@@ -262,6 +263,8 @@ def _from_numbers(name: str, type_: Type, scalar: Scalar, value: object) -> NDAr
         given = exact_array(value)
     except ValueError:
         raise ArgumentError(f"'{name}' is {type_}, but its rows are not all of one length") from None
+    if scalar.is_integer and given.dtype.kind == "f" and (np.abs(given) >= _INEXACT_FLOATS).any():
+        return _from_mixed_numbers(name, type_, scalar, np.asarray(value, object))
     if given.dtype.kind == "O":
         given = _from_objects(name, type_, scalar, given)
     if given.dtype.kind not in "biuf":
@@ -291,11 +294,20 @@ def _from_objects(name: str, type_: Type, scalar: Scalar, given: NDArray[Any]) -
     raise _out_of_range(name, type_, scalar, given)
 
 
+def _from_mixed_numbers(name: str, type_: Type, scalar: Scalar, items: NDArray[Any]) -> NDArray[Any]:
+    """Takes each item by itself, as NumPy would round the large integers of a list that also has floats."""
+    _check_whole(name, type_, np.array([x for x in items.flat if not isinstance(x, numbers.Integral)], float))
+    integers = [int(item) for item in items.flat]
+    if not scalar.min <= min(integers) <= max(integers) <= scalar.max:
+        raise _out_of_range(name, type_, scalar, items)
+    return np.array(integers, scalar.dtype).reshape(items.shape)
+
+
 def _check_whole(name: str, type_: Type, floats: NDArray[Any]) -> None:
     """A float such as 3.0 may stand for an integer, as JSON does not tell the two apart."""
     if (odd := floats[floats != np.floor(floats)]).size:
         raise ArgumentError(f"'{name}' is {type_} and needs whole numbers, but got {odd[0]}")
-    if (large := floats[np.abs(floats) >= np.float64(2**53)]).size:
+    if (large := floats[np.abs(floats) >= _INEXACT_FLOATS]).size:
         raise ArgumentError(
             f"'{name}' is {type_}, but {large[0]} is too large a float to stand for an integer"
         )

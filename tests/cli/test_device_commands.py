@@ -167,6 +167,16 @@ def test_devices(cli, device):
     assert str(device.info.limits["maxStorageBufferRange"]) in cli("devices").stdout
 
 
+def test_a_whole_float_in_a_list_does_not_round_its_large_integers(cli):
+    Path("u.wgsl").write_text("""
+        @group(0) @binding(0) var<storage, read_write> x: array<i64>;
+        @compute @workgroup_size(1) fn main() { x[1] += 1; }""")
+    line = "run u.wgsl --device interpreter --in"
+    assert cli(line, f"x=[{2**63 - 1}, 3.0]").stdout.split() == ["x", "=", f"[{2**63 - 1}", "4]"]
+    assert "out of the range of i64" in cli(line, f"x=[-1, {2**63}]", status=1).stderr
+    assert "too large a float" in cli(line, "x=[1, 1e18]", status=1).stderr
+
+
 def test_json_numbers_nulls_and_raw_bytes(cli):
     Path("u.wgsl").write_text("""
         @group(0) @binding(0) var<storage, read_write> x: array<u32>;
