@@ -18,7 +18,7 @@ from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.narrowing import check_fits
 from shaderir.ops.plan.kernel_source import KernelSource
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate
+from shaderir.ops.run.binding import Memory, allocate, tables_of
 from shaderir.ops.run.executable import kernels_for, run_dispatch
 
 _WAIT_FROM = 2**19  # Bytes that the setup has done with. Waiting lets the next weight take their place.
@@ -40,8 +40,9 @@ class Constants:
         ready: Mapping[Hashable, DeviceArray],
     ) -> None:
         given = {buffer: analysis.values[port.name][port.index] for buffer, port in sources.items()}
+        tables = {buffer: table for buffer, table in tables_of(plan).items() if buffer in plan.constants}
         weights = {buffer: port.name for buffer, port in sources.items() if port.name not in analysis.checked}
-        fingerprints = _fingerprints(plan, given, weights)
+        fingerprints = _fingerprints(plan, given | tables, weights)
         found = {buffer: ready[mark] for buffer, mark in fingerprints.items() if mark in ready}
         wanted = {window.buffer for d in plan.dispatches for window in d.windows} & plan.constants
         setup, missing = _setup_for(plan, wanted, set(found))
@@ -52,6 +53,8 @@ class Constants:
             if buffer in given and buffer not in memory:
                 check_fits(given[buffer], repr(sources[buffer].name), device.info)
                 memory[buffer] = uploaded(given[buffer], device)
+            elif buffer in tables and buffer not in memory:
+                memory[buffer] = device.array(tables[buffer])
             elif buffer not in memory:
                 memory[buffer] = allocate(device, plan.buffers[buffer].nbytes)
             return memory[buffer]

@@ -168,7 +168,7 @@ def test_weights_are_uploaded_and_folded_once(monkeypatch):
     compiled = g.compile()
     for batch in 2, 3, 2:
         plan = assert_matches_reference(g, compiled, batch=batch)
-    assert ([d.name for d in plan.setup], kernels(plan)) == (["softmax"], ["map"])
+    assert ([d.name for d in plan.setup], kernels(plan)) == (["reduce"], ["map"])
     assert (len(uploads), len(dispatches)) == (1, 3)
 
 

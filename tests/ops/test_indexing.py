@@ -6,6 +6,7 @@ import pytest
 from shaderir import ArgumentError, ops
 from shaderir.graph import Graph
 from shaderir.ops.definition import find
+from tests.graph import support as graphs
 from tests.graph.support import kernels
 from tests.ops.support import assert_matches_reference, interpret, planned_as, random
 
@@ -122,6 +123,17 @@ def test_a_scale_that_was_rounded_to_float32(scale, expected):
     x, options = np.arange(10, dtype=np.float32), {"coordinates": "asymmetric", "rounding": "floor"}
     equal(ops.interpolate(x[None, None], scale_factor=np.float32(scale))[0, 0], expected)
     assert_matches_reference(find("resize"), [x], scales=[np.float32(scale)], **options)
+
+
+def test_work_on_weights_and_tables_alone_is_done_once():
+    graph = Graph()
+    resized = graph.node("resize", graph.weight("table", TABLE), sizes=[7, 3])
+    graph.output("y", graph.node("transpose", resized))
+    graph.output("y2", graph.node("triu", graph.input("x", ("n", 3))))
+    compiled = graph.compile()
+    for n in 2, 4:
+        plan = graphs.assert_matches_reference(graph, compiled, n=n)
+        assert ([d.name for d in plan.setup], kernels(plan)) == (["gather"], ["map", "map"])
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def varying_buffers(buffers: Sequence[Buffer], dispatches: Sequence[Sequence[Win
         written = {window.buffer for window in windows if window.written}
         for window in windows:
             written_from.setdefault(window.buffer, set()).update(written)
-    pending = [i for i, buffer in enumerate(buffers) if buffer.role not in (Role.CONSTANT, Role.TEMPORARY)]
+    pending = [i for i, buffer in enumerate(buffers) if buffer.role in (Role.INPUT, Role.OUTPUT, Role.FAULT)]
     varying = set(pending)
     while pending:
         reached = written_from.get(pending.pop(), set()) - varying

@@ -21,9 +21,10 @@ def allocate(device: Device, nbytes: int) -> DeviceArray:
     return device.empty((ceil_div(max(nbytes, 1), VECTOR_BYTES) * VECTOR_BYTES,), np.uint8)
 
 
-def uploaded_tables(plan: Plan, device: Device) -> Memory:
-    tables = {i: buffer.contents for i, buffer in enumerate(plan.buffers) if buffer.role is Role.TABLE}
-    return {i: device.array(np.frombuffer(contents, np.uint8)) for i, contents in tables.items()}
+def tables_of(plan: Plan) -> dict[int, NumPyArray]:
+    """The bytes of each buffer that is a table."""
+    buffers = enumerate(plan.buffers)
+    return {i: np.frombuffer(buffer.contents, np.uint8) for i, buffer in buffers if buffer.role is Role.TABLE}
 
 
 def bytes_of(array: DeviceArray) -> DeviceArray:

@@ -16,13 +16,15 @@ from shaderir.device.routine import Routine
 from shaderir.ops.arguments import Array, NumPyArray
 from shaderir.ops.kernels.map import WIDE
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, memory_of, packed, uploaded_tables
+from shaderir.ops.run.binding import Memory, allocate, memory_of, packed, tables_of
 from shaderir.ops.run.faults import Faults
 from shaderir.ops.run.replay import Replay
 
 _KEPT_KERNELS = 1024
 # Wraps the dispatches whose kernels are about to be built. The command line puts a progress bar here.
-compile_progress = ContextVar[Callable[[Sequence[Dispatch]], Iterable[Dispatch]]]("compile_progress", default=iter)
+compile_progress = ContextVar[Callable[[Sequence[Dispatch]], Iterable[Dispatch]]](
+    "compile_progress", default=iter
+)
 
 
 class Executable:
@@ -35,7 +37,9 @@ class Executable:
     def __init__(self, plan: Plan, device: Device, constants: Memory, keeps_memory: bool) -> None:
         self.plan, self.device = plan, device
         self.kernels = kernels_for(plan.dispatches, device)
-        self._constants, self._keeps_memory = constants | uploaded_tables(plan, device), keeps_memory
+        # A plan with no setup, such as an eager call's, counts no table among its constants.
+        tables = {i: device.array(table) for i, table in tables_of(plan).items() if i not in plan.constants}
+        self._constants, self._keeps_memory = constants | tables, keeps_memory
         self._faults = Faults(plan)
         needs_memory = plan.block_of or self._constants or self._faults.buffers
         self._is_one_dispatch = len(self.kernels) == 1 and not needs_memory
