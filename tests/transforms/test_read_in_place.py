@@ -27,6 +27,7 @@ IN_PLACE = {
     "let": ("let t = tables; let row = t.rows[i % 2]; out[1] = row[i]; out[2] = at(row, 1);", ""),
     "var that is only read": ("var t = tables; out[1] = t.rows[1][i] + at(t.first, i);", ""),
     "var of a parameter": ("out[1] = f(tables);", "fn f(t: Tables) -> u32 { var u = t; return u.first[2]; }"),
+    "var that is assigned once": ("var t: Tables; out[2] = 1; t = tables; out[1] = both(t, i);", ""),
     "returned": (
         "out[1] = row(all(), i % 2)[i];",
         "fn all() -> Tables { return tables; } fn row(t: Tables, r: u32) -> Row { return t.rows[r]; }",
@@ -69,6 +70,17 @@ COPIED = {
         CLEAR,
     ),
     "written var": ("var t = tables; t.first[i] = 0; out[1] = t.first[i] + tables.first[i];", ""),
+    "read before its assignment": (
+        "var t: Tables; out[2] = t.first[i]; t = tables; out[1] = t.first[i];",
+        "",
+    ),
+    "assigned in a branch": ("var t: Tables; if i == 0 { t = tables; } out[1] = t.first[i];", ""),
+    "assigned twice": ("var r: Row; r = tables.first; out[2] = r[i]; r = tables.rows[1]; out[1] = r[i];", ""),
+    "assignment that is skipped": (
+        "loop { var r: Row; if i == 3 { continue; } r = tables.first; "
+        "continuing { out[1] = r[i]; break if true; } }",
+        "",
+    ),
     "swap": ("let row = tables.first; tables.first = tables.rows[1]; tables.rows[1] = row;", ""),
 }
 

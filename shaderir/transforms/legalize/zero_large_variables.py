@@ -18,6 +18,7 @@ _INSTRUCTIONS_PER_STORE = 4  # Roughly, with its address and its share of a loop
 @transform("zero-large-variables")
 def zero_large_variables(module: ir.Module) -> None:
     """Zeroes large arrays in loops: in new function and private variables, and where zero is stored."""
+    _skip_needless_zeroing(module)
     budget, private = Budget(module), []
 
     def is_affordable(type_: Type) -> bool:
@@ -39,6 +40,21 @@ def zero_large_variables(module: ir.Module) -> None:
     for entry in module.entry_points if private else ():
         used = root_values_used(module, callees_first([entry]))
         _zero(ir.Builder(entry.body, entry.body.first, entry.span), [var for var in private if var in used])
+
+
+def _skip_needless_zeroing(module: ir.Module) -> None:
+    """Turns `var t: T; t = x;`, which translators write, into `var t = x;`. read-in-place can remove that."""
+    positions = {inst: position for position, inst in enumerate(module.walk())}
+    for var in [inst for inst in positions if isinstance(inst, ir.Var) and _starts_as_large_zero(inst)]:
+        # In a loop's body, a `continue` could skip the store on its way to a use in the continuing block.
+        if var.block is None or isinstance(var.block.owner, ir.Loop):
+            continue
+        first_use = min(var.users, key=positions.__getitem__, default=None)
+        if isinstance(first_use, ir.Store) and first_use.block is var.block:
+            var.detach()
+            var.set_operands([first_use.value])
+            ir.Builder.before(first_use).insert(var)
+            first_use.erase()
 
 
 def _starts_as_large_zero(var: ir.Var) -> bool:
