@@ -37,7 +37,7 @@ class Declarations:
 
     def read(self) -> None:
         constants.check_sizes(self.sections)
-        self.globals.compared = handles.compared(self.sections)
+        handles.trace_uses(self.globals)
         for instruction in self.sections.declarations:
             self.sections.current, self.root.b.span = instruction, self.sections.span(instruction)
             opcode, operands, _ = instruction
@@ -83,6 +83,8 @@ class Declarations:
         var = self.root.b.var(stored, first, name=name, space=space)
         var.unzeroed = space is Space.WORKGROUP and not initializer
         self.globals.places[id_] = Place(var, stored)
+        if "Volatile" in self.sections.decorations[id_]:
+            self.globals.volatile.add(var)
         if storage_class in ("Input", "Output"):
             self.globals.ports[id_] = Port(
                 var, storage_class == "Output", self.sections.decorations[id_], pointee

@@ -164,6 +164,7 @@ def _localize(globals_: Globals) -> None:
         function, *others = {user.function for user in {user.block: user for user in users}.values()}
         if function and function.stage and not others and all(map(_is_plain_use, users)):
             function.body.insert(var, function.body.first)
+            var.span = function.span
             for pointer in pointers:
                 assert isinstance(pointer.type, Pointer)
                 pointer.type = Pointer(Space.FUNCTION, pointer.type.store, pointer.type.access)

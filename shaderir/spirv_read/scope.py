@@ -89,6 +89,8 @@ class Globals:
         self.ports: dict[int, Port] = {}
         self.volatile: set[ir.Value] = set()
         self.compared: set[int] = set()  # The images and samplers that take part in a depth comparison.
+        self.readable: set[int] = set()  # These two matter for storage images.
+        self.writable: set[int] = set()
         self.fences: list[ir.Builtin] = []
         self.barriers: list[ir.Builtin] = []  # Where a whole workgroup waits.
         self.functions: dict[int, ir.Function] = {}
@@ -225,7 +227,7 @@ class Scope:
                     shared.copies_left -= len(operands)
                     if shared.copies_left < 0:
                         raise IRError("too many functions use long chains of specialization constants")
-                    self.prologue.span = shared.sections.span(instruction)
+                    self.prologue.span = shared.sections.line or shared.sections.span(instruction)
                     inner.read(opcode, operands)
                     if wanted not in self._specialized:
                         raise IRError("a specialization constant must give a value")

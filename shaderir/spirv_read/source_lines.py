@@ -84,7 +84,12 @@ def _absent_line(number: int) -> str:
 def spell(instruction: Instruction) -> str:
     opcode, operands, _ = instruction
     result, words = "", [f"Op{opcode}"]
-    for kind, operand in typed_operands(opcode, operands[:_WIDTH]):
+    typed = list(typed_operands(opcode, operands[:_WIDTH]))
+    if opcode == "SpecConstantOp":
+        operation = name_of("Op", operands[2])
+        inner = list(typed_operands(operation, [*operands[:2], *operands[3:_WIDTH]]))
+        typed = [*typed[:2], ("e", operation), *inner[2:]]
+    for kind, operand in typed:
         if kind == "r":
             result = f"%{operand} = "
         else:

@@ -162,3 +162,14 @@ def test_precise_arithmetic_stays_uncontracted():
         layout(binding = 0) buffer Data { float d[]; };
         void main() { precise float r = d[0] * d[1] + d[2]; d[3] = r; }"""
     assert "NoContraction" in tools.disassemble(shaderir.compile(shaderir.from_spirv(glsl(source))).spirv)
+
+
+def test_a_storage_texture_keeps_its_access_through_calls():
+    wgsl = """
+        @group(0) @binding(0) var source: texture_storage_2d<r32float, read>;
+        @group(0) @binding(1) var result: texture_storage_2d<r32float, write>;
+        fn take(t: texture_storage_2d<r32float, read>) -> vec4f { return textureLoad(t, vec2(0)); }
+        fn give(t: texture_storage_2d<r32float, write>, v: vec4f) { textureStore(t, vec2(0), v); }
+        @compute @workgroup_size(1) fn main() { give(result, take(source)); }"""
+    shader = shaderir.compile(wgsl, debug=True)
+    assert shaderir.compile(shader.spirv).bindings == shader.bindings
