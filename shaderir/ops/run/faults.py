@@ -39,7 +39,10 @@ class Faults:
         return {buffer: reports[row, :_REPORT_BYTES] for row, buffer in enumerate(self.buffers)}
 
     def _raise_first(self, reports: DeviceArray) -> None:
-        for report, nodes in zip(reports.numpy().view(np.uint32), self.buffers.values(), strict=True):
+        found = reports.numpy(copy=False)
+        if not np.count_nonzero(found):
+            return
+        for report, nodes in zip(found.view(np.uint32), self.buffers.values(), strict=True):
             place = f"node {shown(nodes[0])}: " if nodes else ""
             if report[0] == _TOO_LARGE:
                 device = reports.device.info.name
