@@ -6,6 +6,7 @@ from shaderir.ops.dtypes import computed_as
 from shaderir.ops.library.matmul.cutting import plan_product
 from shaderir.ops.library.matmul.product import product_of
 from shaderir.ops.plan.builder import PlanBuilder
+from tests.ops.support import without_addresses
 
 
 def described_as(info, limits=(), **facts):
@@ -17,7 +18,15 @@ def as_gpu(info, vendor="nvidia", **facts):
 
 
 def as_cpu(info, **facts):
-    return described_as(info, kind="cpu", compute_units=2, **facts)
+    """A CPU driver whose kernels reach buffers only through bindings."""
+    return described_as(without_addresses(info), kind="cpu", compute_units=2, **facts)
+
+
+def as_simd_cpu(info, lanes=8):
+    """A CPU driver that has addresses, as lavapipe 26 does."""
+    features = info.features | {"bufferDeviceAddress", "shaderInt64", "subgroupBasic", "subgroupShuffle"}
+    facts = {"features": features, "subgroup_size": lanes, "subgroup_sizes": (lanes,), "loop_limit": None}
+    return described_as(info, {"maxPushConstantsSize": 256}, kind="cpu", compute_units=2, **facts)
 
 
 def dispatch_of(info, variant, a, b, out):

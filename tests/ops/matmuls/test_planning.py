@@ -11,7 +11,7 @@ from shaderir.ops.library.matmul.operators import ADDMM, MATMUL, MatrixProduct
 from shaderir.ops.library.matmul.variants import subgroup_variants
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.run.executable import Executable
-from tests.ops.matmuls.devices import as_cpu, as_gpu, described_as
+from tests.ops.matmuls.devices import as_cpu, as_gpu, as_simd_cpu, described_as
 from tests.ops.matmuls.reference import check_product, random
 from tests.ops.support import planned, without_addresses
 
@@ -41,6 +41,11 @@ def kernels(dispatches):
         (as_cpu, (2048, 2048), (2048,), ["vector"]),
         (as_cpu, (50, 100, 100), (50, 100, 100), ["cpu"]),
         (as_cpu, (900, 900), (900, 900), ["cpu"]),
+        (as_simd_cpu, (8, 8), (8, 8), ["small"]),
+        (as_simd_cpu, (9999, 8, 8), (9999, 8, 8), ["simd"]),
+        (as_simd_cpu, (1, 2048), (2048, 2048), ["simd"]),
+        (as_simd_cpu, (2048, 2048), (2048,), ["dots"]),
+        (as_simd_cpu, (2048, 2048), (2048, 2048), ["pack", "simd"]),
         (as_gpu, (9999, 4, 4), (9999, 4, 4), ["small"]),
         (as_gpu, (4096, 4096), (4096, 4096), ["tiled"]),
         (as_gpu, (4096, 4096), (4096,), ["gemv"]),
@@ -97,7 +102,7 @@ def test_operands_larger_than_a_binding_go_in_pieces(device, a, b):
     check_product(run(device, plan, bias, a, b), a, b, bias)
 
 
-@pytest.mark.parametrize("describe", [as_cpu, as_gpu, without_addresses])
+@pytest.mark.parametrize("describe", [as_cpu, as_simd_cpu, as_gpu])
 @pytest.mark.parametrize("sizes", [(2048, 50257, 4096), (12000, 12000, 12000), (4, 34_000_000, 4)], ids=str)
 def test_large_products_need_no_huge_temporary(device, describe, sizes):
     m, n, k = sizes

@@ -9,7 +9,7 @@ from shaderir.ops.library.matmul import tuning, tuning_file
 from shaderir.ops.library.matmul.operators import MATMUL
 from shaderir.ops.library.matmul.tuning import Trial
 from shaderir.ops.library.matmul.variants import Variant, candidates
-from tests.ops.matmuls.devices import as_cpu
+from tests.ops.matmuls.devices import as_cpu, as_simd_cpu
 from tests.ops.support import planned
 
 VERSION_1 = Path(__file__).with_name("tuning_version_1.json").read_text()
@@ -35,6 +35,18 @@ def test_a_version_1_file_chooses_the_tile(device, path):
         == ["const TILE_M = 16;", "const TILE_N = 64;", "const TILE_K = 4;"]
         != default
     )
+
+
+def test_a_version_1_file_opens_where_its_kernel_has_gone(device, path):
+    def plan():
+        return planned(as_simd_cpu(device.info), MATMUL, (96, 99), (99, 96)).wgsl
+
+    default = plan()
+    path.write_text(VERSION_1)
+    assert plan() == default
+    tuning_file.save(device.info, {"large": "simd 32x32x4"})
+    assert "const TILE_M = 32;" in plan()
+    assert tuning_file.load(device.info) == {"narrow": "cpu 16x32x4", "large": "simd 32x32x4"}
 
 
 def test_a_variant_that_is_not_offered_gives_way_to_the_default(device, path):

@@ -13,6 +13,7 @@ from shaderir.ops.dtypes import I32, U32, WgslType, in_memory
 from shaderir.ops.expression import wgsl_function
 from shaderir.ops.library.matmul.gpu_kernels import GPU_KERNELS, gpu_kernel
 from shaderir.ops.library.matmul.product import K, M, N, Product, lies_along_k, lies_in_groups
+from shaderir.ops.library.matmul.simd_kernels import SIMD_KERNELS, simd_kernel
 from shaderir.ops.library.matmul.variants import Variant, threads
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import kernel_source
@@ -30,7 +31,7 @@ _PACK_FROM_TILES = 4  # Fewer tiles down a panel do not repay the copy.
 _UNROLL_STEPS = ("optimize:unroll_budget=4096",)
 _FILES = {
     name: Path(__file__).with_name(f"matmul_{name}.wgsl")
-    for name in ("common", "cpu", "pack", "small", "sum", "vector", *GPU_KERNELS)
+    for name in ("common", "cpu", "pack", "small", "sum", "vector", *GPU_KERNELS, *SIMD_KERNELS)
 }
 
 
@@ -52,9 +53,15 @@ def dispatch_product(p: PlanBuilder, variant: Variant, product: Product) -> None
         made = gpu_kernel(p.info, variant, product)
         _dispatch(p, variant.kernel, grid(variant, product), product, {"a": a, "b": b}, product.out, *made)
         return
+    if variant.kernel in SIMD_KERNELS:
+        name, workgroups, product, b, settings, widths, generated = simd_kernel(p, variant, product)
+        _dispatch(
+            p, name, workgroups, product, {"a": a, "b": b}, product.out, settings, widths, (), generated
+        )
+        return
     rows, columns, depth = variant.tile
     b_along_k = lies_along_k(b, N)
-    settings: dict[str, Any] = {"TILE_M": rows, "TILE_N": columns, "TILE_K": depth}
+    settings = {"TILE_M": rows, "TILE_N": columns, "TILE_K": depth}
     workgroups = grid(variant, product)
     wide = False, False  # Whether A and B are read four elements at a time.
     match variant.kernel:
@@ -71,12 +78,12 @@ def dispatch_product(p: PlanBuilder, variant: Variant, product: Product) -> None
             wide = b_along_k and _in_quads(a, K), _in_quads(b, K if b_along_k else N)
             m = product.sizes[0]
             settings |= {"TILE_M": m if m <= 2 else rows, "B_ALONG_K": b_along_k}
-    widths = [_WIDE if in_quads else 1 for in_quads in (*wide, False)]
+    widths = _WIDE if wide[0] else 1, _WIDE if wide[1] else 1, 1
     _dispatch(p, variant.kernel, workgroups, product, {"a": a, "b": b}, product.out, settings, widths)
 
 
 def dispatch_sum(p: PlanBuilder, product: Product) -> None:
-    """Sums `product.a` along k, in which it is contiguous. `b` is not read."""
+    """Sums `product.a` along k, which counts the parts of a split product. `b` is not read."""
     workgroups = (ceil_div(product.out.size, _SUM_THREADS),)
     _dispatch(p, "sum", workgroups, product, {"a": product.a}, product.out, {"THREADS": _SUM_THREADS})
 
@@ -172,6 +179,7 @@ def _dispatch(
         reads={**in_buffers, **_operands(product), **(loader.reads if loader else {})},
         writes={"c": out},
         subgroup_size=size if size in p.info.subgroup_sizes else None,
+        work=product.a.size,
     )
 
 

@@ -6,13 +6,23 @@ from weakref import WeakKeyDictionary
 
 from shaderir.device import DeviceInfo
 from shaderir.ops.dtypes import F16
+from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.library.matmul import tuning, tuning_file
 from shaderir.ops.library.matmul.product import K, N, Product, lies_along_k
-from shaderir.ops.library.matmul.variants import Variant, byte_unit, candidates, compute_units
+from shaderir.ops.library.matmul.simd_kernels import cycles, suits_dots
+from shaderir.ops.library.matmul.variants import (
+    CPU_VARIANTS,
+    SIMD_VARIANTS,
+    Variant,
+    byte_unit,
+    candidates,
+    compute_units,
+)
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import ceil_div
 
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
+_TRIVIAL_CYCLES = 2**14  # The same as a time, for a CPU driver.
 _ENOUGH_THREADS = 2**14
 _SPLIT_FROM = 1024
 _TENSOR_CORES_FROM = 64  # Where a side is shorter, memory sets the pace.
@@ -46,10 +56,35 @@ def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
     return "large" if short > 64 and 4 * tiles >= 3 * compute_units(info) else "medium", product
 
 
+def _cheapest(info: DeviceInfo, product: Product) -> tuple[str, Product]:
+    """The kind, and the way round, that a CPU driver with addresses is estimated to run fastest.
+
+    Every estimate grows with each size, so no product takes much longer than a larger one.
+    """
+
+    def estimate(choice: tuple[str, Product]) -> float:
+        return cycles(info, SIMD_VARIANTS[choice[0]][0], choice[1])
+
+    choices = [("small", product)]
+    if not product.sizes[2] or estimate(choices[0]) <= _TRIVIAL_CYCLES:
+        return choices[0]  # One shader serves all such products, and compiles quickly.
+    for each in product, product.transposed():
+        if not each.b.loader:  # Only as `a` does a loader's work serve several registers.
+            choices += [(kind, each) for kind in ("large", "narrow", "vector")]
+        if suits_dots(each, simd_lanes(info)):
+            choices.append(("dots", each))
+    return min(choices, key=estimate)
+
+
 def choose(p: PlanBuilder, product: Product) -> tuple[Variant, Product]:
     """The tuned variant for this kind of product, or else the default."""
     info = p.info
-    kind, product = classify(info, product)
+    kind, turned = classify(info, product)
+    if simd_lanes(info):
+        if kind == "dots" and turned.b.loader and turned.b.loader.computes:
+            return CPU_VARIANTS[kind][0], turned  # Only the vector kernel dequantizes in all lanes at once.
+        kind, turned = _cheapest(info, product)
+    product = turned
     if p not in _tables:
         _tables[p] = candidates(info), tuning_file.load(info)
     table, winners = _tables[p]

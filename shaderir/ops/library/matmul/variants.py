@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from shaderir.ops.kernels.lanes import simd_lanes
+
 if TYPE_CHECKING:
     from shaderir.device import DeviceInfo
     from shaderir.vk_runtime.info import MatrixConfig
@@ -31,6 +33,14 @@ class Variant(NamedTuple):
 
 def _cpu(*tiles: tuple[int, int, int]) -> list[Variant]:
     return [Variant("cpu", tile) for tile in tiles]
+
+
+def _simd(*tiles: tuple[int, int, int]) -> list[Variant]:
+    return [Variant("simd", tile) for tile in tiles]
+
+
+def _dots(*shapes: tuple[int, int]) -> list[Variant]:
+    return [Variant("dots", (rows, CPU_LANES, steps)) for rows, steps in shapes]
 
 
 def _small(*shapes: tuple[int, int]) -> list[Variant]:
@@ -61,6 +71,14 @@ CPU_VARIANTS = {
     "dots": _vector((16, 1), (4, 8)),
     "narrow": _cpu((8, 32, 4), (16, 32, 4), (8, 64, 4), (4, 64, 4)),
     "large": _cpu((32, 32, 4), (64, 32, 4), (32, 64, 4), (32, 32, 8), (16, 64, 4)),
+}
+# In their place, for a CPU driver that has addresses.
+SIMD_VARIANTS = {
+    "small": CPU_VARIANTS["small"],
+    "vector": _simd((2, 256, 8), (2, 512, 4), (2, 128, 8)),
+    "dots": _dots((4, 64), (4, 32), (2, 64)),
+    "narrow": _simd((8, 64, 8), (8, 128, 4), (8, 32, 8), (4, 128, 8)),
+    "large": _simd((16, 32, 8), (16, 32, 4), (32, 16, 8), (32, 32, 4)),
 }
 GPU_VARIANTS = {
     "small": _small((4, 128), (4, 256), (2, 128), (1, 128), (4, 64)),
@@ -102,7 +120,7 @@ def candidates(info: DeviceInfo) -> dict[str, list[Variant]]:
 
     "half" is a large product in f16, for which subgroup matrices compete with the default "large".
     """
-    table = dict(CPU_VARIANTS if info.is_cpu else GPU_VARIANTS)
+    table = dict(SIMD_VARIANTS if simd_lanes(info) else CPU_VARIANTS if info.is_cpu else GPU_VARIANTS)
     if not info.is_cpu and info.vendor not in _MANY_REGISTERS:
         table["large"] = list(dict.fromkeys([*table["medium"][:1], *table["large"]]))
     if not info.is_cpu and info.vendor == "amd" and info.matrix_configs:
@@ -155,6 +173,8 @@ def threads(variant: Variant, info: DeviceInfo) -> int:
     _, columns, depth = variant.tile
     return {
         "cpu": CPU_LANES,
+        "simd": info.subgroup_size,
+        "dots": info.subgroup_size,
         "small": columns,
         "vector": columns * depth,
         "gemv": variant.parts * depth,

@@ -1,0 +1,247 @@
+"""The kernels for CPU drivers that have addresses, simd and dots: their preludes, and what they cost."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any, NamedTuple
+
+from shaderir.device import DeviceInfo
+from shaderir.host.strides import Shape
+from shaderir.ops.dtypes import in_memory
+from shaderir.ops.expression import wgsl_function
+from shaderir.ops.kernels.copy import plan_copy
+from shaderir.ops.kernels.lanes import (
+    ENABLES,
+    STRAIGHT_LINE,
+    lanes_function,
+    load_in_lanes,
+    quad_lanes_function,
+    simd_lanes,
+)
+from shaderir.ops.library.matmul.product import K, M, N, Product, lies_in_groups
+from shaderir.ops.library.matmul.variants import Variant, compute_units
+from shaderir.ops.plan.builder import PlanBuilder
+from shaderir.ops.plan.tensor import Tensor, ceil_div
+
+SIMD_KERNELS = ("dots", "simd")
+_QUAD = 4
+_MOST_PACKED_BYTES = 2**26  # For a `b` that is packed in every run.
+_CACHED_BYTES = 2**18  # The rows of a smaller `b` are read as fast in place as in panels.
+
+# Roughly the cycles that lavapipe 26 takes on AMD's Zen 4. They only have to rank the kernels.
+_WORKGROUP, _ROUND, _MULTIPLY_ADD, _STORE, _GATHER = 150, 45, 0.8, 20, 20
+_LOAD = 0.5  # A register of neighbours, or one element for all lanes.
+_CHECKED_LOAD = 1.5  # An element whose range check no neighbour shares.
+_FAR_LOAD = 5  # A register from a row that is far from the last one, which the CPU does not prefetch.
+_PACKING = 3  # For each element.
+
+
+class SimdKernel(NamedTuple):
+    """What a kernel adds to matmul_common.wgsl."""
+
+    name: str
+    grid: Shape
+    product: Product  # Where `b` is packed, its view tells where each panel starts.
+    b: Tensor  # What to bind.
+    settings: dict[str, Any]
+    widths: tuple[int, int, int]
+    generated: tuple[str, ...]
+
+
+class _Tiling(NamedTuple):
+    """A variant of simd, shrunk to a product that is smaller than its tile."""
+
+    rows: int
+    spans: int
+    vectors: int  # In a span.
+    span: int  # Its columns. They depend only on n, so that products of any m share their panels.
+    steps: int
+    grid: Shape
+
+
+def simd_kernel(p: PlanBuilder, variant: Variant, product: Product) -> SimdKernel:
+    """Also plans the packing of `b`. A product that does not suit dots, as a short part of k, gets simd."""
+    lanes = simd_lanes(p.info)
+    if variant.kernel == "dots" and suits_dots(product, lanes):
+        return _dots(variant, product, lanes)
+    tiling = _tiling(variant, product, lanes)
+    a, b = product.a, product.b
+    in_panels = _is_packed(tiling, product, lanes) and _panel_bytes(tiling, product) <= p.binding_bytes
+    in_rows = not in_panels and _lies_in_rows(b, lanes)
+    settings = {
+        **_common(lanes, tiling.rows, tiling.vectors),
+        "TILE_K": tiling.steps,
+        "SPANS": tiling.spans,
+        "A_ALONG_K": _is_contiguous(a),
+        "B_ALONG_K": not (in_panels or in_rows) and _is_contiguous(b),
+        "B_IN_PANELS": in_panels,
+        "B_IN_ROWS": in_rows,
+    }
+    if in_panels:
+        b, starts = _pack(p, product, tiling.span)
+        product = product._replace(b=starts)
+    a_width = _width(a, K) if a.loader else 1
+    b_width = _QUAD if in_panels else _width(b, N) if in_rows else 1
+    generated = _lanes_of("b", b_width), *_finish_lanes(product, lanes)
+    return SimdKernel("simd", tiling.grid, product, b, settings, (a_width, b_width, 1), generated)
+
+
+def suits_dots(product: Product, lanes: int) -> bool:
+    return _is_contiguous(product.a) and _is_contiguous(product.b) and product.sizes[2] >= lanes
+
+
+def cycles(info: DeviceInfo, variant: Variant, product: Product) -> float:
+    """An estimate of the time that the variant takes, which may also be one of the small kernel."""
+    (m, n, k), lanes = product.sizes, simd_lanes(info)
+    packing = 0.0
+    if variant.kernel == "small":
+        rows = variant.tile[0]
+        registers = ceil_div(product.matrices * ceil_div(m, rows) * n, lanes)
+        tiles, each = registers, _WORKGROUP + (k + 1) * (_ROUND + (rows + 1) * _GATHER) + rows * _STORE
+        return ceil_div(tiles, compute_units(info)) * each
+    if variant.kernel == "dots":
+        rows, vectors, grid = _dots_tiling(variant, product, lanes)
+        a_round = _ROUND + vectors * lanes * (rows * _MULTIPLY_ADD + _LOAD) + (rows + lanes) * _CHECKED_LOAD
+        time = ceil_div(k, vectors * lanes) * a_round + rows * (_STORE + _GATHER + 3 * lanes)
+    else:
+        tiling = _tiling(variant, product, lanes)
+        rows, registers, grid = tiling.rows, tiling.spans * tiling.vectors, tiling.grid
+        load_b = _load_in_place(product, lanes)
+        if _is_packed(tiling, product, lanes):
+            load_b = _LOAD
+            packing = (
+                0
+                if product.b.constant
+                else _PACKING * _panel_bytes(tiling, product) / product.b.dtype.itemsize
+            )
+        load_a = 0 if _is_contiguous(product.a) else _CHECKED_LOAD
+        a_step = registers * (rows * _MULTIPLY_ADD + load_b) + rows * load_a
+        time = ceil_div(k, tiling.steps) * _ROUND + k * a_step + rows * registers * _STORE
+    cores = compute_units(info)
+    return packing / cores + ceil_div(prod(grid), cores) * (_WORKGROUP + time)
+
+
+def _common(lanes: int, rows: int, vectors: int) -> dict[str, Any]:
+    return {"LANES": lanes, "TILE_M": rows, "VECTORS": vectors, "enables": ENABLES, "passes": STRAIGHT_LINE}
+
+
+def _is_contiguous(factor: Tensor) -> bool:
+    """Whether its steps of k are neighbours in memory."""
+    return factor.strides[K] == 1 and not factor.loader
+
+
+def _lies_in_rows(b: Tensor, lanes: int) -> bool:
+    return b.strides[N] == 1 and b.shape[N] >= lanes and not b.loader
+
+
+def _power_of_two_from(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
+def _power_of_two_within(most: int) -> int:
+    return 1 << max(most, 1).bit_length() - 1
+
+
+def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
+    (m, n, _), (most_rows, columns, steps) = product.sizes, variant.tile
+    rows = min(most_rows, _power_of_two_from(m))
+    vectors = min(_QUAD, _power_of_two_within(min(n, columns) // lanes))
+    span = vectors * lanes
+    spans = min(max(columns // span, 1), _power_of_two_from(ceil_div(n, span)))
+    steps = min(steps, 8) if variant.kernel == "dots" else steps
+    return _Tiling(
+        rows, spans, vectors, span, steps, (ceil_div(m, rows), ceil_div(n, spans * span), product.matrices)
+    )
+
+
+def _dots_tiling(variant: Variant, product: Product, lanes: int) -> tuple[int, int, Shape]:
+    """The rows of a tile, the registers that a round reads from each line, and the grid."""
+    (m, n, k), (most_rows, _, steps) = product.sizes, variant.tile
+    rows = min(most_rows, _power_of_two_from(m))
+    vectors = _power_of_two_within(min(k, steps) // lanes)
+    return rows, vectors, (ceil_div(m, rows), ceil_div(n, lanes), product.matrices)
+
+
+def _dots(variant: Variant, product: Product, lanes: int) -> SimdKernel:
+    rows, vectors, grid = _dots_tiling(variant, product, lanes)
+    settings = _common(lanes, rows, vectors) | {"RAGGED": product.sizes[2] % (vectors * lanes) > 0}
+    a_width, b_width = _width(product.a, K), _width(product.b, K)
+    generated = _lanes_of("a", a_width), _lanes_of("b", b_width)
+    return SimdKernel("dots", grid, product, product.b, settings, (a_width, b_width, 1), generated)
+
+
+def _width(factor: Tensor, axis: int) -> int:
+    return _QUAD if lies_in_groups(factor, axis, _QUAD) else 1
+
+
+def _lanes_of(factor: str, width: int) -> str:
+    return (quad_lanes_function if width == _QUAD else lanes_function)(factor, f"{factor.upper()}Element")
+
+
+def _load_in_place(product: Product, lanes: int) -> float:
+    """The cycles for a register of `b` that is not packed."""
+    b, (_, n, k) = product.b, product.sizes
+    if not _lies_in_rows(b, lanes):
+        return lanes * _CHECKED_LOAD
+    return _LOAD if n * k * b.dtype.itemsize <= _CACHED_BYTES else _FAR_LOAD
+
+
+def _own_batch(b: Tensor) -> Shape:
+    """The batch, with a length of 1 along the axes over which `b` is repeated."""
+    return tuple(length if stride else 1 for length, stride in zip(b.shape[:M], b.strides, strict=False))
+
+
+def _panel_bytes(tiling: _Tiling, product: Product) -> int:
+    b, (_, n, k) = product.b, product.sizes
+    return prod(_own_batch(b)) * ceil_div(n, tiling.span) * tiling.span * k * b.dtype.itemsize
+
+
+def _is_packed(tiling: _Tiling, product: Product, lanes: int) -> bool:
+    """A constant is packed once. Anything else is packed if enough tiles read it to repay the copy."""
+    b = product.b
+    if b.loader or b.shape[N] < lanes or not b.size:
+        return False
+    reads = tiling.grid[0] * product.matrices // prod(_own_batch(b))
+    pays = reads * (_load_in_place(product, lanes) - _LOAD) > _PACKING * lanes
+    return b.constant or (pays and _panel_bytes(tiling, product) <= _MOST_PACKED_BYTES)
+
+
+def _pack(p: PlanBuilder, product: Product, span: int) -> tuple[Tensor, Tensor]:
+    """Copies each span of `b` to a panel, a run of memory that the kernel reads in order.
+
+    Returns the panels, and a view of them that tells where each one starts.
+    """
+    b, (_, n, k), batch = product.b, product.sizes, _own_batch(product.b)
+    whole, count = n // span, ceil_div(n, span)
+    panels = p.temporary((*batch, count, k, span), b.dtype)
+    first = len(p.dispatches)
+    strides = (*b.strides[:M], span * b.strides[N], b.strides[K], b.strides[N])
+    plan_copy(p, b.viewed((*batch, whole, k, span), strides), panels.sliced(M, 0, whole))
+    if whole < count:  # The last span is moved back.
+        last = b.sliced(N, n - span, n).viewed((*batch, 1, k, span), strides)
+        plan_copy(p, last, panels.sliced(M, whole, count))
+    # Plans and timings show these copies under a name that says what they are for.
+    p.dispatches[first:] = [
+        d._replace(kernel=d.kernel._replace(name="matmul_pack")) for d in p.dispatches[first:]
+    ]
+    starts = panels.viewed((*batch, 1, n, k), (*panels.strides[:M], 0, k, span))
+    return panels, starts.broadcast_to(b.shape)
+
+
+def _finish_lanes(product: Product, lanes: int) -> list[str]:
+    """`finish` for the columns from `first` on, one to a lane, and the functions that it needs."""
+    signature = "finish_lanes(sum: Acc, matrix: u32, row: u32, first: u32, lane: u32) -> Out"
+    if not product.epilogue or product.sizes[1] < lanes:
+        return [
+            wgsl_function(signature, ["return finish(sum, matrix, row, min(first + lane, params.n - 1));"])
+        ]
+    functions, loaded = [], []
+    for i, operand in enumerate(product.operands):
+        name = f"operand{i}"
+        functions.append(lanes_function(name, in_memory(operand.dtype)))
+        first = f"locate(params.{name}, matrix, row, first)"
+        loaded.append(load_in_lanes(name, first, operand.strides[N], f"params.{name}.column"))
+    return [
+        *functions,
+        wgsl_function(signature, [f"return Out({product.epilogue.call(loaded, own='sum')});"]),
+    ]

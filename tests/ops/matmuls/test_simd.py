@@ -1,0 +1,115 @@
+"""The kernels for CPU drivers that have addresses."""
+
+from itertools import pairwise
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+
+from shaderir import ops
+from shaderir.ops.dtypes import F32
+from shaderir.ops.kernels.lanes import simd_lanes
+from shaderir.ops.library.matmul import simd_kernels
+from shaderir.ops.library.matmul.operators import MATMUL
+from shaderir.ops.library.matmul.product import product_of
+from shaderir.ops.library.matmul.selection import choose
+from shaderir.ops.library.matmul.tuning import matmul_with
+from shaderir.ops.library.matmul.variants import SIMD_VARIANTS, Variant
+from shaderir.ops.plan.builder import PlanBuilder
+from tests.ops.matmuls.devices import as_simd_cpu
+from tests.ops.matmuls.reference import check_product, random, transposed
+from tests.ops.matmuls.test_variants import check_variant, ragged
+from tests.ops.support import interpret, planned
+
+SIMD, DOTS = Variant("simd", (4, 64, 4)), Variant("dots", (2, 8, 16))
+# Each takes another path: b in whole vectors, in ragged rows, scattered, or narrower than a register.
+CASES = [
+    (SIMD, (5, 72, 8), "NN"),
+    (SIMD, (3, 37, 7), "TN"),
+    (SIMD, (2, 19, 9), "NT"),
+    (SIMD, (6, 3, 3), "NN"),
+    (DOTS, (3, 11, 32), "NT"),
+    (DOTS, (1, 5, 37), "NT"),
+    (DOTS, (2, 9, 3), "NT"),
+]
+
+
+@pytest.fixture
+def lanes(device):
+    return simd_lanes(device.info) or pytest.skip("these kernels are not for this device")
+
+
+@pytest.fixture
+def always_packed(device, monkeypatch):
+    monkeypatch.setattr(simd_kernels, "_PACKING", -1)
+    with patch.dict(device.memo, clear=True):
+        yield
+
+
+@pytest.mark.usefixtures("lanes")
+@pytest.mark.parametrize("kind", ["vector", "dots", "narrow", "large"])
+def test_the_default_tiles(kind):
+    variant = SIMD_VARIANTS[kind][0]
+    check_variant(variant, ragged(variant), layout="NT" if kind == "dots" else "NN")
+
+
+@pytest.mark.usefixtures("lanes")
+@pytest.mark.parametrize(("variant", "sizes", "layout"), CASES, ids=str)
+def test_every_layout(variant, sizes, layout):
+    check_variant(variant, sizes, layout=layout)
+
+
+@pytest.mark.usefixtures("lanes")
+@pytest.mark.parametrize(
+    ("variant", "dtype"), [(SIMD, "f2"), (SIMD, "i4"), (DOTS, "f2"), (DOTS, "u4")], ids=str
+)
+def test_other_dtypes_with_k_split(variant, dtype):
+    check_variant(variant, (2, 36, 100), dtype, "NT" if variant is DOTS else "NN", splits=3)
+
+
+@pytest.mark.usefixtures("lanes", "always_packed")
+def test_a_batch_is_packed_into_panels():
+    a, b = random((3, 1, 5, 21)), transposed(random((2, 21, 45)))
+    assert "matmul_pack" in str(ops.explain(matmul_with, SIMD, a, b))
+    check_product(matmul_with(SIMD, a, b), a, b)
+
+
+@pytest.mark.usefixtures("lanes")
+@pytest.mark.parametrize("bias", [(43,), (30, 1), (43, 30)], ids=["row", "column", "transposed"])
+def test_an_epilogue_reads_its_operands_in_any_layout(bias):
+    a, b, bias = random((30, 20)), random((20, 43)), random(bias)
+    bias = bias.T if bias.shape == (43, 30) else bias
+    assert "matmul_simd" in str(ops.explain(ops.addmm, bias, a, b))
+    check_product(ops.addmm(bias, a, b), a, b, bias)
+
+
+@pytest.mark.parametrize("width", [4, 8, 16])
+@pytest.mark.parametrize(("variant", "sizes", "layout"), CASES, ids=str)
+def test_no_index_strays_at_any_width_of_register(device, variant, sizes, layout, width):
+    m, n, k = sizes
+    a, b = random((m, k)), random((k, n))
+    a, b = (transposed(x) if flip == "T" else x for x, flip in zip((a, b), layout, strict=True))
+    start, info = PlanBuilder.__init__, as_simd_cpu(device.info, width)
+    with (
+        patch.object(PlanBuilder, "__init__", lambda p, _: start(p, info)),
+        patch.dict(device.memo, clear=True),
+    ):
+        check_product(interpret(device, matmul_with, variant, a, b, 1), a, b)
+
+
+def test_a_weight_is_packed_alike_for_any_number_of_rows(device):
+    plans = [planned(as_simd_cpu(device.info), MATMUL, (m, 96), (96, 200), constant=[1]) for m in (1, 7, 300)]
+    assert {step.name for step in plans[0].setup} == {"matmul_pack"}
+    assert plans[0].setup == plans[1].setup == plans[2].setup
+    assert [step.name for step in plans[2].dispatches] == ["matmul_simd"]
+
+
+@pytest.mark.parametrize("along_k", [False, True])
+def test_no_product_is_estimated_to_take_longer_than_one_with_more_rows(device, along_k):
+    p, estimates = PlanBuilder(as_simd_cpu(device.info)), []
+    b = p.input((1280, 2304), F32, (1, 1280) if along_k else None)
+    for m in range(1, 140):
+        product = product_of(p.input((m, 1280), F32), b, p.temporary((m, 2304), F32), F32)
+        estimates.append(simd_kernels.cycles(p.info, *choose(p, product)))
+    assert all(fewer <= 1.05 * more for fewer, more in pairwise(estimates))
+    assert np.ptp(estimates) > 20 * estimates[0]
