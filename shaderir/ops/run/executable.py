@@ -124,7 +124,7 @@ def kernel_for(dispatch: Dispatch, device: Device) -> Kernel:
     """The dispatch's kernel, under the name that timings show."""
     source = dispatch.kernel
     kernels: BoundedCache[Any, Kernel] = device_cache(device, __name__, _KEPT_KERNELS)
-    key = source, dispatch.subgroup_size, dispatch.nodes
+    key = source, dispatch.subgroup_size, dispatch.nodes, dispatch.share
     found = kernels.get(key)
     if found is None:
         kernel = device.kernel(
@@ -137,7 +137,7 @@ def kernel_for(dispatch: Dispatch, device: Device) -> Kernel:
             subgroup_size=dispatch.subgroup_size,
             ieee_floats=True,
         )
-        found = kernels.put(key, kernel.named(dispatch.label))
+        found = kernels.put(key, kernel.named(dispatch.label, share=dispatch.share))
     return found
 
 
