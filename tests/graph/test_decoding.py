@@ -42,6 +42,7 @@ SPELLED_OUT = """
     weights = Softmax(scores)
     y = MatMul(weights, v)
 """
+LATE_MASK = "same = Concat<axis = 2>(past_k)\n y, k, v = Attention(q, q, x, later, same, past_v)"
 JOINED = "k = Concat<axis = 2>(past_k, q)\n v = Concat<axis = 2>(past_v, x)\n"
 
 
@@ -108,6 +109,15 @@ def test_truncating_and_several_positions_at_once(device):
     sequence.decoder.truncate(0)
     for count in 2, 1, 1:
         sequence.step(count)
+
+
+def test_what_padding_would_spoil_before_the_cache_runs_on_its_own(device):
+    sequence = Sequence(
+        "sums = CumSum<reverse = 1>(bias, one)\n later = Unsqueeze(sums, middle)\n" + LATE_MASK
+    )
+    for count, put in (2, np.asarray), (1, np.asarray), (1, device.array), (1, np.asarray):
+        sequence.step(count, put)
+    assert "attention" in [d.name for d in sequence.decoder.plan.dispatches]
 
 
 def test_a_cache_that_is_given_replaces_the_decoders():

@@ -123,9 +123,10 @@ def masked_twice(n, q, k, v, bias, keep):
     return n("matmul", n("softmax", n("add", bias, n("where", keep, capped, -10)), axis=3), v)
 
 
-def with_joined_heads(n, q, k, v, bias):
+def with_joined_heads(n, q, k, v, bias, relative):
     q, k, v = (n("reshape", x, shape=(8, -1, 8)) for x in (q, k, v))
-    scores = n("reshape", n("matmul", q, n("transpose", k, axes=(0, 2, 1))), shape=(2, 4, 5, 7))
+    scores = n("add", n("matmul", q, n("transpose", k, axes=(0, 2, 1))), relative)
+    scores = n("reshape", scores, shape=(2, 4, 5, 7))
     return n("matmul", n("softmax", n("reshape", n("add", scores, bias), shape=(8, 5, 7))), v)
 
 
@@ -142,7 +143,7 @@ def with_repeated_heads(n, q, k, v, bias, axis=2):
     [
         (scaled_on_both_sides, {}),
         (masked_twice, {"keep": (5, 7)}),
-        (with_joined_heads, {}),
+        (with_joined_heads, {"relative": (8, 5, 7)}),
         (with_repeated_heads, {"k": (2, 2, 7, 8), "v": (2, 2, 7, 8)}),
     ],
 )

@@ -12,10 +12,12 @@ from shaderir.core.errors import ArgumentError
 from shaderir.device import DeviceArray
 from shaderir.graph.decoding.caches import Cache
 from shaderir.graph.decoding.padding import LENGTH, Trial, padded_schedule
+from shaderir.graph.decoding.prelude import Prelude
 from shaderir.graph.inference import analyse
 from shaderir.graph.nodes import Port
 from shaderir.graph.planner import Planner
 from shaderir.graph.scheduler import Scheduler
+from shaderir.graph.steps import schedule_of
 from shaderir.ops.arguments import Array
 from shaderir.ops.run.binding import bytes_of
 from shaderir.ops.run.executable import Executable
@@ -51,14 +53,16 @@ class GrowingRun:
         self._capacity = largest.total
         totals = sorted({min(n, largest.total) for n in (self.added + 1, total, total + 1)} - {largest.total})
         trials = [*map(self._trial, totals), largest]
-        schedule = padded_schedule(trials, caches, presents, device.info)
+        schedule, early = padded_schedule(trials, caches, presents, device.info)
+        unfused = schedule_of(planner.wiring, largest.analysis).steps
+        self._prelude = Prelude(planner, unfused, early) if early else None
 
         # What the host works out from the growing lengths becomes an input of each run.
         grown = [name for name, spec in graph.inputs.items() if self._growing.intersection(spec.shape)]
         changing = planner.wiring.on_host & planner.wiring.downstream_of(grown)
         read = [port for step in schedule.steps for port in step.node.ports] + schedule.outputs
         fed = {port: largest.analysis.specs[port.name][port.index] for port in read if port.name in changing}
-        self._wiring = planner.wiring.up_to(port.name for port in fed)
+        self._wiring = planner.wiring.up_to(port.name for port in [*fed, *early])
         kept = {Port(name): schedule.inputs[Port(name)] for name in caches}
         given = {port: spec for port, spec in (schedule.inputs | fed).items() if port not in kept}
         self._padded = {port: np.zeros(*spec) for port, spec in given.items()}
@@ -87,16 +91,16 @@ class GrowingRun:
 
     def __call__(self, inputs: Mapping[str, Array], sizes: Mapping[str, int], past: int) -> dict[str, Any]:
         """The outputs other than the caches."""
-        self._analysis = analyse(self._wiring, sizes, self._analysis)
+        self._analysis = analysis = analyse(self._wiring, sizes, self._analysis)
         on_device = any(isinstance(x, DeviceArray) for x in inputs.values())
+        given: dict[Port, Any] = {Port(name): x for name, x in inputs.items()}
+        given[LENGTH] = np.int32(past + self.added)
+        if self._prelude:
+            early = self._prelude(inputs, analysis)
+            given |= {port: x if on_device else x.numpy() for port, x in early.items()}
         arrays = []
         for port, padded in self._padded.items():
-            if port == LENGTH:
-                real: Any = np.int32(past + self.added)
-            else:
-                real = (
-                    inputs[port.name] if port.name in inputs else self._analysis.values[port.name][port.index]
-                )
+            real = given[port] if port in given else analysis.values[port.name][port.index]
             array: Any = self._planner.device.array(padded) if isinstance(real, DeviceArray) else padded
             array[tuple(map(slice, real.shape))] = real
             arrays.append(array)

@@ -3,7 +3,8 @@
 Each value that grows with the cache is given its shape at the capacity. Its first elements are the real
 ones, and the rest are padding. That is right only if no step lets padding reach a real element, so the
 schedule is compared at several lengths, and every step that differs must be of a kind that is known to
-be safe. Attention is told the real length as it runs.
+be safe. Attention is told the real length as it runs. An unsafe step that reads no cache is left to a
+prelude, whose results become inputs.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from shaderir.device import DeviceInfo
 from shaderir.graph.decoding.caches import Cache
 from shaderir.graph.inference import Analysis
 from shaderir.graph.nodes import Port
-from shaderir.graph.steps import Schedule, Step, new_step
+from shaderir.graph.steps import Schedule, Step, needed_steps, new_step
 from shaderir.ops.definition import Spec, as_list
 from shaderir.ops.dtypes import I32
 from shaderir.ops.library.attention.cache import APPEND
@@ -45,8 +46,11 @@ class CannotPad(ArgumentError):
 
 def padded_schedule(
     trials: Sequence[Trial], caches: Mapping[str, Cache], presents: Mapping[str, Port], info: DeviceInfo
-) -> Schedule:
-    """The last trial is at the capacity. `presents` are the caches' outputs, which the result leaves out."""
+) -> tuple[Schedule, list[Port]]:
+    """The schedule, and those of its inputs that a prelude must compute.
+
+    The last trial is at the capacity. `presents` are the caches' outputs, which the schedule leaves out.
+    """
     largest = trials[-1].schedule
     outlines = [[(step.name, step.operator, step.inputs) for step in each.schedule.steps] for each in trials]
     if not _all_equal(outlines):
@@ -57,9 +61,12 @@ def padded_schedule(
             raise CannotPad(f"the shape of {port.name!r} depends on the cache's length")
 
     appended = {port.name: past for past, port in presents.items()}
-    steps = []
+    steps, from_caches = [], set(caches)
+    left_out: dict[Port, Spec] = {}
     for versions in zip(*(trial.schedule.steps for trial in trials), strict=True):
         step = versions[-1]
+        if any(port.name in from_caches for port in step.node.ports):
+            from_caches.add(step.name)
         if past := appended.pop(step.name, None):
             step = _as_append(versions, trials, past, caches[past].axis)
         elif _all_equal([each.checked for each in versions]):
@@ -67,14 +74,20 @@ def padded_schedule(
         elif KEY_LENGTHS in step.operator.inputs:
             step = _told_the_length(versions, trials)
         elif not (step.operator.built_in and _keeps_padding_apart(versions, trials, info)):
-            raise _refusal(step)
+            if step.name in from_caches or step.name not in trials[-1].analysis.checked:
+                raise _refusal(step)
+            left_out |= {Port(step.name, index): spec for index, spec in enumerate(step.results)}
+            continue
         steps.append(step)
     if appended:
         raise CannotPad(f"{next(iter(appended))!r} does not append to its cache")
-    inputs = dict(largest.inputs) | {LENGTH: _LENGTH_SPEC}
+    steps = needed_steps(steps, [*outputs, *presents.values()])
+    read = {*outputs, *(port for step in steps for port in step.node.ports)}
+    early = {port: spec for port, spec in left_out.items() if port in read}
+    inputs = largest.inputs | early | {LENGTH: _LENGTH_SPEC}
     for past, port in presents.items():
         inputs[Port(past)] = trials[-1].analysis.specs[port.name][0]
-    return Schedule(inputs, steps, outputs)
+    return Schedule(inputs, steps, outputs), list(early)
 
 
 def _as_append(versions: Sequence[Step], trials: Sequence[Trial], past: str, axis: int) -> Step:

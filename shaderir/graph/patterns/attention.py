@@ -8,6 +8,7 @@ from typing import Any
 from shaderir.graph.nodes import Port
 from shaderir.graph.patterns.matching import Match
 from shaderir.graph.steps import Step
+from shaderir.host.strides import Shape
 from shaderir.ops.library.attention.chained import CHAINED_ATTENTION, MAX_OPERANDS, SCORES, Link, Slot
 from shaderir.ops.library.layout import MATRIX_TRANSPOSE, RESHAPE
 
@@ -26,23 +27,24 @@ def match_attention(match: Match, root: Step) -> Step | None:
     product, (query, keys) = path[0], path[0].inputs
     if not _suits_kernel(match, query, keys, value):
         return None
-    chain, operands, leads = _chain(match, path)
-    if len(operands) > MAX_OPERANDS or len(leads) > 1:
+    chain, read_in = _chain(match, path)
+    # A model may join the batch and the heads for its products, and part them only to apply a mask.
+    # An operand that broadcasts then decides the batch's shape, and all else is reshaped to that.
+    leads = {lead for port, lead in read_in if match.shape(port)[:-2] != lead}
+    if len(read_in) > MAX_OPERANDS or len(leads) > 1:
         return None
+    (lead,) = leads or {product.shape[:-2]}
+    operands = [port if own == lead else _in_batch(match, port, lead) for port, own in read_in]
 
     query, query_scale = _unscaled(match, query)
     keys, keys_scale = _unscaled(match, keys)
     key, key_scale = _unscaled(match, _transposed(match, keys))
-    # A model may join the batch and the heads for its products, and part them only to apply a mask.
-    (lead,) = leads or {product.shape[:-2]}
     is_reshaped = {product.shape[:-2], match.shape(weights)[:-2]} != {lead}
     if is_reshaped:
         batches = [match.shape(x)[:-2] for x in (query, key, value, weights)]
         if batches[0] != batches[1] or batches[2] != batches[3]:
             return None
-        query, key, value = (
-            match.add(RESHAPE, x, shape=lead + match.shape(x)[-2:]) for x in (query, key, value)
-        )
+        query, key, value = (_in_batch(match, x, lead) for x in (query, key, value))
     elif match.shape(query)[-3:-2] == root.shape[-3:-2]:
         key, value = _without_repeated_heads(match, key, value)
     inputs = query, key, value, None, *operands
@@ -50,6 +52,10 @@ def match_attention(match: Match, root: Step) -> Step | None:
     if is_reshaped:
         return match.finish(RESHAPE, match.add(CHAINED_ATTENTION, *inputs, **attributes), shape=root.shape)
     return match.finish(CHAINED_ATTENTION, *inputs, **attributes)
+
+
+def _in_batch(match: Match, port: Port, lead: Shape) -> Port:
+    return match.add(RESHAPE, port, shape=lead + match.shape(port)[-2:])
 
 
 def _suits_kernel(match: Match, *factors: Any) -> bool:
@@ -99,10 +105,10 @@ def _path_from_product(match: Match, source: Any, room: int) -> list[Step] | Non
     return None
 
 
-def _chain(match: Match, path: list[Step]) -> tuple[tuple[Link, ...], list[Port], set[tuple[int, ...]]]:
-    """The path's links, the other arrays that they read, and the batch shapes in which they read them."""
-    links, leads = [], set()
-    operands: dict[Port, Slot] = {}
+def _chain(match: Match, path: list[Step]) -> tuple[tuple[Link, ...], list[tuple[Port, Shape]]]:
+    """The path's links, and the other arrays that they read, each with the shape of the link's batch."""
+    links = []
+    operands: dict[tuple[Port, Shape], Slot] = {}
     for earlier, step in pairwise(path):
         if not step.operator.elementwise:
             continue
@@ -115,12 +121,11 @@ def _chain(match: Match, path: list[Step]) -> tuple[tuple[Link, ...], list[Port]
             elif (number := match.number(source)) is not None:
                 inputs.append(number)
             else:
-                inputs.append(operands.setdefault(source, Slot(len(operands))))
-                leads.add(step.shape[:-2])
+                inputs.append(operands.setdefault((source, step.shape[:-2]), Slot(len(operands))))
         links.append(
             Link(step.operator, tuple(inputs), step.attributes, step.checked.inputs, step.results[0])
         )
-    return tuple(links), list(operands), leads
+    return tuple(links), list(operands)
 
 
 def _unscaled(match: Match, port: Port) -> tuple[Port, float]:

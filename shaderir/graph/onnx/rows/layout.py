@@ -22,6 +22,12 @@ def _reshape(node: OnnxNode) -> Port:
     return node.add("reshape", *node.inputs, shape=shape)
 
 
+def _concat(node: OnnxNode) -> Port | list[Port]:
+    if len(node.inputs) == 1:  # Exporters leave these where they have dropped an empty tensor.
+        return node.inputs
+    return node.add("concatenate", *node.inputs, axis=node.attributes.get("axis", 0))
+
+
 def _split(node: OnnxNode) -> Port:
     sizes = node.attributes.get("split") or node.attributes.get("num_outputs", len(node.outputs))
     parts = len(sizes) if isinstance(sizes, list) else sizes
@@ -73,7 +79,7 @@ ROWS: dict[str, Row] = {
     "Squeeze": plain("squeeze", attribute_inputs={1: "axes"}, axis="axes"),
     "Unsqueeze": plain("expand_dims", attribute_inputs={1: "axes"}, axis="axes"),
     "Expand": plain("expand", attribute_inputs={1: "shape"}, shape="shape"),
-    "Concat": plain("concatenate", axis="axis"),
+    "Concat": Row(_concat),
     "Split": Row(_split, {1: "split"}),
     "DepthToSpace": Row(_depth_to_space),
     "Dropout": Row(_dropout, {1: "ratio", 2: "training_mode"}),
