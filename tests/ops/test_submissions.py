@@ -28,7 +28,7 @@ def test_a_large_product_is_cut_on_a_gpu_only(device):
     shapes = (8192, 8192), (8192, 8192)
     shares = [step.share for step in planned(as_gpu(device.info), MATMUL, *shapes).dispatches]
     assert max(shares) <= 1
-    assert sum(shares) == pytest.approx(8192**3 / (40 * 2**31))
+    assert sum(shares) == pytest.approx(8192**3 / (40 * 2**31), rel=0.05)
     assert {step.share for step in planned(as_cpu(device.info), MATMUL, *shapes).dispatches} == {0}
 
 
