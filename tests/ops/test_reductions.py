@@ -105,9 +105,12 @@ def test_a_gpus_teams_do_not_race(device, shape, axis, subgroups):
         equal(interpret(device, ops.argmax, x, axis), x.argmax(axis))
 
 
-def test_running_sums_do_not_race(device):
-    x = random((2, 70, 3), np.int32)
-    equal(interpret(device, ops.cumsum, x, 1, np.int32), x.cumsum(1, np.int32))
+@pytest.mark.parametrize("shape", [(2, 70, 3), (30, 70)])
+def test_running_sums_do_not_race(device, shape):
+    x = random(shape, np.int32)
+    with planned_as(device, "discrete"):
+        equal(interpret(device, ops.cumsum, x, 1, np.int32), x.cumsum(1, np.int32))
+        equal(ops.cumsum(x, 1), x.cumsum(1))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from math import prod
 
-from shaderir.host.strides import Shape
+from shaderir.host.strides import Shape, c_strides
 from shaderir.ops.dtypes import U32
 from shaderir.ops.expression import Expression, KernelResult, Load, nodes_of, substituted
 from shaderir.ops.kernels.fused import write_expression
@@ -87,9 +87,14 @@ class Rows:
         stretches = list(_stretches(whole))
         counts = [ceil_div(stretch.items, stretch.segment) for stretch in stretches]
         axis, done = self.axes[0], 0
-        # A row's segments are neighbours in memory, so the next round can bind them.
-        packed = p.temporary((*self.totals_shape, sum(counts)), fold.total.dtype).swapped(axis, -1)
-        partial = packed.permuted(range(len(self.shape)))
+        partial = p.temporary(
+            (*self.totals_shape[:axis], sum(counts), *self.totals_shape[axis + 1 :]), fold.total.dtype
+        )
+        if not p.fits(
+            partial
+        ):  # Each row's segments become neighbours, so that the next round can bind them.
+            last = partial.swapped(axis, -1)
+            partial = last.viewed(last.shape, c_strides(last.shape, 1)).swapped(axis, -1)
         for stretch, count in zip(stretches, counts, strict=True):
             stretch.dispatch_segments(partial.sliced(axis, done, done + count))
             done += count

@@ -23,7 +23,8 @@ from shaderir.ops.plan.params import Struct
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 from shaderir.ops.run.eager import call
 
-_SEGMENT = 32  # The elements that one thread adds up: for a GPU, a cache line of them.
+_SEGMENT = 32  # The elements that one thread adds up.
+_TILE_BYTES = 2**13  # Half of the workgroup memory that every device has.
 _KERNEL = Path(__file__).with_name("scan.wgsl")
 
 
@@ -115,11 +116,13 @@ def _dispatch(p: PlanBuilder, x: Tensor, totals: Tensor | None, entry_point: str
         values_offset=p.offset(x),
         totals_offset=p.offset(totals) if totals else 0,
     )
+    tiled = inner == 1 and not p.info.is_cpu
+    size = _TILE_BYTES // (_SEGMENT * x.dtype.itemsize) if tiled else p.threads
     kernel = kernel_source(
-        _KERNEL, entry_point=entry_point, THREADS=p.threads, SEGMENT=_SEGMENT, T=WgslType(x.dtype)
+        _KERNEL, entry_point=entry_point, THREADS=size, TILED=tiled, SEGMENT=_SEGMENT, T=WgslType(x.dtype)
     )
     bound = {"values": x, "totals": totals} if totals else {"values": x}
-    p.dispatch(kernel, ceil_div(threads, p.threads), params, reads={}, writes=bound)
+    p.dispatch(kernel, ceil_div(threads, size), params, reads={}, writes=bound)
 
 
 CUMSUM = register(
