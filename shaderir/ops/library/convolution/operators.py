@@ -23,7 +23,7 @@ from shaderir.ops.library.convolution.geometry import (
     split_shape,
     transposed_slides,
 )
-from shaderir.ops.library.convolution.planning import Convolution, Phase, transposed_phases
+from shaderir.ops.library.convolution.kernel_call import Convolution, Phase, transposed_phases
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor
 from shaderir.ops.run.eager import call
