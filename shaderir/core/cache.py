@@ -29,7 +29,18 @@ def make_private_folder(folder: Path) -> bool:
     if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         return False
     # Whoever can write the folder above could swap ours for their own, unless its sticky bit forbids that.
-    # The user's own group is trusted there, as many systems give each user one and open new folders to it.
-    others = stat.S_IWOTH if above.st_gid == os.getgid() else stat.S_IWOTH | stat.S_IWGRP
-    is_open = above.st_mode & others and not above.st_mode & stat.S_ISVTX
+    is_shared_with_group = above.st_mode & stat.S_IWGRP and not _is_private_group(above.st_gid)
+    is_open = (above.st_mode & stat.S_IWOTH or is_shared_with_group) and not above.st_mode & stat.S_ISVTX
     return above.st_uid in (os.getuid(), 0) and not is_open
+
+
+def _is_private_group(group_id: int) -> bool:
+    """Many systems give each user a group of the same name, and open new folders to it."""
+    import grp
+    import pwd
+
+    try:
+        group, user = grp.getgrgid(group_id), pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return False
+    return group.gr_name == user and set(group.gr_mem) <= {user}

@@ -1,12 +1,16 @@
+import grp
 import os
+import pwd
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import shaderir
+from shaderir.core.cache import make_private_folder
 from shaderir.device import cache as cache_module
 from shaderir.device.cache import DiskCache
 from shaderir.vk_runtime import pipeline
@@ -163,3 +167,15 @@ def test_a_folder_that_others_can_write_is_not_read(tmp_path, monkeypatch, caplo
         (tmp_path if fault == "open above" else folder).chmod(0o770 if "group" in fault else 0o777)
     assert DiskCache(folder).get("key") is None
     assert f"not using the cache in {folder}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "members", "is_used"), [("", [], True), ("", ["guest"], False), ("staff", [], False)]
+)
+def test_the_folder_above_may_be_open_only_to_the_users_private_group(
+    tmp_path, monkeypatch, name, members, is_used
+):
+    monkeypatch.setattr(pwd, "getpwuid", lambda _: SimpleNamespace(pw_name="me"))
+    monkeypatch.setattr(grp, "getgrgid", lambda _: SimpleNamespace(gr_name=name or "me", gr_mem=members))
+    tmp_path.chmod(0o775)
+    assert make_private_folder(tmp_path / "compiled") == is_used
