@@ -14,6 +14,7 @@ from shaderir.ops.plan.params import Struct
 from shaderir.ops.plan.tensor import Tensor, ceil_div, merge_axes
 
 _TILE = 32
+_BANK_BYTES = 4
 _PERMUTE = Path(__file__).with_name("permute.wgsl")
 _TRANSPOSE = Path(__file__).with_name("transpose.wgsl")
 
@@ -62,7 +63,10 @@ def _transpose(p: PlanBuilder, source: Tensor, out: Tensor) -> None:
     if min(rows, columns) < _TILE // 2:  # Most of each tile would be empty.
         plan_map(p, Load(source), [source], out)
         return
-    kernel = kernel_source(_TRANSPOSE, T=in_memory(out.dtype), TILE=_TILE, ROWS=p.threads // _TILE)
+    padding = ceil_div(_BANK_BYTES, out.dtype.itemsize)
+    kernel = kernel_source(
+        _TRANSPOSE, T=in_memory(out.dtype), TILE=_TILE, ROWS=p.threads // _TILE, PADDING=padding
+    )
     params = Struct("Params", sizes=sizes(out, 1), source=placement(p, source, 1), out=placement(p, out, 1))
     workgroups = ceil_div(columns, _TILE), ceil_div(rows, _TILE), matrices
     p.dispatch(kernel, workgroups, params, reads={"source": source}, writes={"out": out})

@@ -31,14 +31,16 @@ fn write(item: u32) {
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     // Neighbouring threads take neighbouring items, so that their accesses coalesce.
     let start = group.x * (THREADS * ITEMS);
-    if UNROLLED {  // A GPU overlaps the loads.
+    if UNROLLED & (start + THREADS * ITEMS <= params.sizes.x) {
+        // With no guard between them and no store before them, a GPU overlaps all the loads.
+        var results: array<Item, ITEMS>;
         for (var i = 0u; i < ITEMS; i++) {
-            let item = start + i * THREADS + thread;
-            if item < params.sizes.x {
-                write(item);
-            }
+            results[i] = evaluate(position(start + i * THREADS + thread));
         }
-    } else {  // A CPU driver pays for each workgroup and each branch, so it gets one long, plain loop.
+        for (var i = 0u; i < ITEMS; i++) {
+            out[dot(position(start + i * THREADS + thread), params.out)] = results[i];
+        }
+    } else {  // For a GPU's last workgroup, and for a CPU driver, which pays for each workgroup and branch.
         let end = min(start + THREADS * ITEMS, params.sizes.x);
         for (var item = start + thread; item < end; item += THREADS) {
             write(item);

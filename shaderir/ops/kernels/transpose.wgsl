@@ -1,15 +1,15 @@
 // Copies matrices whose columns are contiguous to matrices whose rows are. A tile passes through
 // workgroup memory, so that on a GPU both the reads and the writes coalesce.
 //
-// Prelude: T; TILE, the side of a tile; ROWS of threads in a workgroup.
+// Prelude: T; TILE, the side of a tile; ROWS of threads in a workgroup; PADDING.
 // Generated: `params`. Its `sizes` is (unused, matrices, rows, columns), and `source` and `out` are
 // each an offset and three strides.
 
 @group(0) @binding(0) var<storage, read> source: array<T>;
 @group(0) @binding(1) var<storage, read_write> out: array<T>;
 
-// The extra element spreads a column over all memory banks.
-var<workgroup> tile: array<array<T, TILE + 1>, TILE>;
+// One extra bank's worth of elements spreads a column over all memory banks.
+var<workgroup> tile: array<array<T, TILE + PADDING>, TILE>;
 
 @compute @workgroup_size(TILE, ROWS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) thread: vec3u) {
