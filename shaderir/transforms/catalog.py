@@ -12,6 +12,7 @@ BUILT_IN = {
     "separate-samplers": "prepare.separate_samplers",
     "empty-array": "prepare.empty_array",
     "storage-to-addresses": "prepare.storage_to_addresses",
+    "widen-halves": "prepare.widen_halves",
     "optimize": "optimize",
     "inline-functions": "optimize.inline_functions",
     "split-variables": "optimize.split_variables",

@@ -102,9 +102,10 @@ def without_addresses(info):
 
 
 @contextmanager
-def planned_as(device, kind=None, subgroups=True, **limits):
+def planned_as(device, kind=None, subgroups=True, lacking=(), **limits):
     """Operators plan for another kind of device, or for smaller limits, and run on this one."""
     info = replace(device.info, kind=kind or device.info.kind, limits=device.info.limits | limits)
+    info = replace(info, features=info.features - set(lacking))
     if not subgroups:
         info = replace(info, features=info.features - {"subgroupArithmetic"})
     if "maxStorageBufferRange" in limits:
@@ -131,7 +132,11 @@ def interpret(device, function, *arguments, **options):
     for step in plan.dispatches:
         interpreter = shaderir.Interpreter(subgroup_size=step.subgroup_size or device.info.subgroup_size)
         kernel = interpreter.kernel(
-            step.wgsl, step.kernel.entry_point, dict(step.kernel.overrides), path=step.name
+            step.wgsl,
+            step.kernel.entry_point,
+            dict(step.kernel.overrides),
+            path=step.name,
+            zero_workgroup_memory=step.kernel.zero_workgroup_memory,
         )
         bound = {window.name: memory[window.buffer][window.start : window.stop] for window in step.windows}
         kernel.dispatch(step.workgroups, **bound, **({} if step.params is None else {"params": step.params}))

@@ -19,6 +19,7 @@ from shaderir.ops.plan.plan import Dispatch, Plan
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 _LARGEST_BINDING = 2**31  # Keeps indices, and drivers' byte offsets, within an i32.
+_ONLY_STORING_HALVES = ("widen-halves", "fold", "dead-code")  # Folding lets a plain copy keep its bits.
 _PARAMS_BINDING = 15  # For `params` as a uniform. Kernels number their storage bindings below it.
 # Multiply-adds that a GPU's compute unit gets in one submission: an eighth of a second on a slow one.
 _WORK_FOR_A_UNIT = 2**31
@@ -115,6 +116,8 @@ class PlanBuilder:
         grid = (workgroups,) if isinstance(workgroups, int) else tuple(workgroups)
         if 0 in grid:
             return
+        if not kernel.bounds_checks and "shaderFloat16" not in self.info.features and "f16" in kernel.wgsl:
+            kernel = kernel._replace(passes=(*kernel.passes, *_ONLY_STORING_HALVES))
         by_address = self.by_address and not kernel.bounds_checks
         if by_address:
             kernel = kernel._replace(passes=(*kernel.passes, addresses.PASS_NAME))

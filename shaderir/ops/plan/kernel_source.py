@@ -18,6 +18,7 @@ class KernelSource(NamedTuple):
     overrides: tuple[tuple[str, float], ...] = ()
     passes: tuple[str, ...] = ("optimize",)
     bounds_checks: bool = True
+    zero_workgroup_memory: bool = True
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -32,7 +33,7 @@ def kernel_source(
     """The files as one shader, named after the first, followed by the `generated` WGSL.
 
     A type in `prelude` becomes an `alias`, and anything else a `const`. Our kernels guard their own
-    indices, so they get no bounds checks.
+    indices and write workgroup memory before they read it, so they get neither checks nor zeroing.
     """
     extensions, declarations = list(enables), []
     for name, value in prelude.items():
@@ -44,7 +45,9 @@ def kernel_source(
     header = "\n".join([*(f"enable {name};" for name in dict.fromkeys(extensions)), *declarations])
     parts = [header, *map(_text, files), generated]
     wgsl = "\n".join(part.rstrip("\n") + "\n" for part in parts if part)
-    return KernelSource(files[0].stem, wgsl, entry_point, (), passes, bounds_checks=False)
+    return KernelSource(
+        files[0].stem, wgsl, entry_point, (), passes, bounds_checks=False, zero_workgroup_memory=False
+    )
 
 
 @cache

@@ -50,6 +50,7 @@ class Dispatch(NamedTuple):
             dict(kernel.overrides),
             passes=kernel.passes,
             bounds_checks=kernel.bounds_checks,
+            zero_workgroup_memory=kernel.zero_workgroup_memory,
             after_each=lambda _, module: modules.append(module),
         )
         return str(modules[-1])

@@ -134,6 +134,7 @@ def kernel_for(dispatch: Dispatch, device: Device) -> Kernel:
             path=f"{source.name}.wgsl",
             passes=source.passes,
             bounds_checks=source.bounds_checks,
+            zero_workgroup_memory=source.zero_workgroup_memory,
             subgroup_size=dispatch.subgroup_size,
             ieee_floats=True,
         )

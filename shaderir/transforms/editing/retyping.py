@@ -11,11 +11,20 @@ from shaderir.core.types import Array, Pointer, Struct, SubgroupMatrix, Type, el
 from shaderir.ir.usage import defined_values
 
 
-def retype(module: ir.Module, change: Callable[[Type, Span | None], Type]) -> list[ir.Instruction]:
-    """Gives `change` each type once, after the types inside it. Returns the users of retyped values."""
+def retype(
+    module: ir.Module,
+    change: Callable[[Type, Span | None], Type],
+    keeps: Callable[[Type], bool] = lambda _: False,
+) -> list[ir.Instruction]:
+    """Gives `change` each type once, after the types inside it. Returns the users of retyped values.
+
+    A type that `keeps` picks stays as it is, with all that is inside it.
+    """
     known: dict[Type, Type] = {}
 
     def changed(type_: Type, span: Span | None) -> Type:
+        if keeps(type_):
+            return type_
         if type_ not in known:
             rebuilt = type_
             if isinstance(type_, Pointer):
@@ -54,8 +63,6 @@ def _refitted(type_: Type, data: Data) -> Data:
     """A subgroup matrix is one number throughout, in whatever shape it now has."""
     if isinstance(data, tuple):
         return tuple([_refitted(element_type(type_, index), part) for index, part in enumerate(data)])
-    return (
-        constants.numeric(type_, data.flat[0])
-        if data is not None and isinstance(type_, SubgroupMatrix)
-        else data
-    )
+    if data is None:
+        return None
+    return constants.numeric(type_, data.flat[0] if isinstance(type_, SubgroupMatrix) else data)
