@@ -141,6 +141,10 @@ ROWS = {
     ),
     "MatMulNBits 1×2304×768": four_bit_product(1, 2304, 768),
     "MatMulNBits 64×2304×768": four_bit_product(64, 2304, 768),
+    # ONNX Runtime's WebGPU backend has no Attention; attention.py compares ours with its parts.
+    "RotaryEmbedding 32×64×64": node(
+        "RotaryEmbedding", x(1, 32, 64, 64), w(2048, 32), w(2048, 32), Given((1, 64), below=2048)
+    ),
 }
 
 

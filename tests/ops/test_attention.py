@@ -142,7 +142,7 @@ def test_refusals(shapes, options, message):
 
 @pytest.mark.parametrize("interleaved", [False, True])
 def test_rotary_embedding_multiplies_complex_numbers(device, interleaved):
-    x, angles = random((2, 3, 5, 10)), random((5, 4), seed=1)
+    x, angles = random((2, 3, 5, 11)), random((5, 4), seed=1)
     real, imaginary = (np.s_[0:8:2], np.s_[1:8:2]) if interleaved else (np.s_[:4], np.s_[4:8])
     expected, turned = x.copy(), (x[..., real] + 1j * x[..., imaginary]) * np.exp(1j * angles)
     expected[..., real], expected[..., imaginary] = turned.real, turned.imag

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -72,10 +73,11 @@ def _dispatch(p: PlanBuilder, tensors: dict[str, Tensor], interleaved: bool) -> 
             _dispatch(p, {name: x.sliced(axis, start, stop) for name, x in tensors.items()}, interleaved)
         return
     views = {name: Struct("View", strides=x.strides, offset=p.offset(x)) for name, x in tensors.items()}
-    params = Struct("Params", **views, shape=out.shape, pairs=tensors["sines"].shape[-1])
+    params = Struct("Params", **views, shape=out.shape, turned_pairs=tensors["sines"].shape[-1])
     kernel = kernel_source(_KERNEL, THREADS=p.threads, T=in_memory(out.dtype), INTERLEAVED=interleaved)
     reads = {name: x for name, x in tensors.items() if name != "out"}
-    p.dispatch(kernel, ceil_div(out.size, p.threads), params, reads=reads, writes={"out": out})
+    pairs = prod(out.shape[:-1]) * ceil_div(out.shape[-1], 2)
+    p.dispatch(kernel, ceil_div(pairs, p.threads), params, reads=reads, writes={"out": out})
 
 
 def _reference(x: Any, cos: Any, sin: Any, interleaved: bool, columns: int | None) -> Any:
