@@ -22,8 +22,7 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 # driver ends a loop.
 MOST_TAPS = 2**15
 _AXES = 3
-_RUN = 4
-_CPU_LANES = 8
+_CPU_LANES, _CPU_RUN = 8, 4
 _KEY_OF_MINUS_INFINITY = -0x7F800001
 _UNROLLED = ("optimize:unroll_budget=4096",)
 _WORK_FOR_A_TAP = 8  # In multiply-adds, as each tap also takes a load and tests of its edges.
@@ -121,7 +120,8 @@ def _dispatch(p: PlanBuilder, mode: Mode, formula: Formula, dtype: DType, piece:
     reads = {"x": x, "weight": piece.weight or x, **operands}
     # A CPU driver loads a weight once for all lanes only if it can see that they share a channel.
     by_channel = p.info.is_cpu
-    threads = _CPU_LANES if by_channel else p.threads
+    # A GPU's cache shares the loads of neighbouring threads, whose accesses should then be neighbours too.
+    threads, run = (_CPU_LANES, _CPU_RUN) if p.info.is_cpu else (p.threads, 1)
     kernel = kernel_source(
         _KERNEL,
         passes=_UNROLLED,
@@ -129,7 +129,7 @@ def _dispatch(p: PlanBuilder, mode: Mode, formula: Formula, dtype: DType, piece:
         generated=_generated(formula, operands),
         MODE=int(mode),
         THREADS=threads,
-        RUN=_RUN,
+        RUN=run,
         X=in_memory(x.dtype),
         FLOAT=x.dtype.kind == "f",
         LOWEST=_KEY_OF_MINUS_INFINITY if computed_as(x.dtype) == F32 else int(np.iinfo(x.dtype).min),
@@ -155,7 +155,7 @@ def _dispatch(p: PlanBuilder, mode: Mode, formula: Formula, dtype: DType, piece:
         **{name: _view(tensor, p.offset(tensor)) for name, tensor in {**reads, "out": out}.items()},
         **formula.fields,
     )
-    runs = prod(places[:-1]) * ceil_div(places[-1], _RUN)
+    runs = prod(places[:-1]) * ceil_div(places[-1], run)
     if by_channel:
         workgroups = ceil_div(runs, threads), channels, images
     else:
