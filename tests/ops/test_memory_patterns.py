@@ -23,8 +23,8 @@ ALLOWED = {
     ("matmul", "matmul_sum"): 8,  # The parts of a split k lie side by side.
     ("conv", "map"): 4,  # Weights and images are turned so that their channels come last.
     ("conv", "permute"): 5,
-    ("conv", "window"): 4,  # A thread makes a run of neighbouring results.
-    ("pool", "window"): 8,
+    ("conv", "window"): 2,  # A tap starts beside the edge of a sector.
+    ("pool", "window"): 2,  # With a stride of 2, a tap reads every second element.
     ("conv_transpose", "matmul_"): 4,  # Each phase reads every second tap of the weights.
     ("cumsum", "scan"): 8,  # A thread walks along a segment of its own.
     ("axis=0", "reduce"): 5,  # Only in the short second pass.
