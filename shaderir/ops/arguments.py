@@ -37,8 +37,8 @@ class DTypeError(ArgumentError):
 
 def as_operand(value: Any, label: str) -> Array | Number:
     """An array, or a Python number, which will take the dtype of the arrays beside it."""
-    if isinstance(value, DeviceArray):
-        return value
+    if isinstance(value, DeviceArray) or (type(value) is np.ndarray and value.dtype.kind in "biuf"):
+        return value  # Most arrays leave here, and are spared the import of `np.ma` below.
     # NumPy turns Python's numbers into np.int64 and np.float64 (a float), so those count as numbers too.
     if isinstance(value, int | float | np.int64):
         return float(value) if isinstance(value, float) else int(value)
