@@ -52,7 +52,7 @@ class Constants:
         def provide(buffer: int) -> DeviceArray:
             if buffer in given and buffer not in memory:
                 check_fits(given[buffer], repr(sources[buffer].name), device.info)
-                memory[buffer] = uploaded(given[buffer], device)
+                memory[buffer] = uploaded(given[buffer], device, briefly=buffer not in wanted)
             elif buffer in tables and buffer not in memory:
                 memory[buffer] = device.array(tables[buffer])
             elif buffer not in memory:

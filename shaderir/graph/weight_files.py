@@ -64,18 +64,24 @@ def check_readable(arrays: Iterable[Any]) -> None:
         file.check_unchanged()
 
 
-def uploaded(array: NumPyArray, device: Device) -> DeviceArray:
-    """The array's bytes on the device, in C order. Only a small part of a file is in memory at a time."""
+def uploaded(array: NumPyArray, device: Device, briefly: bool) -> DeviceArray:
+    """The array's bytes on the device, in C order. Only a small part of a file is in memory at a time.
+
+    On a CPU driver, memory that is needed only `briefly` is not taken from the pool, which would keep it.
+    """
     data, file = np.ascontiguousarray(array).reshape(-1).view(np.uint8), file_of(array)
-    if file is None:
+    if file is None or not data.size:
         return device.array(data)
     file.check_unchanged()
     if device.recording:  # Nothing can be written in parts inside a batch.
-        memory = device.array(data)
+        return device.array(data)
+    target: Any
+    if briefly and device.info.is_cpu:
+        target = np.frombuffer(mmap.mmap(-1, data.size), np.uint8)
     else:
-        memory = device.empty(data.shape, np.uint8)
-        for start in range(0, len(data), _UPLOADED_AT_ONCE):
-            part = slice(start, start + _UPLOADED_AT_ONCE)
-            memory[part].write(data[part])
-            file.release_pages()
-    return memory
+        target = device.empty(data.shape, np.uint8)
+    for start in range(0, data.size, _UPLOADED_AT_ONCE):
+        part = slice(start, start + _UPLOADED_AT_ONCE)
+        target[part] = data[part]
+        file.release_pages()
+    return target if isinstance(target, DeviceArray) else device.borrow(target)
