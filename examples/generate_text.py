@@ -1,8 +1,8 @@
 """Continues a text with distilgpt2. The model's cache of keys and values stays on the device.
 
-    pip install huggingface_hub 'tokenizers>=1'
-    python ../benchmarks/export_models.py . distilgpt2
-    python generate_text.py distilgpt2.onnx "The best way to learn a language is"
+pip install huggingface_hub 'tokenizers>=1'
+python ../benchmarks/export_models.py . distilgpt2
+python generate_text.py distilgpt2.onnx "The best way to learn a language is"
 """
 
 import argparse
@@ -45,7 +45,9 @@ def main():
     choices = 1 if arguments.greedy else 40
     for token in generate(decoder, list(tokens), arguments.tokens, choices, np.random.default_rng()):
         tokens.append(token)
-        text = tokenizer.decode(tokens).rstrip("\N{REPLACEMENT CHARACTER}")  # A token may end inside a letter.
+        text = tokenizer.decode(tokens).rstrip(
+            "\N{REPLACEMENT CHARACTER}"
+        )  # A token may end inside a letter.
         print(text[len(shown) :], end="", flush=True)
         shown = text
     print()
