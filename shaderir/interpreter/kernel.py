@@ -45,9 +45,9 @@ _Resident = InterpretedArray | InterpretedTexture
 
 
 class InterpretedKernel:
-    def __init__(self, interface: Interface, executable: Executable, interpreter: object = None) -> None:
+    def __init__(self, interface: Interface, program: Executable, interpreter: object = None) -> None:
         self._interface = interface
-        self._executable = executable
+        self._executable = program
         self._interpreter = interpreter
         self._label = interface.entry_point
         self.bindings = interface.bindings
