@@ -28,6 +28,12 @@ def _array_and_offset(s: Scope, pointer: int) -> tuple[Value, Value]:
     return pointer_to(s, place._replace(path=place.path[:-1])), s.word(index)
 
 
+def _stride(s: Scope, operands: tuple[int, ...]) -> Value:
+    """SPIR-V allows a stride of 0, which repeats one row. WGSL refuses it unless it is a run-time value."""
+    stride = s.word(operands[0]) if operands else position(0)
+    return s.b.let(None, stride) if stride == position(0) else stride
+
+
 def _order(s: Scope, layout: int) -> str:
     name = name_of("CooperativeMatrixLayout", s.number(layout))
     if name not in _ORDERS:
@@ -37,7 +43,7 @@ def _order(s: Scope, layout: int) -> str:
 
 @gives_value("CooperativeMatrixLoadKHR")
 def _load(s: Scope, result: Type, pointer: int, layout: int, *rest: int) -> Value:
-    stride = s.word(rest[0]) if rest else position(0)
+    stride = _stride(s, rest)
     return s.b.builtin(
         "subgroupMatrixLoad", *_array_and_offset(s, pointer), stride, template=(result, _order(s, layout))
     )
@@ -45,7 +51,7 @@ def _load(s: Scope, result: Type, pointer: int, layout: int, *rest: int) -> Valu
 
 @reads("CooperativeMatrixStoreKHR")
 def _store(s: Scope, pointer: int, matrix: int, layout: int, *rest: int) -> None:
-    stride = s.word(rest[0]) if rest else position(0)
+    stride = _stride(s, rest)
     arguments = *_array_and_offset(s, pointer), s.value(matrix), stride
     s.b.builtin("subgroupMatrixStore", *arguments, template=(_order(s, layout),))
 
