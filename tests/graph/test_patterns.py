@@ -8,7 +8,7 @@ from shaderir.graph.inference import analyse
 from shaderir.graph.patterns import with_patterns_fused
 from shaderir.graph.steps import schedule_of
 from shaderir.graph.wiring import Wiring
-from tests.graph.support import assert_matches_reference, inputs_for
+from tests.graph.support import assert_matches_reference, inputs_for, kernels
 from tests.ops.support import random
 
 
@@ -153,7 +153,7 @@ def test_attention_is_one_dispatch(formula, shapes):
     # A row that sees nothing and one with a NaN become what the graph makes of them: NaN, or zeros.
     inputs["bias"][0, 0, 1], inputs["bias"][1, 0, 2, 3] = -np.inf, np.nan
     compiled = graph.compile()
-    assert [d.name for d in compiled.plan().dispatches] == ["attention"]
+    assert kernels(compiled.plan()) == ["attention"]
     expected = graph.compile("numpy").run(inputs)["y0"]
     np.testing.assert_allclose(compiled.run(inputs)["y0"], expected, atol=1e-5)
 

@@ -5,6 +5,7 @@ import pytest
 
 import shaderir
 from shaderir import ops
+from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.library.attention import kernel_call
 from shaderir.ops.library.attention.operators import ATTENTION
 from shaderir.ops.library.attention.rotary import ROTARY_EMBEDDING
@@ -42,6 +43,19 @@ def test_many_and_few_rows_with_every_option(device, kind):
             ):
                 inputs = [q, k, v, mask, np.int32(lengths)]
                 assert_matches_reference(ATTENTION, inputs, enable_gqa=True, softcap=3.0, **options)
+
+
+def test_a_few_rows_with_whole_registers_of_columns(device):
+    q, k, v = factors((2, 4), 2, 21, 32, 16, key_lead=(2, 2), dtype=np.float16)
+    bias = random((2, 4, 2, 21), np.float16)
+    bias[0, 0, 0], bias[0, 1, 1, 20] = -np.inf, np.nan
+    options = {"enable_gqa": True, "window": (11, None), "is_causal": True}
+    assert_matches_reference(ATTENTION, [q, k, v, bias, np.int32([21, 1])], **options)
+    if simd_lanes(device.info):
+        (step,) = ops.explain(attention, q, k, v, bias, **options).dispatches
+        assert step.name == "attention_row"
+    (expected,) = ATTENTION.evaluate([q, k, v], ATTENTION.checked_attributes(options))
+    np.testing.assert_allclose(interpret(device, attention, q, k, v, **options), expected, atol=2e-3)
 
 
 def test_a_gpu_splits_long_keys_between_workgroups(device):

@@ -97,7 +97,7 @@ class Decoder:
             return self._step_alone(given, self.cache)
         if self._arrays is not run.buffers:
             self._move_to(run.buffers)
-        outputs = run(dict(zip(self._others, arrays, strict=True)), sizes, past)
+        outputs = run(dict(zip(self._others, arrays, strict=True)), past)
         self._resize(past + run.added)
         self._last = run
         return outputs

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from shaderir.device import DeviceArray
 from shaderir.graph.decoding.caches import Cache
 from shaderir.graph.decoding.padding import LENGTH, Trial, padded_schedule
 from shaderir.graph.decoding.prelude import Prelude
-from shaderir.graph.inference import analyse
+from shaderir.graph.inference import Analysis, analyse
 from shaderir.graph.nodes import Port
 from shaderir.graph.planner import Planner
 from shaderir.graph.scheduler import Scheduler
@@ -23,6 +24,7 @@ from shaderir.ops.run.binding import bytes_of
 from shaderir.ops.run.executable import Executable
 
 LEAST_CAPACITY = 256
+_STEPS_AHEAD = 8
 
 
 class GrowingRun:
@@ -63,6 +65,7 @@ class GrowingRun:
         read = [port for step in schedule.steps for port in step.node.ports] + schedule.outputs
         fed = {port: largest.analysis.specs[port.name][port.index] for port in read if port.name in changing}
         self._wiring = planner.wiring.up_to(port.name for port in [*fed, *early])
+        self._ahead: dict[int, Analysis] = {}  # By the length of the caches.
         kept = {Port(name): schedule.inputs[Port(name)] for name in caches}
         given = {port: spec for port, spec in (schedule.inputs | fed).items() if port not in kept}
         self._padded = {port: np.zeros(*spec) for port, spec in given.items()}
@@ -89,9 +92,9 @@ class GrowingRun:
     def serves(self, sizes: Mapping[str, int], past: int) -> bool:
         return past + self.added <= self._capacity and sizes == self._sizes_at(past)
 
-    def __call__(self, inputs: Mapping[str, Array], sizes: Mapping[str, int], past: int) -> dict[str, Any]:
+    def __call__(self, inputs: Mapping[str, Array], past: int) -> dict[str, Any]:
         """The outputs other than the caches."""
-        self._analysis = analysis = analyse(self._wiring, sizes, self._analysis)
+        analysis = self._analysis_at(past)
         on_device = any(isinstance(x, DeviceArray) for x in inputs.values())
         given: dict[Port, Any] = {Port(name): x for name, x in inputs.items()}
         given[LENGTH] = np.int32(past + self.added)
@@ -106,6 +109,17 @@ class GrowingRun:
             arrays.append(array)
         results = self._executable.on_device(arrays) if on_device else self._executable.on_host(arrays)
         return {name: results[index] for name, index in self._outputs.items()}
+
+    def _analysis_at(self, past: int) -> Analysis:
+        """Several steps are worked out together, which is quicker than each after a wait for the device."""
+        if past not in self._ahead:
+            self._analysis = analysis = analyse(self._wiring, self._sizes_at(past), self._analysis)
+            self._ahead = {past: analysis}
+            later = range(past + 1, min(past + _STEPS_AHEAD, self._capacity)) if self.added == 1 else ()
+            with suppress(ArgumentError):  # The step that it concerns will raise it, if it is ever taken.
+                for length in later:
+                    self._ahead[length] = analysis = analyse(self._wiring, self._sizes_at(length), analysis)
+        return self._ahead[past]
 
     def _sizes_at(self, past: int) -> dict[str, int]:
         return {name: n + (past - self._past) * (name in self._growing) for name, n in self._sizes.items()}

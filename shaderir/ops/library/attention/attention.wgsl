@@ -6,10 +6,10 @@
 // SLICES such teams split the keys, and a workgroup has BANDS of all that, each with other rows.
 //
 // Prelude: those four; KEYS to a block; KEY_SIZE and VALUE_SIZE, the columns; Word, an element or with WIDE
-//          an aligned vec4 of them; Out; BANDED, if a query sees only keys near its own position; PARTS, the
-//          workgroups that split the keys. If there are several, they leave their sums to attention_merge.wgsl.
+//          an aligned vec4 of them; Out; PARTS, the workgroups that split the keys. If there are several,
+//          they leave their sums to attention_merge.wgsl.
 // Generated: `thread_of` a Seat; `across_team`, a sum; `score`, which scales and masks a dot product;
-//          `key_count`; `decay`; and `params`. A View has strides along (batch, head, group, row) and a `step`.
+//          `decay`; and `params`.
 
 const THREADS = TEAM * SLICES * BANDS;
 const KEY_QUADS = (KEY_SIZE + 4 * TEAM - 1) / (4 * TEAM);  // Of one thread.
@@ -24,10 +24,6 @@ const VALUE = 2;
 @group(0) @binding(2) var<storage> value: array<Word>;
 @group(0) @binding(3) var<storage, read_write> out: array<Out>;
 var<workgroup> shared_quads: array<vec4f, THREADS>;
-
-fn locate(view: View, at: vec4u) -> u32 {
-    return view.offset + dot(view.strides, at);
-}
 
 fn word(operand: i32, at: u32) -> vec4f {
     switch operand {
@@ -95,16 +91,10 @@ fn main(@builtin(workgroup_id) tile: vec3u, seat: Seat) {
         largest[r] = LOWEST;
     }
 
-    // Query i stands at the position of key i + `shift`. Keys that no row here can see are skipped.
-    let count = key_count(head);
-    let shift = params.shift + select(0, count, COUNTED);
-    var begin = 0;
-    var end = min(count, i32(params.keys));
-    if BANDED {
-        let last_query = min(first_row + BANDS * ROWS - 1, last_row) / params.group;
-        begin = max(i32(first_row / params.group) + shift - params.before, 0);
-        end = min(end, i32(last_query) + shift + params.after + 1);
-    }
+    let last_query = min(first_row + BANDS * ROWS - 1, last_row) / params.group;
+    let visible = keys_for(head, first_row / params.group, last_query);
+    var begin = visible.begin;
+    var end = visible.end;
     if PARTS > 1 {
         let share = (max(end - begin, 0) + PARTS - 1) / PARTS;
         begin += i32(part) * share;
@@ -140,7 +130,7 @@ fn main(@builtin(workgroup_id) tile: vec3u, seat: Seat) {
             var top = largest[r];
             for (var j = 0; j < KEYS; j++) {
                 let number = first + j * SLICES + i32(slice);
-                let ahead = number - i32(places[r].w) - shift;
+                let ahead = number - i32(places[r].w) - visible.shift;
                 seen[j] = (number < end) & (!BANDED | ((ahead <= params.after) & (-ahead <= params.before)));
                 weights[r][j] = score(across_team(weights[r][j]), places[r], numbers[j]);
                 top = max(top, select(LOWEST, weights[r][j], seen[j]));

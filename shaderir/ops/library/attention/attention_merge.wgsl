@@ -10,7 +10,7 @@
 fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thread: u32) {
     const PITCH = VALUE_SIZE + 2;
     let at = vec4u(tile.z, tile.y, tile.x % params.group, tile.x / params.group);
-    let start = params.parts.offset + dot(params.parts.strides, at);
+    let start = locate(params.parts, at);
     var top = LOWEST;
     for (var part = 0u; part < PARTS; part++) {
         top = max(top, parts[start + part * PITCH + VALUE_SIZE]);
@@ -24,6 +24,6 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thr
             sum += fade * parts[row + column];
             total += fade * parts[row + VALUE_SIZE + 1];
         }
-        out[params.out.offset + dot(params.out.strides, at) + column] = Out(normalized(vec4(sum), total).x);
+        out[locate(params.out, at) + column] = Out(normalized(vec4(sum), total).x);
     }
 }

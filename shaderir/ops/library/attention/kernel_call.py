@@ -13,8 +13,9 @@ from shaderir.host.strides import Shape
 from shaderir.ops.dtypes import F32, in_memory
 from shaderir.ops.expression import Expression, Formula, KernelResult, definitions, wgsl_function, wgsl_of
 from shaderir.ops.kernels.copy import contiguous_copy
+from shaderir.ops.kernels.lanes import ENABLES, STRAIGHT_LINE, quad_lanes_function
 from shaderir.ops.kernels.map import WIDE
-from shaderir.ops.library.attention.tiles import Tile, choose_tile
+from shaderir.ops.library.attention.tiles import choose_tile, lanes_for_rows
 from shaderir.ops.library.transcendental import DECAY
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import kernel_source
@@ -24,8 +25,8 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div, merge_axes
 MAX_HEAD_SIZE = 1024  # A row of queries and one of sums must fit the registers of a team of threads.
 FAR = 2**29  # Further than any two positions lie apart, and still safe to add up in an i32.
 _MOST_WORK = 2**35  # Multiply-adds to a dispatch, which keeps it far below the time that a watchdog allows.
-_KERNEL, _MERGE, _COMMON = (
-    Path(__file__).with_name(f"attention{name}.wgsl") for name in ("", "_merge", "_common")
+_KERNEL, _ROW, _MERGE, _KEYS, _COMMON = (
+    Path(__file__).with_name(f"attention{name}.wgsl") for name in ("", "_row", "_merge", "_keys", "_common")
 )
 _BY_KEY = ("key", "value", "lengths")  # The other tensors have a row for each query.
 _FACTORS = ("query", "key", "value")
@@ -167,20 +168,32 @@ def _dispatch(p: PlanBuilder, attention: Attention, formula: Formula, tensors: d
     batch, heads, group, queries, value_size = out.shape
     keys, key_size = tensors["key"].shape[-2:]
     rows = group * queries
+    width = WIDE if all(_lies_in_vectors(tensors[name]) for name in _FACTORS) else 1
     tile = choose_tile(p.info, batch * heads, rows, keys, max(key_size, value_size))
+    lanes = lanes_for_rows(p.info, rows, key_size, value_size) if width > 1 else 0
     if tile.PARTS > 1:
         tensors = tensors | {"out": p.temporary((*out.shape[:-1], tile.PARTS * (value_size + 2)), F32)}
-    width = WIDE if all(_lies_in_vectors(tensors[name]) for name in _FACTORS) else 1
     reads = {name: x for name, x in tensors.items() if name != "out"}
+    settings: dict[str, Any]
+    enables: tuple[str, ...]
+    if lanes:
+        file, enables, workgroups = _ROW, ENABLES, rows
+        settings = {"LANES": lanes, "passes": STRAIGHT_LINE}
+        own = [quad_lanes_function(name, in_memory(out.dtype)) for name in _FACTORS]
+    else:
+        file, enables = _KERNEL, ("subgroups",) * (tile.TEAM > 1)
+        workgroups = ceil_div(rows, tile.height) * tile.PARTS
+        settings = tile._asdict() | {"WIDE": width > 1}
+        own = [(_IN_TEAMS if tile.TEAM > 1 else _ALONE).strip()]
     kernel = kernel_source(
-        _KERNEL,
+        file,
+        _KEYS,
         _COMMON,
-        enables=(*formula.enables, *(["subgroups"] if tile.TEAM > 1 else [])),
-        generated=_generated(formula, [name for name in reads if name not in _FACTORS], tile),
-        **tile._asdict(),
+        enables=(*formula.enables, *enables),
+        generated="\n\n".join([*own, _generated(formula, [name for name in reads if name not in _FACTORS])]),
+        **settings,
         KEY_SIZE=key_size,
         VALUE_SIZE=value_size,
-        WIDE=width > 1,
         BANDED=min(attention.before, attention.after) < FAR,
         COUNTED="lengths" in tensors,
         Word=in_memory(out.dtype, width),
@@ -192,7 +205,7 @@ def _dispatch(p: PlanBuilder, attention: Attention, formula: Formula, tensors: d
     shared = {name: np.float32(getattr(attention, name)) for name in ("if_unseeing", "if_nan")}
     sizes = {"queries": queries, "group": group, "keys": keys}
     params = Struct("Params", **views, **sizes, **band, **shared, **formula.fields)
-    grid = ceil_div(rows, tile.height) * tile.PARTS, heads, batch
+    grid = workgroups, heads, batch
     work = batch * heads * rows * keys * (key_size + value_size)
     p.dispatch(kernel, grid, params, reads=reads, writes={"out": tensors["out"]}, work=work)
     if tile.PARTS > 1:
@@ -220,7 +233,7 @@ def _view(p: PlanBuilder, x: Tensor, width: int) -> Struct:
     return Struct("View", strides=strides, offset=p.offset(x) // width, step=step)
 
 
-def _generated(formula: Formula, extras: list[str], tile: Tile) -> str:
+def _generated(formula: Formula, extras: list[str]) -> str:
     """`extras` names the tensors that are bound after the kernel's own four."""
     bindings = [
         f"@group(0) @binding({number}) var<storage> {name}: array<{name.title()}>;"
@@ -232,7 +245,6 @@ def _generated(formula: Formula, extras: list[str], tile: Tile) -> str:
         count = f"clamp(lengths[locate(params.lengths, head)], 0, {FAR})"
     parts = [
         "\n".join(bindings),
-        (_IN_TEAMS if tile.TEAM > 1 else _ALONE).strip(),
         wgsl_function("key_count(head: vec4u) -> i32", [f"return i32({count});"]),
         wgsl_function(
             "score(product: f32, at: vec4u, number: u32) -> f32",

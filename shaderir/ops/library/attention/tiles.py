@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shaderir.device import DeviceInfo
+from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.plan.tensor import ceil_div
 
 _CPU_LANES = 8  # A CPU driver runs a workgroup this small as one SIMD register.
+_FEW_ROWS, _LONGEST_ROW = 8, 256  # For attention_row.wgsl, which reads all keys again for each row.
 _GPU_THREADS = 128
 _GPU_WORKGROUPS = 256  # Enough to fill a large GPU.
 _KEYS_TO_A_PART = 256  # Fewer do not pay for the dispatch that merges the parts.
@@ -40,6 +42,13 @@ def choose_tile(info: DeviceInfo, matrices: int, rows: int, keys: int, columns: 
     tile = _for_gpu(rows, quads, min(widest, 32), 16 if info.vendor in _MANY_REGISTERS else 8)
     wanted = _GPU_WORKGROUPS // (matrices * ceil_div(rows, tile.height))
     return tile._replace(PARTS=_power_of_two_within(min(wanted, keys // _KEYS_TO_A_PART, _MOST_PARTS)))
+
+
+def lanes_for_rows(info: DeviceInfo, rows: int, key_size: int, value_size: int) -> int:
+    """The lanes of attention_row.wgsl, or 0 where attention.wgsl is the kernel to use."""
+    lanes = simd_lanes(info)
+    is_small = rows <= _FEW_ROWS and max(key_size, value_size) <= _LONGEST_ROW
+    return lanes if lanes and is_small and not (key_size % lanes or value_size % lanes) else 0
 
 
 def _for_cpu(rows: int, quads: int, widest: int) -> Tile:
