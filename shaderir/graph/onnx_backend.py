@@ -19,7 +19,7 @@ from shaderir.graph.onnx.loading import ModelSource, load_model
 from shaderir.graph.onnx.model import Model, OpenShape, check_supported, import_onnx
 from shaderir.graph.planner import KEPT_RUNS
 from shaderir.graph.weight_files import check_readable
-from shaderir.ops.arguments import as_operand, native_dtype
+from shaderir.ops.arguments import NumPyArray, as_operand, native_dtype
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
@@ -68,7 +68,11 @@ class PreparedModel:
     def run(self, inputs: Any, **_: Any) -> Outputs:
         """Takes a list in the model's order, or a dict."""
         given = self._by_name(inputs)
-        values = {name: np.array(given.pop(name)) for name in list(given) if name in self.shape_inputs}
+        values = {
+            name: self._as_declared(name, given.pop(name))
+            for name in list(given)
+            if name in self.shape_inputs
+        }
         shapes = self._unforeseen_shapes(given)
         compiled = self.compiled if self.compiled and not (values or shapes) else self._case(values, shapes)
         results = compiled.run(given)
@@ -106,6 +110,13 @@ class PreparedModel:
             if name not in inputs:
                 raise ArgumentError(f"input {name!r} is missing")
         return {name: as_operand(x, f"input {name!r}") for name, x in inputs.items()}
+
+    def _as_declared(self, name: str, value: Any) -> NumPyArray:
+        """A copy of an input that decides shapes. A number or a list has no dtype of its own."""
+        array, dtype = np.asarray(value), self._declared[name].dtype
+        if not np.can_cast(array.dtype, dtype, "same_kind") and array.size:
+            raise ArgumentError(f"input {name!r} is {array.dtype}, but must be {dtype}")
+        return array.astype(dtype)
 
     def _unforeseen_shapes(self, arrays: Mapping[str, Any]) -> dict[str, OpenShape]:
         """New open shapes for the inputs that `compiled` was not made for.

@@ -248,9 +248,14 @@ def as_array(name: str, value: Any) -> NDArray[Any] | None:
     return None
 
 
+def detached(value: Any) -> Any:
+    """PyTorch hands out the elements of a parameter, or of any tensor with a gradient, only once detached."""
+    return value.detach() if getattr(value, "requires_grad", False) else value
+
+
 def from_dlpack(value: Any, what: str) -> NDArray[Any]:
     try:
-        return np.from_dlpack(value)
+        return np.from_dlpack(detached(value))
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise ArgumentError(
             f"{what} must be in the CPU's memory, with a dtype that NumPy has: {error}"

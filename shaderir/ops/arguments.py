@@ -12,6 +12,7 @@ import numpy as np
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.device import DeviceArray
 from shaderir.host.strides import Shape
+from shaderir.host.values import detached
 from shaderir.ops.dtypes import BOOL, F32, I32, STORABLE, U32, DType
 
 NumPyArray: TypeAlias = np.ndarray[Any, Any]
@@ -44,8 +45,7 @@ def as_operand(value: Any, label: str) -> Array | Number:
         return float(value) if isinstance(value, float) else int(value)
     if isinstance(value, np.ma.MaskedArray):
         raise ArgumentError(f"{label} is a masked array, whose mask would be ignored; pass x.filled(0)")
-    if getattr(value, "requires_grad", False):  # PyTorch hands out the elements of a parameter only so.
-        value = value.detach()
+    value = detached(value)
     try:
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)

@@ -18,6 +18,8 @@ NUMBERS: tuple[DType, ...] = (*FLOATS, I32, U32)  # What matrix products take.
 ARITHMETIC: tuple[DType, ...] = (*NUMBERS, I8, U8, I16, U16, I64, U64)
 SIGNED: tuple[DType, ...] = tuple(dtype for dtype in ARITHMETIC if dtype.kind != "u")
 STORABLE: tuple[DType, ...] = (*ARITHMETIC, BOOL)  # What a tensor may hold.
+# A bool that takes a whole word. It is found only inside plans, for devices that cannot address bytes.
+WORD_BOOL: DType = np.dtype([("flag", U32)])
 
 _EXTENSIONS = {F16: "f16"} | dict.fromkeys((I8, U8, I16, U16), "shaderir_narrow_integers")
 
@@ -40,14 +42,14 @@ class WgslType(NamedTuple):
 
 def in_memory(dtype: DType, width: int = 1) -> WgslType:
     """The type of a buffer's items. WGSL cannot store a bool, so it is a byte, as in NumPy."""
-    return WgslType(U8 if dtype == BOOL else dtype, width)
+    return WgslType({BOOL: U8, WORD_BOOL: U32}.get(dtype, dtype), width)
 
 
 def computed_as(dtype: DType) -> DType:
     """The dtype in which arithmetic on `dtype` is done. float16 is rounded only when it is stored."""
-    return F32 if dtype.kind == "f" else dtype
+    return {F16: F32, WORD_BOOL: BOOL}.get(dtype, dtype)
 
 
 def folded_as(dtype: DType) -> DType:
     """The dtype in which many values of `dtype` are combined. Subgroups and atomics want at least 32 bits."""
-    return dtype if dtype.itemsize >= 4 else {"f": F32, "i": I32}.get(dtype.kind, U32)
+    return in_memory(dtype).dtype if dtype.itemsize >= 4 else {"f": F32, "i": I32}.get(dtype.kind, U32)

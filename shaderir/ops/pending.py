@@ -14,8 +14,9 @@ from shaderir.host.strides import Shape
 from shaderir.ops import narrowing
 from shaderir.ops.arguments import Number
 from shaderir.ops.definition import Operator, Result, Spec, as_list, padded
-from shaderir.ops.dtypes import F32, DType
+from shaderir.ops.dtypes import BOOL, F32, WORD_BOOL, DType
 from shaderir.ops.expression import Expression, KernelResult, Load, Parameter, nodes_of
+from shaderir.ops.kernels.bool_words import as_bytes, as_words
 from shaderir.ops.kernels.copy import contiguous_copy
 from shaderir.ops.kernels.fused import write_expression
 from shaderir.ops.plan.builder import PlanBuilder
@@ -46,6 +47,8 @@ def plan_operator(
     result: Result,
 ) -> list[Value]:
     """The operator's outputs. `specs`, `attributes` and `result` are what the operator's checks gave."""
+    if operator.built_in and p.bools_in_words:
+        inputs = [as_words(p, x) if isinstance(x, Tensor) and x.dtype == BOOL else x for x in inputs]
     if not (operator.built_in and narrowing.must_narrow(p.info)):
         return _plan_as_it_is(p, operator, inputs, specs, attributes, result)
     types = [list(specs), dict(attributes), result]
@@ -137,6 +140,8 @@ def as_result(p: PlanBuilder, value: Value, dtype: DType | None = None) -> Tenso
     tensor = stored(p, value)
     if dtype is not None and dtype in narrowing.HALVES and narrowing.must_narrow(p.info):
         tensor = narrowing.widened(p, narrowing.narrowed(p, tensor), dtype)
+    if p.bools_in_words and tensor.dtype in (BOOL, WORD_BOOL):
+        tensor = as_bytes(p, as_words(p, tensor) if tensor.dtype == BOOL else tensor)
     if not p.claim(tensor):
         tensor = contiguous_copy(p, tensor)
         p.claim(tensor)

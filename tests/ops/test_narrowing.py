@@ -1,4 +1,4 @@
-"""int64 on a device that has none. Plans are made as for such a device, and must not mention the type."""
+"""int64 and bool on a device that has only 32-bit integers. Plans are made as for such a device."""
 
 import re
 from dataclasses import replace
@@ -13,8 +13,9 @@ X = np.int64([[5, -(2**31), 7], [2**31 - 1, -3, 0]])
 
 
 @pytest.fixture(autouse=True)
-def without_int64(device, monkeypatch):
-    monkeypatch.setattr(device, "info", replace(device.info, features=device.info.features - {"shaderInt64"}))
+def without_other_widths(device, monkeypatch):
+    lacking = {"shaderInt64", "shaderInt8", "storageBuffer8BitAccess"}
+    monkeypatch.setattr(device, "info", replace(device.info, features=device.info.features - lacking))
     monkeypatch.setattr(device, "memo", {})
 
 
@@ -23,6 +24,12 @@ def without_int64(device, monkeypatch):
     [
         (lambda: ops.add(X[:, 2], -9), X[:, 2] - 9),
         (lambda: ops.less(X, 0), X < 0),
+        (lambda: ops.where((X < 0).T, 1, X.T), np.where(X < 0, 1, X).T),
+        (lambda: ops.take(X < 0, [1, 0, 1], axis=1), (X < 0)[:, [1, 0, 1]]),
+        (lambda: ops.max(X < -5, axis=1), np.array([True, False])),
+        (lambda: ops.sum(X > 0, axis=1), np.int64([2, 1])),
+        (lambda: ops.pad(X[0] > 0, 1), np.pad(X[0] > 0, 1)),
+        (lambda: ops.scatter_nd(X[0] > 0, [[0], [1]], X[1, :2] != 0, "add"), np.ones(3, bool)),
         (lambda: ops.transpose(X), X.T),
         (lambda: ops.sum(X, axis=1), X.sum(1)),
         (lambda: ops.argmax(np.float32(X), axis=1), X.argmax(1)),
@@ -32,7 +39,7 @@ def without_int64(device, monkeypatch):
     ],
 )
 def test_results_are_as_with_int64(function, expected):
-    assert not re.search(r"\b[iu]64\b", re.sub("//.*", "", ops.explain(function).wgsl))
+    assert not re.search(r"\b[iu](8|64)\b", re.sub("//.*", "", ops.explain(function).wgsl))
     np.testing.assert_array_equal(function(), expected, strict=True)
 
 
@@ -66,3 +73,10 @@ def test_a_graph_checks_its_inputs_and_weights(device):
         compiled(1).run(x=X + 1)
     with pytest.raises(ArgumentError, match="'w' holds 4294967296"):
         compiled(2**32).run(x=X)
+
+
+def test_bools_at_any_offset_leave_their_neighbours_alone(device):
+    flags = np.arange(11) % 3 == 0
+    out = device.array(np.ones(8, bool))
+    ops.logical_not(device.array(flags)[1::2], out=out[:5])
+    assert out.numpy().tolist() == [*~flags[1::2], True, True, True]

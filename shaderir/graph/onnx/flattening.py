@@ -27,7 +27,6 @@ from shaderir.ops.dtypes import F32
 
 # A node that reads a larger constant is left to the device, which can view or convert a weight as it reads.
 _LARGEST_FOLDED = 1024
-_DEEPEST_CALL = 64
 _READS_ONLY_SHAPES = ("Shape", "Size")
 _CONSTANT_DTYPES = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
 _WHY_UNSUPPORTED = dict.fromkeys(("If", "Loop", "Scan", "SequenceMap"), "control flow") | dict.fromkeys(
@@ -55,7 +54,7 @@ class FlatModel:
         self.from_shapes: set[str] = set()  # Those of them that depend on a shape.
         self._taken = {*self.types, *(name for node in model.nodes for name in node.outputs)}
         for node in model.nodes:
-            self._add(node, depth=0)
+            self._add(node)
         for name in model.outputs:
             if name not in self.types:
                 raise GraphError(f"nothing produces {name!r}")
@@ -76,17 +75,13 @@ class FlatModel:
             and _WHY_UNSUPPORTED.get(node.operator) != "control flow"
         )
 
-    def _add(self, node: ModelNode, depth: int) -> None:
+    def _add(self, node: ModelNode) -> None:
         for name in node.inputs:
             if name and name not in self.types:
                 raise node.error(f"nothing produces {name!r}")
         if function := self._function_of(node):
-            if depth == _DEEPEST_CALL:
-                raise GraphError(
-                    f"function {node.operator} calls itself, or is over {_DEEPEST_CALL} calls deep"
-                )
             for inner in inlined(node, function, self._unused):
-                self._add(inner, depth + 1)
+                self._add(inner)
         elif (arrays := self._folded(node)) is not None:
             for name, array in zip(node.outputs, arrays, strict=False):
                 if name:
@@ -98,7 +93,9 @@ class FlatModel:
     def _function_of(self, node: ModelNode) -> Any:
         if self.row_of(node) or users_operator(node):
             return None
-        return self.model.functions.get(node.operator) or standard_function(node, self.types)
+        # A function of the model's cannot redefine one of ONNX's own operators.
+        own = None if schema_of(node.operator, node.opset) else self.model.functions.get(node.operator)
+        return own or standard_function(node, self.types)
 
     def _folded(self, node: ModelNode) -> list[NumPyArray] | None:
         if node.operator == "Constant":

@@ -3,16 +3,47 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from graphlib import CycleError
 from typing import TYPE_CHECKING, Any
 
-from shaderir.graph.onnx.model import ModelNode, ValueType, import_onnx, in_order, model_node, standard_opset
+from shaderir.graph.nodes import GraphError
+from shaderir.graph.onnx.model import (
+    ModelNode,
+    ValueType,
+    import_onnx,
+    in_order,
+    model_node,
+    qualified,
+    standard_opset,
+)
 from shaderir.graph.onnx.value_types import schema_of, type_proto
+from shaderir.graph.wiring import in_dependency_order
 
 if TYPE_CHECKING:
     from onnx import FunctionProto
 
 _DOMAIN = "shaderir.inlined"
+_DEEPEST_CALL, _MOST_INLINED = 64, 250_000
+
+
+def check_calls(nodes: Sequence[ModelNode], functions: Mapping[str, FunctionProto]) -> None:
+    """Refuses a model's own functions if inlining them would not end, or not soon."""
+    bodies = {
+        name: [qualified(node.domain, node.op_type, node.overload) for node in function.node]
+        for name, function in functions.items()
+    }
+    sizes, depths = dict[str, int](), dict[str, int]()
+    try:
+        for name in in_dependency_order(bodies):
+            sizes[name] = 1 + sum(sizes.get(callee, 1) for callee in bodies[name])
+            depths[name] = 1 + max((depths.get(callee, 0) for callee in bodies[name]), default=0)
+            if depths[name] > _DEEPEST_CALL:
+                raise GraphError(f"function {name} has calls that nest more than {_DEEPEST_CALL} deep")
+    except CycleError as error:
+        raise GraphError(f"function {error.args[1][0]} calls itself") from None
+    if sum(sizes.get(node.operator, 0) for node in nodes) > _MOST_INLINED:
+        raise GraphError(f"the model's functions expand to more than {_MOST_INLINED:,} nodes")
 
 
 def standard_function(node: ModelNode, types: Mapping[str, ValueType]) -> FunctionProto | None:

@@ -16,10 +16,7 @@ from shaderir.ops.arguments import NumPyArray
 
 
 class ReferenceNode:
-    """An ONNX node, run by onnx's reference evaluator. It is called with the inputs that are not constants.
-
-    It returns an array for each output, which is empty if the output is left out.
-    """
+    """An ONNX node, run by onnx's reference evaluator. A call takes the inputs that are not constants."""
 
     def __init__(self, node: ModelNode, constants: Mapping[str, NumPyArray]) -> None:
         self.operator = node.operator

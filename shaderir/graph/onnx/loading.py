@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import GraphError
+from shaderir.graph.onnx.functions import check_calls
 from shaderir.graph.onnx.model import (
     Model,
     ModelNode,
@@ -74,13 +75,15 @@ def _model_of(proto: ModelProto, raw_data: list[memoryview | None], reader: Tens
     _check_nodes(nodes, proto.ir_version, opset)
     constants = {x.name: reader.array(x, data) for x, data in zip(graph.initializer, raw_data, strict=True)}
     constants |= {sparse.values.name: dense_array_of(sparse) for sparse in graph.sparse_initializer}
+    functions = {qualified(f.domain, f.name, f.overload): copy.deepcopy(f) for f in proto.functions}
+    check_calls(nodes, functions)
     return Model(
         name=graph.name or "model",
         inputs={value.name: _declared(value) for value in graph.input},
         outputs=[value.name for value in graph.output],
         nodes=in_order(nodes),
         constants=constants,
-        functions={qualified(f.domain, f.name, f.overload): copy.deepcopy(f) for f in proto.functions},
+        functions=functions,
     )
 
 

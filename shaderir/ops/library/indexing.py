@@ -231,7 +231,7 @@ def _plan_scatter(
         plan_scatter(p, _selected_by_rows(out, indices), updates, None)
         return out
     # A count of true values could wrap around, so bools are added as NumPy adds them.
-    combine = maximum if x.dtype == BOOL and reduction == "add" else _REDUCTIONS[reduction]
+    combine = maximum if result.dtype == BOOL and reduction == "add" else _REDUCTIONS[reduction]
     out = p.temporary(x.shape, folded_as(x.dtype))
     write_expression(p, Load(x), out)
     plan_scatter(p, _selected_by_rows(out, indices), updates, combine)
@@ -243,7 +243,7 @@ def _plan_scatter(
         plan_scatter(p, _selected_by_rows(counts, indices), one, operator.add)
         count = Load(counts).converted(out.dtype)
         total = _FLOOR_DIVIDE(total, count) if x.dtype.kind == "i" else total / count
-    return total if x.dtype.kind == "f" else total.converted(x.dtype)
+    return total if x.dtype.kind == "f" else total.converted(result.dtype)
 
 
 def _scatter_reference(x: Any, indices: Any, updates: Any, reduction: str | None) -> Any:

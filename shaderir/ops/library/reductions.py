@@ -179,10 +179,12 @@ def _extreme(name: str, kind: Kind) -> Operator:
 
     def plan(p: PlanBuilder, result: Spec, x: Value, axis: Shape | None, **_: Any) -> Expression:
         if 0 in x.shape:
-            return Parameter(_range_of(x.dtype)[kind == "MIN"], x.dtype)
+            return Parameter(_range_of(result.dtype)[kind == "MIN"], result.dtype)
         rows, value = Rows(p, x.shape, axes_of(axis, x.shape)), load_of(p, x)
         key = rows.fold(kind, _key(kind, value))
-        return rows.for_each_row(_FROM_KEY(key, dtype=F32) if value.dtype == F32 else key.converted(x.dtype))
+        return rows.for_each_row(
+            _FROM_KEY(key, dtype=F32) if value.dtype == F32 else key.converted(result.dtype)
+        )
 
     def reference(x: Any, axis: Shape | None, keepdims: bool, allow_empty: bool) -> Any:
         kept = {"initial": _range_of(x.dtype)[kind == "MIN"], "keepdims": keepdims}

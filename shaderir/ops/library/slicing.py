@@ -262,7 +262,7 @@ def _plan_pad(
     inner = out = p.temporary(*result)
     if value and value.shape:
         value = reshaped(p, stored(p, value), ())
-    fill = expression_of(p, value, result.shape) if value else Parameter(0, x.dtype)
+    fill = expression_of(p, value, result.shape) if value else Parameter(0, result.dtype)
     write_expression(p, fill, out)
     for axis, (before, _) in added.items():
         inner = inner.sliced(axis, before, before + x.shape[axis])

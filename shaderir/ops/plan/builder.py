@@ -11,7 +11,7 @@ from shaderir.device import DeviceInfo, OutOfMemoryError
 from shaderir.host import addresses
 from shaderir.host.strides import Shape, c_strides
 from shaderir.ops.arguments import NumPyArray
-from shaderir.ops.dtypes import U32, DType
+from shaderir.ops.dtypes import BOOL, U32, WORD_BOOL, DType
 from shaderir.ops.plan.kernel_source import KernelSource
 from shaderir.ops.plan.memory import VECTOR_BYTES, Buffer, Role, Window
 from shaderir.ops.plan.params import Struct
@@ -25,6 +25,7 @@ _PARAMS_BINDING = 15  # For `params` as a uniform. Kernels number their storage 
 _WORK_FOR_A_UNIT = 2**31
 _FEWEST_UNITS = {"discrete": 16, "integrated": 4}  # For a driver that does not tell.
 _WORK_FOR_A_BYTE = 8  # A GPU makes about so many multiply-adds in the time that it moves a byte.
+_BYTE_FEATURES = frozenset({"shaderInt8", "storageBuffer8BitAccess"})
 _ADDRESS_FEATURES = frozenset({"bufferDeviceAddress", "shaderInt64"})
 
 
@@ -41,6 +42,7 @@ class PlanBuilder:
         self.info = info
         self.alignment: int = max(info.limits["minStorageBufferOffsetAlignment"], VECTOR_BYTES)
         self.by_address = uses_addresses(info)
+        self.bools_in_words = not info.features >= _BYTE_FEATURES
         self._descriptor_bytes: int = min(info.limits["maxStorageBufferRange"], _LARGEST_BINDING)
         self.binding_bytes = _LARGEST_BINDING if self.by_address else self._descriptor_bytes
         self.bindings: int = info.limits["maxPerStageDescriptorStorageBuffers"]  # To one dispatch.
@@ -70,7 +72,8 @@ class PlanBuilder:
 
     def temporary(self, shape: Sequence[int], dtype: DType) -> Tensor:
         """Contiguous memory with undefined contents. Returned from an operator, it becomes its result."""
-        return self._new_buffer(Role.TEMPORARY, tuple(shape), dtype)
+        stored_as = WORD_BOOL if self.bools_in_words and dtype == BOOL else dtype
+        return self._new_buffer(Role.TEMPORARY, tuple(shape), stored_as)
 
     def table(self, values: NumPyArray) -> Tensor:
         """A small array that follows from shapes and attributes alone, such as the positions to read."""

@@ -154,6 +154,7 @@ class _PlannedCall:
                 isinstance(x, DeviceArray)
                 and x.is_contiguous
                 and not x.offset % self._alignment
+                and not (x.dtype == np.bool_ and x.size % 4)  # Some devices write bools by whole words.
                 and not any(map(x.overlaps, taken))
             ):
                 taken.append(x)

@@ -1,0 +1,158 @@
+"""What the importer does beyond rows: work on the host, functions, users' operators and refusals."""
+
+import pickle
+
+import numpy as np
+import onnx.parser
+import pytest
+
+from shaderir import ArgumentError, ops
+from shaderir.graph import GraphError, Spec, from_onnx, onnx_backend, register_operator, unregister_operator
+from shaderir.graph.onnx.host import ReferenceNode
+from tests.graph.support import counted, kernels
+from tests.graph.test_onnx import assert_matches_onnx_runtime
+from tests.ops.support import random
+
+pytestmark = pytest.mark.usefixtures("device")
+LAST_AXIS_IN_PAIRS = """
+    g (float[n, m] x) => (float[n, ?, 2] y, int64[?] places) <int64 one = {1}, int64 zero = {0}> {
+        shape = Shape(x)
+        columns = Gather(shape, one)
+        places = Range(zero, columns, one)
+        ramp = Cast<to = 1>(places)
+        shifted = Add(x, ramp)
+        tail = Constant<value = int64[2] {-1, 2}>()
+        first = Constant<value = int64[1] {0}>()
+        rows = Gather(shape, first)
+        pairs = Concat<axis = 0>(rows, tail)
+        y = Reshape(shifted, pairs)
+    }"""
+
+
+def parsed(text, opset=20):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]> {text}')
+
+
+def function(name, body, signature="(a) => (b)"):
+    return f'<domain: "my", opset_import: ["": 20, "my": 1]> {name} {signature} {{ {body} }}\n'
+
+
+@pytest.mark.parametrize("opset", [11, 20])
+def test_shapes_are_computed_on_the_host_once_for_each_set_of_lengths(opset, monkeypatch):
+    model = parsed(LAST_AXIS_IN_PAIRS, opset)
+    prepared = pickle.loads(pickle.dumps(onnx_backend.prepare(model)))
+    calls, counts = counted(monkeypatch, ReferenceNode, "__call__"), []
+    for shape in (3, 4), (3, 4), (5, 4), (5, 6):
+        assert_matches_onnx_runtime(model, prepared, x=random(shape))
+        counts.append(len(calls))
+    assert np.diff([0, *counts]).tolist() == [5, 0, 3, 4]  # Only what a new length changes is done again.
+    graph = pickle.loads(pickle.dumps(from_onnx(model)))
+    assert "places = on_host(columns, function=Range)" in str(graph)
+    assert graph.compile("numpy").run(x=random((1, 2)))["y"].shape == (1, 1, 2)
+
+
+def test_an_operator_that_we_lack_may_work_on_constants():
+    model = parsed("""g (float[2] x) => (float[2] y) <double[2, 2] m = {1, 2, 3, 4}> {
+        determinant = Det(m)
+        single = Cast<to = 1>(determinant)
+        y = Mul(x, single)
+    }""")
+    np.testing.assert_allclose(onnx_backend.run_model(model, [np.float32([1, 2])])[0], [-2, -4])
+
+
+def test_a_mistake_on_the_host_names_its_node():
+    model = parsed("g (float[n] x) => (int64 y) <int64 i = {3}> { s = Shape(x) y = Gather(s, i) }")
+    with pytest.raises(GraphError, match=r"node 'y'.*index 3 is out of bounds"):
+        onnx_backend.run_model(model, [random(2)])
+
+
+def test_an_input_may_decide_shapes_through_other_nodes():
+    prepared = onnx_backend.prepare(
+        parsed("""g (float[6] x, int64[1] rows) => (float[?, ?] y) <int64[1] rest = {-1}> {
+            shape = Concat<axis = 0>(rows, rest)
+            y = Reshape(x, shape)
+        }""")
+    )
+    assert [prepared.run([random(6), [rows]])[0].shape for rows in (2, 3)] == [(2, 3), (3, 2)]
+    with pytest.raises(ArgumentError, match="input 'rows' is float64, but must be int64"):
+        prepared.run([random(6), [2.5]])
+
+
+def test_functions_are_inlined_and_fuse():
+    model = parsed(
+        "g (float[n] x) => (float[n] y) { t = my.Twice<slope = 0.5>(x) u = my.Twice(t) y = Mish(u) }"
+        + function(
+            "Twice", "t = my.Leak<k: float = @slope>(a) b = Add(t, t)", "<slope: float = 0.25> (a) => (b)"
+        )
+        + function("Leak", "b = LeakyRelu<alpha: float = @k>(a)", "<k> (a) => (b)")
+    )
+    prepared, x = onnx_backend.prepare(model), np.float32([-4, 1])
+    doubled = np.float32([-2, 4])
+    np.testing.assert_allclose(prepared.run([x])[0], doubled * np.tanh(np.logaddexp(0, doubled)), rtol=1e-5)
+    assert kernels(prepared.compiled.plan(n=2)) == ["map"]
+
+
+@pytest.mark.parametrize(
+    ("functions", "message"),
+    [
+        ([function("F0", "b = my.F1(a)"), function("F1", "b = my.F0(a)")], "calls itself"),
+        ([function(f"F{i}", f"t = my.F{i + 1}(a) b = my.F{i + 1}(t)") for i in range(40)], "expand to more"),
+        ([function(f"F{i}", f"b = my.F{i + 1}(a)") for i in range(70)], "nest more than 64 deep"),
+    ],
+)
+def test_functions_without_end_are_refused(functions, message):
+    with pytest.raises(GraphError, match=message):
+        onnx_backend.prepare(parsed("g (float[1] x) => (float[1] y) { y = my.F0(x) }" + "".join(functions)))
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        ("y = NonZero(x)", r"NonZero \(its shape depends on data\)$"),
+        ("y = RandomNormal<shape = [1]>()", "RandomNormal; register_operator can supply one"),
+        (
+            "y = If(c) <then_branch = a () => (float[1] p) { p = Relu(x) }, "
+            "else_branch = b () => (float[1] q) { q = Neg(x) }>",
+            r"If \(control flow\)$",
+        ),
+        ("y = Dropout(x, , c)", "training is not supported"),
+        ("y = Cast<to = 11>(x)", "its result is float64"),
+    ],
+)
+def test_refusals_name_the_operator(node, message):
+    with pytest.raises(GraphError, match=message):
+        onnx_backend.prepare(parsed(f"g (float[1] x) => (float[1] y) <bool c = {{1}}> {{ {node} }}"))
+
+
+@pytest.mark.parametrize(("name", "node"), [("Atan", "Atan(x)"), ("my.Angle", "my.Angle<unused = 1>(x)")])
+def test_a_user_supplies_an_operator(name, node):
+    source = """
+        @group(0) @binding(0) var<storage> x: array<f32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        @compute @workgroup_size(1)
+        fn main(@builtin(global_invocation_id) id: vec3u) { y[id.x] = atan(x[id.x]); }"""
+    model, x = parsed(f"g (float[n] x) => (float[n] y) {{ t = {node} y = Relu(t) }}"), random(5)
+    register_operator(name, lambda x, **_: Spec(x.shape, x.dtype), vulkan=source)
+    try:
+        (y,) = onnx_backend.run_model(model, [x])
+    finally:
+        unregister_operator(name)
+    np.testing.assert_allclose(y, np.maximum(np.arctan(x), 0), atol=1e-3)
+
+
+def test_a_parameter_of_pytorch_is_an_input(device):
+    class Parameter:
+        """As PyTorch's, it hands out its elements only once it is detached."""
+
+        requires_grad = True
+
+        def __dlpack__(self, **_):
+            raise BufferError("use tensor.detach()")
+
+        def detach(self):
+            return np.float32([-1, 2])
+
+    model = parsed("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+    assert onnx_backend.run_model(model, [Parameter()])[0].tolist() == [0, 2]
+    assert ops.relu(Parameter()).tolist() == [0, 2]
+    assert device.array(Parameter()).numpy().tolist() == [-1, 2]
