@@ -1,14 +1,19 @@
 """What the importer does beyond rows: work on the host, functions, users' operators and refusals."""
 
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import onnx.parser
 import pytest
+from click.testing import CliRunner
 
 from shaderir import ArgumentError, ops
 from shaderir.graph import GraphError, Spec, from_onnx, onnx_backend, register_operator, unregister_operator
 from shaderir.graph.onnx.host import ReferenceNode
+from shaderir.cli import main
+from shaderir.graph.onnx.rows import ROWS
 from tests.graph.support import counted, kernels
 from tests.graph.test_onnx import assert_matches_onnx_runtime
 from tests.ops.support import random
@@ -156,3 +161,20 @@ def test_a_parameter_of_pytorch_is_an_input(device):
     assert onnx_backend.run_model(model, [Parameter()])[0].tolist() == [0, 2]
     assert ops.relu(Parameter()).tolist() == [0, 2]
     assert device.array(Parameter()).numpy().tolist() == [-1, 2]
+
+
+def test_the_manual_lists_every_operator_that_has_a_row():
+    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text(encoding="utf-8")
+    assert set(ROWS) <= set(re.findall(r"\w+(?:\.\w+)*", page))
+
+
+def test_the_command_line_shows_compiles_and_times_a_model_of_integers(tmp_path):
+    onnx.save(parsed("g (int64[n] x) => (int64[n] y) { y = Neg(x) }"), tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", np.int64([1, 2]))
+    command = ["run", f"{tmp_path}/m.onnx", "--in", f"x={tmp_path}/x.npy", "--time"]
+    for terminal in True, False:
+        environment = {"TTY_COMPATIBLE": str(int(terminal)), "FORCE_COLOR": "1" if terminal else None, "TERM": "xterm"}
+        result = CliRunner().invoke(main, command, env=environment)
+        assert result.stdout == "y = [-1 -2]\n"
+        assert "ms  map (y)" in result.stderr
+        assert ("Compiling kernels" in result.stderr) == terminal
