@@ -10,9 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 from shaderir import ArgumentError, ops
+from shaderir.cli import main
 from shaderir.graph import GraphError, Spec, from_onnx, onnx_backend, register_operator, unregister_operator
 from shaderir.graph.onnx.host import ReferenceNode
-from shaderir.cli import main
 from shaderir.graph.onnx.rows import ROWS
 from tests.graph.support import counted, kernels
 from tests.graph.test_onnx import assert_matches_onnx_runtime
@@ -173,7 +173,11 @@ def test_the_command_line_shows_compiles_and_times_a_model_of_integers(tmp_path)
     np.save(tmp_path / "x.npy", np.int64([1, 2]))
     command = ["run", f"{tmp_path}/m.onnx", "--in", f"x={tmp_path}/x.npy", "--time"]
     for terminal in True, False:
-        environment = {"TTY_COMPATIBLE": str(int(terminal)), "FORCE_COLOR": "1" if terminal else None, "TERM": "xterm"}
+        environment = {
+            "TTY_COMPATIBLE": str(int(terminal)),
+            "FORCE_COLOR": "1" if terminal else None,
+            "TERM": "xterm",
+        }
         result = CliRunner().invoke(main, command, env=environment)
         assert result.stdout == "y = [-1 -2]\n"
         assert "ms  map (y)" in result.stderr
