@@ -15,10 +15,11 @@ from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
 from shaderir.ir.interface import interface_of
 from shaderir.spirv_format import MAGIC_BYTES
-from shaderir.transforms.catalog import BUILT_IN
+from shaderir.transforms.catalog import OURS
 from shaderir.transforms.interfaces import InterfaceKeeper
 from shaderir.transforms.prepare.atomic_types import plain_atomics
 from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
+from shaderir.transforms.registry import is_built_in
 from shaderir.transforms.runner import expand
 
 Observer = Callable[[str, Module], None]
@@ -215,7 +216,7 @@ def _lower_and_emit(
     guards = ["bounds-checks"] if options.bounds_checks else []
     steps = [*guards, *options.passes, *_lowering(options, target)]
     keeper = InterfaceKeeper(module, after_each)
-    has_own_passes = any(found.name not in BUILT_IN for found, _ in expand(options.passes))
+    has_own_passes = any(not is_built_in(found.name) for found, _ in expand(options.passes))
     transforms.run(
         module, steps, verify_each=verify_each, after_each=keeper if has_own_passes else after_each
     )
@@ -256,8 +257,8 @@ def _lowering(options: CompileOptions, target: Target) -> list[Step]:
     steps: list[Step] = []
     for found, own in expand([("legalize", settings)]):
         if found.name != "zero-workgroup-memory" or options.zero_workgroup_memory:
-            steps.append((found.name, own))
+            steps.append((OURS + found.name, own))
         if found.name == "conversions" and options.workarounds:
             # Polyfills use instructions that a driver may get wrong, and workarounds use some that need one.
-            steps += [*options.workarounds, "builtin-polyfills", "conversions"]
+            steps += [*[OURS + name for name in options.workarounds], "builtin-polyfills", "conversions"]
     return steps

@@ -32,10 +32,10 @@ class Recipe(NamedTuple):
     @property
     def own_passes_end(self) -> int:
         """The position after the last of the passes that is not built in, or 0 if all are."""
-        from shaderir.transforms.catalog import BUILT_IN
+        from shaderir.transforms.registry import is_built_in
 
         names = (step.partition(":")[0] if isinstance(step, str) else step[0] for step in self.options.passes)
-        return max((end for end, name in enumerate(names, 1) if name not in BUILT_IN), default=0)
+        return max((end for end, name in enumerate(names, 1) if not is_built_in(name)), default=0)
 
     def find(self, cache: DiskCache | None) -> Shader | None:
         stored = cache.get(self.key) if cache and isinstance(self.source, str) else None

@@ -61,3 +61,15 @@ BUILT_IN = {
     "pack-by-arithmetic": "workarounds.pack_by_arithmetic",
     "stride-in-components": "workarounds.stride_in_components",
 }
+
+# Users may take any other name. So when a release adds a pass, programs that have their own keep it.
+RESERVED = frozenset(
+    """block-structs bounds-checks builtin-inputs builtin-polyfills common-subexpressions conversions
+    dead-code dynamic-indexing explicit-layout explicit-splats fold fuse-multiply-add
+    hoist-invariants inline-functions legalize lower-print matrix-arithmetic optimize
+    pointer-arguments preserve-padding promote-variables remove-bounds-checks remove-copies
+    reorder-matrix-chains safe-integers simplify-control-flow single-entry-point split-array-copies
+    split-grid split-variables substitute-overrides transposed-products uniform-layout unroll-loops
+    zero-large-variables zero-workgroup-memory""".split()  # noqa: SIM905
+)
+OURS = "shaderir/"  # Before a name, it asks for the built-in pass even where a user's hides it.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from shaderir import ir
 from shaderir.host.bindings import Binding, Interface
 from shaderir.ir.interface import bindings_by_variable, earlier_bindings
-from shaderir.transforms.catalog import BUILT_IN
+from shaderir.transforms.registry import is_built_in
 
 
 class InterfaceKeeper:
@@ -30,7 +30,7 @@ class InterfaceKeeper:
             before = earlier.get(binding.name)
             host_names[binding.name] = self._host_names[before.name] if before else binding.name
             # The runtime itself supplies what built-in passes add.
-            if pass_name not in BUILT_IN:
+            if not is_built_in(pass_name):
                 self._moved[host_names[binding.name]] = binding
                 if before is None:
                     self._added.append(binding)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.transforms.catalog import BUILT_IN
+from shaderir.transforms.catalog import BUILT_IN, OURS, RESERVED
 
 ENTRY_POINT_GROUP = "shaderir.passes"
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
@@ -37,6 +37,7 @@ class Pipeline(NamedTuple):
 
 
 _registered: dict[str, Pass | Pipeline] = {}
+_ours: dict[str, Pass | Pipeline] = {}
 
 
 def transform(name: str, *, changes_rounding: bool = False) -> Callable[[_F], _F]:
@@ -84,12 +85,26 @@ def check_name(name: object) -> None:
 def register(entry: Pass | Pipeline) -> None:
     """A user's entry replaces an earlier one of theirs, so that a notebook cell can be run again."""
     _import_built_in(entry.name)
-    if entry.name in _registered and entry.name in BUILT_IN:
+    if entry.name in BUILT_IN:
+        _ours.setdefault(entry.name, entry)  # Ours comes first, as its module has just been imported.
+    if not is_ours(entry) and entry.name in RESERVED:
         raise ArgumentError(f"'{entry.name}' is the name of a built-in pass; choose another")
     _registered[entry.name] = entry
 
 
+def is_built_in(name: str) -> bool:
+    """Whether the name, in a user's list of passes, stands for one of ours."""
+    return name in BUILT_IN and _registered.get(name) is _ours.get(name)
+
+
+def is_ours(entry: Pass | Pipeline) -> bool:
+    return _ours.get(entry.name) is entry
+
+
 def find(name: str) -> Pass | Pipeline:
+    if name.startswith(OURS) and (plain := name.removeprefix(OURS)) in BUILT_IN:
+        _import_built_in(plain)
+        return _ours[plain]
     if name not in _registered:
         _import_built_in(name)
     if name not in _registered and name not in (known := available()):
@@ -149,5 +164,5 @@ def describe_failure(error: Exception) -> str:
 
 
 def _import_built_in(name: str) -> None:
-    if name in BUILT_IN:
+    if name in BUILT_IN and name not in _ours:
         importlib.import_module(f"{__package__}.{BUILT_IN[name]}")

@@ -11,8 +11,8 @@ from shaderir.core.errors import ArgumentError, Error, did_you_mean
 from shaderir.ir import IRError, Module, verify
 from shaderir.ir.nesting import headroom_for
 from shaderir.transforms.budget import shared_ceiling
-from shaderir.transforms.catalog import BUILT_IN
-from shaderir.transforms.registry import Pass, Step, describe_failure, find
+from shaderir.transforms.catalog import OURS
+from shaderir.transforms.registry import Pass, Step, describe_failure, find, is_ours
 
 _BOOLEANS = {"true": True, "false": False}
 _times: ContextVar[list[tuple[str, float]] | None] = ContextVar("times", default=None)
@@ -40,12 +40,12 @@ def run(
     headroom = headroom_for(module)  # Our passes deepen a module only by the few levels that are spare.
     with shared_ceiling():
         for found, options in expand([passes] if isinstance(passes, str) else passes):
-            is_ours = found.name in BUILT_IN
-            with headroom if is_ours else headroom.for_users():
+            is_built_in = is_ours(found)
+            with headroom if is_built_in else headroom.for_users():
                 _apply(found, module, options)
-            if verify_each or verify_always or not is_ours:
+            if verify_each or verify_always or not is_built_in:
                 _verify_after(found, module)
-            if not is_ours:
+            if not is_built_in:
                 headroom = headroom_for(module)
             if after_each:
                 with headroom.for_users():
@@ -87,15 +87,18 @@ def timing() -> Iterator[list[tuple[str, float]]]:
         _times.reset(token)
 
 
-def expand(steps: Iterable[Step], within: tuple[str, ...] = ()) -> list[tuple[Pass, dict[str, Any]]]:
+def expand(
+    steps: Iterable[Step], within: tuple[str, ...] = (), prefix: str = ""
+) -> list[tuple[Pass, dict[str, Any]]]:
     """The passes that the steps stand for. A pipeline hands an option to each of its passes that has it."""
     passes: list[tuple[Pass, dict[str, Any]]] = []
     for step in steps:
         name, given = _split(step)
         if name in within:
             raise ArgumentError(f"the pipeline '{name}' contains itself")
-        found = find(name)
-        members = [(found, {})] if isinstance(found, Pass) else expand(found.steps, (*within, name))
+        found = find(prefix + name)
+        inner = OURS if is_ours(found) else ""  # Our pipelines keep our passes.
+        members = [(found, {})] if isinstance(found, Pass) else expand(found.steps, (*within, name), inner)
         known = {option for member, _ in members for option in member.options}
         if unknown := sorted(given.keys() - known):
             hint = did_you_mean(unknown[0], known) or f"; its options: {', '.join(sorted(known)) or 'none'}"

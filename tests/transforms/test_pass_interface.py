@@ -282,3 +282,11 @@ def test_a_users_own_pass_wins_over_an_installed_one():
     rewrite("shout")(halve)
     transforms.available()
     assert "x + x" in after("shout")
+
+
+def test_a_users_pass_hides_one_that_was_built_in_later():
+    source = "@vertex fn main() -> @builtin(position) vec4f { return vec4f(); }"
+    expected, calls = shaderir.compile(source).spirv, []
+    transform("point-size")(lambda module: calls.append(module))
+    assert shaderir.compile(source).spirv == expected and not calls
+    assert shaderir.compile(source, passes=["point-size"]).spirv == expected and len(calls) == 1
