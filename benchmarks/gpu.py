@@ -1,4 +1,4 @@
-"""Times matmul against cuBLAS, and an elementwise sum against a copy, on device arrays. Needs no network.
+"""Times matmul against cuBLAS, and work that memory bounds against a copy. Needs no network.
 
     python benchmarks/gpu.py [--size 4096] [--tune SECONDS]
 
@@ -17,7 +17,8 @@ from shaderir import ops
 from shaderir.device import default_device
 
 REPEATS = 10  # In one submission, so that its cost does not count.
-TARGETS = {"float32": 0.8, "float16": 0.5}
+TARGETS = {"float32": 0.9, "float16": 0.6}
+SHARE_OF_COPY = 0.85
 LARGEST_ERRORS = {"float32": 1e-5, "float16": 1e-3}
 
 
@@ -76,15 +77,19 @@ def product(device, size, dtype):
     report(f"{dtype} {size}³ ({kernel})", 2 * size**3, "GFLOP/s", times, TARGETS[dtype])
 
 
-def elementwise(device, size):
-    """The copy moves as many bytes as the sum, and both far more than a cache holds."""
-    x, y, out = (device.zeros(4 * size**2) for _ in range(3))
-    source, target = device.zeros(6 * size**2), device.zeros(6 * size**2)
-    work = {
-        "ours": repeated(device, lambda: ops.add(x, y, out=out)),
-        "vkCmdCopyBuffer": repeated(device, lambda: target.write(source)),
-    }
-    report("float32 add", 3 * x.nbytes, "GB/s", interleaved(work, 2), 0.85)
+def against_copy(device, name, moved, work):
+    """The copy reads and writes as many bytes as the work, `moved`, which is far more than a cache holds."""
+    source, target = (device.zeros(moved // 2, np.uint8) for _ in range(2))
+    runs = {"ours": repeated(device, work), "vkCmdCopyBuffer": repeated(device, lambda: target.write(source))}
+    report(name, moved, "GB/s", interleaved(runs, 2), SHARE_OF_COPY)
+
+
+def bound_by_memory(device, size):
+    x, y, out = (device.zeros((2 * size, 2 * size)) for _ in range(3))
+    vector, result = device.zeros(2 * size), device.zeros(2 * size)
+    against_copy(device, "float32 add", 3 * x.nbytes, lambda: ops.add(x, y, out=out))
+    against_copy(device, "float32 matrix by vector", x.nbytes, lambda: ops.matmul(x, vector, out=result))
+    against_copy(device, "float32 vector by matrix", x.nbytes, lambda: ops.matmul(vector, x, out=result))
 
 
 def main():
@@ -107,7 +112,7 @@ def main():
     print_header("Work", "shaderir", "Baseline", "Share", "Target")
     for dtype in TARGETS:
         product(device, arguments.size, dtype)
-    elementwise(device, arguments.size)
+    bound_by_memory(device, arguments.size)
 
 
 if __name__ == "__main__":

@@ -112,7 +112,8 @@ class Pipeline:
             check(result, f"build the pipeline of '{self.name}'")
             self._handle = queue.own(made[0], vk.vkDestroyPipeline)
             self._handles.append(self._handle)
-            self.compiled = compiled or self._contents(cache)
+            # NVK warns when asked to save a pipeline that holds its listings.
+            self.compiled = compiled or (b"" if listings else self._contents(cache))
         finally:
             queue.destroy(module, cache)
 

@@ -20,14 +20,11 @@ LOOPING = ("matmul_", "attention", "reduce")
 # how many sectors it may touch for each that it needs.
 ALLOWED = {
     ("matmul", "matmul_small"): 4,  # A row of A is read one step at a time.
-    ("matmul", "matmul_sum"): 8,  # The parts of a split k lie side by side.
     ("conv", "map"): 4,  # Weights and images are turned so that their channels come last.
     ("conv", "permute"): 5,
     ("conv", "window"): 2,  # A tap starts beside the edge of a sector.
     ("pool", "window"): 2,  # With a stride of 2, a tap reads every second element.
     ("conv_transpose", "matmul_"): 4,  # Each phase reads every second tap of the weights.
-    ("cumsum", "scan"): 8,  # A thread walks along a segment of its own.
-    ("axis=0", "reduce"): 5,  # Only in the short second pass.
     ("linear_nbits", "matmul_tiled"): 8,  # A slice holds 8 bytes of each row's codes, and one scale.
 }
 

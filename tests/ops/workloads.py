@@ -61,7 +61,7 @@ _BY_RANK = {1: (2, 32, 1024), 2: IMAGES, 3: (1, 16, 8, 16, 16)}
 
 LARGE = work("matmul", (2048, 64), (64, 2048))
 LARGE_LINEAR = work("linear", (2048, 64), (2048, 64), (2048,))
-RAGGED = work("matmul", (2047, 63), (63, 2047))
+RAGGED = work("linear", (2047, 65), (2047, 65), (2047,))
 ROW_BY_MATRIX = work("matmul", (1, 512), (512, 2048))
 MATRIX_BY_COLUMN = work("linear", (1, 512), (2048, 512))
 
@@ -111,6 +111,7 @@ OTHERS = [
     work("instance_norm", IMAGES),
     work("batch_norm", IMAGES, (32,), (32,)),
     work("conv2d", IMAGES, (64, 32, 3, 3), (64,), padding=1),
+    work("conv2d", (8, 8, 64, 64), (256, 8, 3, 3), (256,), padding=1),
     work("conv2d", IMAGES, (32, 1, 3, 3), padding=1, groups=32),
     *(work(f"conv{n}d", x, (64, x[1], *[3] * n)) for n, x in _BY_RANK.items() if n != 2),
     *(work(f"conv_transpose{n}d", x, (x[1], 16, *[2] * n), stride=2) for n, x in _BY_RANK.items()),
@@ -123,7 +124,7 @@ OTHERS = [
     work("matmul_integer", (256, 256, "u1"), (256, 512, "i1")),
     work("matmul_integer", (1, 256, "i1"), (256, 512, "i1")),
     work("linear_nbits", (1, 512), (1024, 16, 16, "u1"), (1024, 16)),
-    work("linear_nbits", (128, 512), (1024, 16, 16, "u1"), (1024, 16)),
+    work("linear_nbits", (2048, 64), (2048, 2, 16, "u1"), (2048, 2)),
 ]
 
 

@@ -147,3 +147,9 @@ def test_tensor_cores_take_the_shape_that_the_device_reports(device, monkeypatch
     shapes = (2048, 2048), (2048, 2048)
     assert "const UNIT_N = 8;" in planned(info, MATMUL, *shapes, dtype=F16).wgsl
     assert kernels(planned(info, MATMUL, *shapes).dispatches) == ["tiled"]
+
+
+@pytest.mark.parametrize("compute_units", [40, 82, 128])
+def test_a_product_of_1024_cubed_gets_parts_of_8_by_8_on_a_large_gpu(device, compute_units):
+    plan = planned(as_gpu(device.info, compute_units=compute_units), MATMUL, (1024, 1024), (1024, 1024))
+    assert "const PART_M = 8;\nconst PART_N = 8;" in plan.dispatches[0].wgsl

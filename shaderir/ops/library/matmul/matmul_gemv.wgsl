@@ -43,19 +43,19 @@ fn block_of_b(matrix: u32, columns: vec4u, start: u32, steps: vec4u) -> array<ve
 
 // At a step that is not `wanted` both factors become zero, since zero times infinity would be NaN.
 fn add_terms(tile: vec3u, across: u32, start: u32, steps: vec4u, wanted: vec4<bool>, sums: ptr<function, Sums>) {
-    var left: array<vec4<Acc>, TILE_M>;
-    for (var row = 0u; row < TILE_M; row++) {
-        let line = locate_lines(A, tile.z, vec4(tile.y * TILE_M + row));
-        left[row] = vec4<Acc>(quad_at(A, tile.z, line, start, steps, 0));
-    }
     var right: array<array<vec4<Acc>, 4>, QUADS>;
     for (var quad = 0u; quad < QUADS; quad++) {
         right[quad] = block_of_b(tile.z, columns_of(tile, across, quad), start, steps);
     }
-    for (var i = 0u; i < TILE_M * QUADS; i++) {
-        for (var step = 0u; step < 4; step++) {
-            let factor = select(Acc(), left[i / QUADS][step], wanted[step]);
-            sums[i] = mad(vec4(factor), select(vec4<Acc>(), right[i % QUADS][step], wanted[step]), sums[i]);
+    for (var row = 0u; row < TILE_M; row++) {
+        let line = locate_lines(A, tile.z, vec4(tile.y * TILE_M + row));
+        let left = select(vec4<Acc>(), vec4<Acc>(quad_at(A, tile.z, line, start, steps, 0)), wanted);
+        // What was loaded last is used first, so that a compiler leaves all the loads in flight together.
+        for (var to_do = 4u * QUADS; to_do > 0; to_do--) {
+            let quad = (to_do - 1) / 4;
+            let step = (to_do - 1) % 4;
+            let factors = select(vec4<Acc>(), right[quad][step], wanted[step]);
+            sums[row * QUADS + quad] = mad(vec4(left[step]), factors, sums[row * QUADS + quad]);
         }
     }
 }
