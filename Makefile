@@ -38,6 +38,7 @@ conformance: .venv/installed-base $(TOOLS)
 
 bench: .venv/installed-bench $(TOOLS)
 	$(RUN) python benchmarks/matmul.py
+	$(RUN) python benchmarks/sweep.py
 	$(RUN) python benchmarks/scaling.py
 	$(RUN) python benchmarks/overheads.py
 

@@ -1,4 +1,4 @@
-"""Times matmul beside ncnn Vulkan and ONNX Runtime WebGPU, on one driver, NumPy in and out, untuned.
+"""Times matmul beside ncnn Vulkan and ONNX Runtime WebGPU, on one driver, on fresh NumPy arrays, untuned.
 
     python benchmarks/matmul.py [ROW ...] [--seconds 5] [--json results.json]
 
@@ -25,14 +25,16 @@ from shaderir.graph import onnx_backend
 
 # A row is [batch x] M x N x K. With it stands the least ratio to the faster peer that we aim for.
 TARGETS = {
-    "1024x1024x1024": 2.5,
-    "512x512x512": 2,
-    "1000x777x333": 2,
-    "128x1536x384": 2,
-    "1x4096x4096": 4,
-    "8x8x8": 1,
-    "64x128x64x128": 2,
-    "mlp": 2,
+    "1024x1024x1024": 4,
+    "512x512x512": 3.5,
+    "1000x777x333": 3.5,
+    "128x1536x384": 3.5,
+    "24x2304x1280": 3,
+    "50x4096x1024": 3,
+    "1x4096x4096": 6,
+    "8x8x8": 2,
+    "64x128x64x128": 3.5,
+    "mlp": 3.5,
 }
 MLP_BATCH, MLP_WIDTHS = 256, (784, 1024, 1024, 10)
 PEERS = "ncnn", "ONNX Runtime"
@@ -47,12 +49,12 @@ def product(row):
     *batch, m, n, k = sizes = [int(size) for size in row.split("x")]
     a, b = random(*batch, m, k), random(*batch, k, n)[..., ::-1].copy()
     contestants = {
-        "shaderir": lambda: ops.matmul(a, b),
-        "ncnn": peers.ncnn_matmul(a, b),
+        "shaderir": ops.matmul,
+        "ncnn": peers.ncnn_matmul(),
         "ONNX Runtime": peers.onnx_runtime_matmul(a, b),
-        "NumPy": lambda: a @ b,
+        "NumPy": np.matmul,
     }
-    return contestants, a.astype(np.float64) @ b, 2 * prod(sizes)
+    return contestants, (a, b), a.astype(np.float64) @ b, 2 * prod(sizes)
 
 
 def mlp():
@@ -66,22 +68,23 @@ def mlp():
 
     model = peers.mlp_model(x, layers)
     prepared = onnx_backend.prepare(model)
+    session = peers.onnx_runtime(model, {"x": x})
     contestants = {
-        "shaderir": lambda: prepared.run([x])[0],
-        "ncnn": peers.ncnn_mlp(x, layers),
-        "ONNX Runtime": peers.onnx_runtime(model, {"x": x}),
-        "NumPy": lambda: forward(x),
+        "shaderir": lambda x: prepared.run([x])[0],
+        "ncnn": peers.ncnn_mlp(layers),
+        "ONNX Runtime": lambda x: session(x=x),
+        "NumPy": forward,
     }
-    return contestants, forward(x.astype(np.float64)), 2 * MLP_BATCH * sum(w.size for w, _ in layers)
+    return contestants, (x,), forward(x.astype(np.float64)), 2 * MLP_BATCH * sum(w.size for w, _ in layers)
 
 
 def measure(row, seconds):
-    contestants, expected, flops = mlp() if row == "mlp" else product(row)
-    errors = {name: abs(work() - expected).max() / abs(expected).max() for name, work in contestants.items()}
+    contestants, arrays, expected, flops = mlp() if row == "mlp" else product(row)
+    errors = {name: abs(work(*arrays) - expected).max() / abs(expected).max() for name, work in contestants.items()}
     if wrong := {name: error for name, error in errors.items() if not error < LARGEST_ERROR}:
         sys.exit(f"{row}: wrong results: {wrong}")
     on_host = {"NumPy": contestants.pop("NumPy")}  # Last and apart: its idle threads spin for a while.
-    times = interleaved(contestants, seconds) | interleaved(on_host, 0)
+    times = interleaved(contestants, seconds, arrays=arrays) | interleaved(on_host, 0, arrays=arrays)
     device = default_device().info.summary
     return {
         "row": row,

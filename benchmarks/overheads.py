@@ -1,10 +1,9 @@
 """Times what one waits for besides the kernels, each beside its baseline.
 
-python benchmarks/overheads.py [dispatch] [compile] [process] [cold]
+python benchmarks/overheads.py [dispatch] [compile] [process] [cold] [maps]
 """
 
 import itertools
-import json
 import os
 import subprocess
 import sys
@@ -36,20 +35,20 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 """
 
 FIRST_MATMUL = """
-import json, statistics, time
+import time
 import numpy as np
-from shaderir import ops
-from shaderir.device import default_device
-
+{opening}
 a, b = np.random.default_rng(0).standard_normal((2, 1024, 1024), np.float32)
-default_device()
-marks = [time.perf_counter()]
-for _ in range(6):
-    ops.matmul(a, b)
-    marks.append(time.perf_counter())
-first, *warm = np.diff(marks)
-print(json.dumps([first, statistics.median(warm)]))
+start = time.perf_counter()
+{function}(a, b)
+print(time.perf_counter() - start)
 """
+# Each has opened its device when the clock starts.
+OURS = FIRST_MATMUL.format(
+    opening="import shaderir.device; from shaderir import ops; shaderir.device.default_device()",
+    function="ops.matmul",
+)
+NCNN = FIRST_MATMUL.format(opening="import ncnn, peers; ncnn.get_gpu_device(0)", function="peers.ncnn_matmul()")
 
 
 def report(name, ours, baseline_name, baseline, most):
@@ -126,27 +125,42 @@ def process():
     report("`shaderir compile` as a process", times["ours"], "`import numpy, lark`", times["imports"], 2.5)
 
 
-def first_matmul(**caches):
-    command, environment = [sys.executable, "-c", FIRST_MATMUL], os.environ | caches
-    return json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
+def first_matmul(script, **caches):
+    options = {"env": os.environ | caches, "cwd": Path(__file__).parent, "capture_output": True}
+    return float(subprocess.run([sys.executable, "-c", script], **options, check=True).stdout)
 
 
 def cold():
     """Each figure is from a new process. The driver's cache is Mesa's; other drivers keep theirs."""
     runs = {"both caches cold": [], "only our cache cold": [], "both caches warm": []}
+    peer = []
     for _ in range(3):
         with tempfile.TemporaryDirectory() as folder:
             for case, ours in zip(runs, "abb", strict=True):
                 runs[case].append(
-                    first_matmul(SHADERIR_CACHE_DIR=f"{folder}/{ours}", MESA_SHADER_CACHE_DIR=folder)
+                    first_matmul(OURS, SHADERIR_CACHE_DIR=f"{folder}/{ours}", MESA_SHADER_CACHE_DIR=folder)
                 )
+            peer.append(first_matmul(NCNN, MESA_SHADER_CACHE_DIR=f"{folder}/ncnn"))
     for case, figures in runs.items():
-        first, warm = map(median, zip(*figures, strict=True))
-        report(f"First 1024³ matmul, {case}", first, "a warm one", warm, 10)
+        report(f"First 1024³ matmul, {case}", median(figures), "ncnn's load and first run", median(peer), 1)
+
+
+def maps():
+    """On device arrays that are larger than the caches. The copy is the driver's, of one of them."""
+    device = default_device()
+    x, y, out = (device.array(np.ones((4096, 4096), np.float32)) for _ in range(3))
+    work = {
+        "add": lambda: (ops.add(x, y, out=out), device.wait()),
+        "transpose": lambda: (ops.transpose(x, out=out), device.wait()),
+        "copy": lambda: (out.write(x), device.wait()),
+    }
+    times = interleaved(work, 2)
+    report("Add, 4096×4096", times["add"], "a copy", times["copy"], 1.5)
+    report("Transpose, 4096×4096", times["transpose"], "a copy", times["copy"], 4)
 
 
 def main():
-    parts = {part.__name__: part for part in (dispatch, compile, process, cold)}
+    parts = {part.__name__: part for part in (dispatch, compile, process, cold, maps)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     print_header("Overhead", "shaderir", "Baseline", "Ratio", "At most")

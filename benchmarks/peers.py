@@ -48,12 +48,14 @@ def onnx_runtime(model, inputs):
     options.add_provider_for_devices(webgpu_devices()[:1], {})
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return lambda: session.run(None, inputs)[0]
+    return lambda **given: session.run(None, given or inputs)[0]
 
 
 def onnx_runtime_matmul(a, b):
+    """A function of two arrays that are shaped as these are."""
     inputs = {"a": a, "b": b}
-    return onnx_runtime(onnx_model([helper.make_node("MatMul", ["a", "b"], ["y"])], inputs), inputs)
+    run = onnx_runtime(onnx_model([helper.make_node("MatMul", ["a", "b"], ["y"])], inputs), inputs)
+    return lambda a, b: run(a=a, b=b)
 
 
 def ncnn_net(layers, weights=b""):
@@ -79,15 +81,17 @@ def ncnn_net(layers, weights=b""):
     return run
 
 
-def ncnn_matmul(a, b):
+def ncnn_matmul():
     """ncnn's batched MatMul layer has no Vulkan form, so a batch is one Gemm for each matrix."""
     run = ncnn_net(["Input a 0 1 a", "Input b 0 1 b", "Gemm product 2 1 a b y"])
-    if a.ndim == 2:
-        return lambda: run(a=a, b=b)
-    return lambda: np.stack([run(a=x, b=y) for x, y in zip(a, b, strict=True)])
+
+    def multiply(a, b):
+        return run(a=a, b=b) if a.ndim == 2 else np.stack([multiply(x, y) for x, y in zip(a, b, strict=True)])
+
+    return multiply
 
 
-def ncnn_mlp(x, layers):
+def ncnn_mlp(layers):
     """Gemm layers with constant, transposed weights and a constant bias."""
     lines, weights, value = ["Input x 0 1 x"], b"", "x"
     for i, (weight, bias) in enumerate(layers):
@@ -98,4 +102,4 @@ def ncnn_mlp(x, layers):
         if not last:
             lines.append(f"ReLU h{i} 1 1 g{i} {(value := f'h{i}')}")
     run = ncnn_net(lines, weights)
-    return lambda: run(x=x)
+    return lambda x: run(x=x)

@@ -7,23 +7,27 @@ LEAST_ROUNDS = 5
 TURN_SECONDS = 0.02  # Short work is repeated for this long, so that it runs with warm caches.
 
 
-def clocked(work, clock=time.perf_counter):
+def clocked(work, clock=time.perf_counter, arrays=()):
+    fresh = [array.copy() for array in arrays]
     start = clock()
-    work()
+    work(*fresh)
     return clock() - start
 
 
-def interleaved(contestants, seconds, clock=time.perf_counter):
-    """The median seconds of each named function, over about `seconds` in all."""
+def interleaved(contestants, seconds, clock=time.perf_counter, arrays=()):
+    """The median seconds of each named function, over about `seconds` in all.
+
+    Each call is given new copies of the `arrays`, so that nothing can be kept from the call before.
+    """
     times = {name: [] for name in contestants}
     deadline, rounds = time.perf_counter() + seconds, 0
     while rounds < LEAST_ROUNDS or time.perf_counter() < deadline:
         rounds += 1
         for name, work in contestants.items():
             end = time.perf_counter() + TURN_SECONDS
-            times[name].append(clocked(work, clock))
+            times[name].append(clocked(work, clock, arrays))
             while time.perf_counter() < end:
-                times[name].append(clocked(work, clock))
+                times[name].append(clocked(work, clock, arrays))
     return {name: median(each) for name, each in times.items()}
 
 
