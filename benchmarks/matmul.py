@@ -80,7 +80,9 @@ def mlp():
 
 def measure(row, seconds):
     contestants, arrays, expected, flops = mlp() if row == "mlp" else product(row)
-    errors = {name: abs(work(*arrays) - expected).max() / abs(expected).max() for name, work in contestants.items()}
+    errors = {
+        name: abs(work(*arrays) - expected).max() / abs(expected).max() for name, work in contestants.items()
+    }
     if wrong := {name: error for name, error in errors.items() if not error < LARGEST_ERROR}:
         sys.exit(f"{row}: wrong results: {wrong}")
     on_host = {"NumPy": contestants.pop("NumPy")}  # Last and apart: its idle threads spin for a while.

@@ -48,7 +48,9 @@ OURS = FIRST_MATMUL.format(
     opening="import shaderir.device; from shaderir import ops; shaderir.device.default_device()",
     function="ops.matmul",
 )
-NCNN = FIRST_MATMUL.format(opening="import ncnn, peers; ncnn.get_gpu_device(0)", function="peers.ncnn_matmul()")
+NCNN = FIRST_MATMUL.format(
+    opening="import ncnn, peers; ncnn.get_gpu_device(0)", function="peers.ncnn_matmul()"
+)
 
 
 def report(name, ours, baseline_name, baseline, most):

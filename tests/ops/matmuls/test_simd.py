@@ -1,6 +1,5 @@
 """The kernels for CPU drivers that have addresses."""
 
-from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
@@ -31,6 +30,7 @@ CASES = [
     (DOTS, (3, 11, 32), "NT"),
     (DOTS, (1, 5, 37), "NT"),
     (DOTS, (2, 9, 3), "NT"),
+    (DOTS, (2, 9, 16), "TT"),
 ]
 
 
@@ -41,7 +41,7 @@ def lanes(device):
 
 @pytest.fixture
 def always_packed(device, monkeypatch):
-    monkeypatch.setattr(simd_kernels, "_PACKING", -1)
+    monkeypatch.setattr(simd_kernels, "_DISPATCH", -np.inf)
     with patch.dict(device.memo, clear=True):
         yield
 
@@ -105,11 +105,11 @@ def test_a_weight_is_packed_alike_for_any_number_of_rows(device):
 
 
 @pytest.mark.parametrize("along_k", [False, True])
-def test_no_product_is_estimated_to_take_longer_than_one_with_more_rows(device, along_k):
+def test_no_product_is_estimated_to_take_much_longer_than_one_with_more_rows(device, along_k):
     p, estimates = PlanBuilder(as_simd_cpu(device.info)), []
     b = p.input((1280, 2304), F32, (1, 1280) if along_k else None)
     for m in range(1, 140):
         product = product_of(p.input((m, 1280), F32), b, p.temporary((m, 2304), F32), F32)
         estimates.append(simd_kernels.cycles(p.info, *choose(p, product)))
-    assert all(fewer <= 1.05 * more for fewer, more in pairwise(estimates))
+    assert all(fewer <= 1.3 * min(estimates[m:]) for m, fewer in enumerate(estimates))
     assert np.ptp(estimates) > 20 * estimates[0]

@@ -55,9 +55,8 @@ def dispatch_product(p: PlanBuilder, variant: Variant, product: Product) -> None
         return
     if variant.kernel in SIMD_KERNELS:
         name, workgroups, product, b, settings, widths, generated = simd_kernel(p, variant, product)
-        _dispatch(
-            p, name, workgroups, product, {"a": a, "b": b}, product.out, settings, widths, (), generated
-        )
+        factors = {"a": product.a, "b": b}
+        _dispatch(p, name, workgroups, product, factors, product.out, settings, widths, (), generated)
         return
     rows, columns, depth = variant.tile
     b_along_k = lies_along_k(b, N)

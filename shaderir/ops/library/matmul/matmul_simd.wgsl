@@ -6,7 +6,8 @@
 // after a test at the top the driver would run the body once more with no lane active.
 //
 // Prelude: LANES; TILE_M; TILE_K, a multiple of 4; SPANS, each of VECTORS (1 to 4) registers;
-// A_ALONG_K and B_ALONG_K where k's stride is 1; and how B lies: B_IN_PANELS, B_IN_ROWS or neither.
+// A_ALONG_K and B_ALONG_K where k's stride is 1; and how B lies: B_IN_PANELS, B_IN_ROWS or neither;
+// CACHED_ELEMENTS, the most of a B that stays in the cache.
 // Generated: `b_lanes` and `finish_lanes`.
 
 const SPAN = VECTORS * LANES;
@@ -29,17 +30,17 @@ fn first_column(span: u32) -> u32 {
 
 fn span_of_b(tile: Tile, start: u32, k: u32) -> vec4<Acc> {
     var registers: vec4<Acc>;
-    for (var j = 0u; j < VECTORS; j++) {
-        if B_IN_PANELS || B_IN_ROWS {
-            let depth = select(params.b.depth, SPAN, B_IN_PANELS) / B_WIDTH;
-            let first = start / B_WIDTH + k * depth + j * (LANES / B_WIDTH);
-            registers[j] = Acc(T(b_lanes(first, 1, tile.lane)));
-        } else {
-            let offset = select(along(B, tile.matrix, vec4(k)).x, k, B_ALONG_K);
-            for (var i = 0u; i < LANES; i++) {
-                let line = locate_lines(B, tile.matrix, vec4(start + j * LANES + i)).x;
-                registers[j] = select(registers[j], element(B, line + offset), tile.lane == i);
-            }
+    let lane = tile.lane;
+    if B_IN_PANELS || B_IN_ROWS {
+        let first = start / B_WIDTH + k * (select(params.b.depth, SPAN, B_IN_PANELS) / B_WIDTH);
+        for (var j = 0u; j < VECTORS; j++) {
+            registers[j] = Acc(T(b_lanes(first + j * (LANES / B_WIDTH), 1, lane)));
+        }
+    } else {
+        let offset = select(along(B, tile.matrix, vec4(k)).x, k, B_ALONG_K);
+        for (var i = 0u; i < SPAN; i++) {
+            let line = locate_lines(B, tile.matrix, vec4(start + i)).x;
+            registers[i / LANES] = select(registers[i / LANES], element(B, line + offset), lane == i % LANES);
         }
     }
     return registers;
@@ -47,6 +48,14 @@ fn span_of_b(tile: Tile, start: u32, k: u32) -> vec4<Acc> {
 
 fn along_a(tile: Tile, k: u32) -> vec4u {
     return select(along(A, tile.matrix, k + QUAD), k + QUAD, A_ALONG_K);
+}
+
+// Four steps of a row. Where they are a word, its index shows that it lies beside the round's other words.
+fn quad_of_a(row: u32, k: u32, step: u32, offsets: vec4u) -> vec4<Acc> {
+    if A_ALONG_K && A_WIDTH == 4 {
+        return vec4<Acc>(vec4<T>(vec4<AElement>(a[(row + k) / 4 + step / 4])));
+    }
+    return vec4<Acc>(quad(A, row + offsets));
 }
 
 fn add_steps(tile: Tile, k: u32, sums: ptr<function, Sums>) {
@@ -57,7 +66,7 @@ fn add_steps(tile: Tile, k: u32, sums: ptr<function, Sums>) {
         }
         let offsets = along_a(tile, k + step);
         for (var i = 0u; i < TILE_M; i++) {
-            let left = vec4<Acc>(quad(A, tile.rows[i] + offsets));
+            let left = quad_of_a(tile.rows[i], k, step, offsets);
             for (var at = 0u; at < 4 * SPANS; at++) {
                 let sum = &sums[at / 4 * TILE_M + i];
                 *sum = mad(vec4(left[at % 4]), right[at], *sum);
@@ -94,9 +103,11 @@ fn store_span(tile: Tile, row: u32, span: u32, sums: vec4<Acc>) {
     }
 }
 
-// Rows change fastest from one workgroup to the next, so that their part of B stays in the cache.
 @compute @workgroup_size(LANES) @subgroup_size(LANES)
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(subgroup_invocation_id) lane: u32) {
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) lane: u32) {
+    // If all of B stays in the cache, workgroups go across, and so write the result in order. If not they
+    // go down, so that their part of B stays there.
+    let id = select(group, group.yxz, params.n <= CACHED_ELEMENTS / params.k);
     var tile = Tile(array<u32, TILE_M>(), array<u32, SPANS>(), id.z, lane);
     for (var i = 0u; i < TILE_M; i++) {
         tile.rows[i] = locate_lines(A, id.z, vec4(id.x * TILE_M + i)).x;

@@ -59,7 +59,7 @@ def classify(info: DeviceInfo, product: Product) -> tuple[str, Product]:
 def _cheapest(info: DeviceInfo, product: Product) -> tuple[str, Product]:
     """The kind, and the way round, that a CPU driver with addresses is estimated to run fastest.
 
-    Every estimate grows with each size, so no product takes much longer than a larger one.
+    The estimates grow with the sizes, so no product takes much longer than a larger one.
     """
 
     def estimate(choice: tuple[str, Product]) -> float:

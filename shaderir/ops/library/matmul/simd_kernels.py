@@ -9,7 +9,7 @@ from shaderir.device import DeviceInfo
 from shaderir.host.strides import Shape
 from shaderir.ops.dtypes import in_memory
 from shaderir.ops.expression import wgsl_function
-from shaderir.ops.kernels.copy import plan_copy
+from shaderir.ops.kernels.copy import contiguous_copy, plan_copy
 from shaderir.ops.kernels.lanes import (
     ENABLES,
     STRAIGHT_LINE,
@@ -25,15 +25,17 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 SIMD_KERNELS = ("dots", "simd")
 _QUAD = 4
-_MOST_PACKED_BYTES = 2**26  # For a `b` that is packed in every run.
-_CACHED_BYTES = 2**18  # The rows of a smaller `b` are read as fast in place as in panels.
+_SHORT_K = 64  # Below this, the steps that are left over after whole rounds take much of the time.
+_MOST_PACKED = 2**24  # Elements of a `b` that is packed in every run.
+_CACHED_ELEMENTS = 2**17  # The rows of a smaller `b` are read as fast in place as in panels.
 
 # Roughly the cycles that lavapipe 26 takes on AMD's Zen 4. They only have to rank the kernels.
 _WORKGROUP, _ROUND, _MULTIPLY_ADD, _STORE, _GATHER = 150, 45, 0.8, 20, 20
 _LOAD = 0.5  # A register of neighbours, or one element for all lanes.
 _CHECKED_LOAD = 1.5  # An element whose range check no neighbour shares.
-_FAR_LOAD = 5  # A register from a row that is far from the last one, which the CPU does not prefetch.
-_PACKING = 3  # For each element.
+_FAR_ROW, _FAR_LOAD = 20, 2  # A row of a large `b`, which the CPU does not prefetch, and each register of it.
+_PACKING = 4  # For each element.
+_DISPATCH = 100_000  # To start one more, with the time that Python takes.
 
 
 class SimdKernel(NamedTuple):
@@ -46,6 +48,12 @@ class SimdKernel(NamedTuple):
     settings: dict[str, Any]
     widths: tuple[int, int, int]
     generated: tuple[str, ...]
+
+
+class _Cost(NamedTuple):
+    copied: int  # Elements that each run first copies.
+    tiles: int
+    each: float  # The cycles of one tile.
 
 
 class _Tiling(NamedTuple):
@@ -63,10 +71,10 @@ def simd_kernel(p: PlanBuilder, variant: Variant, product: Product) -> SimdKerne
     """Also plans the packing of `b`. A product that does not suit dots, as a short part of k, gets simd."""
     lanes = simd_lanes(p.info)
     if variant.kernel == "dots" and suits_dots(product, lanes):
-        return _dots(variant, product, lanes)
+        return _dots(p, variant, product, lanes)
     tiling = _tiling(variant, product, lanes)
     a, b = product.a, product.b
-    in_panels = _is_packed(tiling, product, lanes) and _panel_bytes(tiling, product) <= p.binding_bytes
+    in_panels = _is_packed(tiling, product, lanes) and _panel_size(tiling, product) <= p.room(b.dtype)
     in_rows = not in_panels and _lies_in_rows(b, lanes)
     settings = {
         **_common(lanes, tiling.rows, tiling.vectors),
@@ -76,49 +84,61 @@ def simd_kernel(p: PlanBuilder, variant: Variant, product: Product) -> SimdKerne
         "B_ALONG_K": not (in_panels or in_rows) and _is_contiguous(b),
         "B_IN_PANELS": in_panels,
         "B_IN_ROWS": in_rows,
+        "CACHED_ELEMENTS": _CACHED_ELEMENTS,
     }
     if in_panels:
         b, starts = _pack(p, product, tiling.span)
         product = product._replace(b=starts)
-    a_width = _width(a, K) if a.loader else 1
+    a_width = _width(a, K)
     b_width = _QUAD if in_panels else _width(b, N) if in_rows else 1
     generated = _lanes_of("b", b_width), *_finish_lanes(product, lanes)
-    return SimdKernel("simd", tiling.grid, product, b, settings, (a_width, b_width, 1), generated)
+    down, across, matrices = tiling.grid
+    grid = (across, down, matrices) if _is_cached(product) else tiling.grid
+    return SimdKernel("simd", grid, product, b, settings, (a_width, b_width, 1), generated)
 
 
 def suits_dots(product: Product, lanes: int) -> bool:
-    return _is_contiguous(product.a) and _is_contiguous(product.b) and product.sizes[2] >= lanes
+    """`b` must lie along k. `a`, which has the few lines, can be copied so that it does."""
+    return _is_contiguous(product.b) and not product.a.loader and product.sizes[2] >= lanes
 
 
 def cycles(info: DeviceInfo, variant: Variant, product: Product) -> float:
     """An estimate of the time that the variant takes, which may also be one of the small kernel."""
-    (m, n, k), lanes = product.sizes, simd_lanes(info)
-    packing = 0.0
-    if variant.kernel == "small":
-        rows = variant.tile[0]
-        registers = ceil_div(product.matrices * ceil_div(m, rows) * n, lanes)
-        tiles, each = registers, _WORKGROUP + (k + 1) * (_ROUND + (rows + 1) * _GATHER) + rows * _STORE
-        return ceil_div(tiles, compute_units(info)) * each
-    if variant.kernel == "dots":
-        rows, vectors, grid = _dots_tiling(variant, product, lanes)
-        a_round = _ROUND + vectors * lanes * (rows * _MULTIPLY_ADD + _LOAD) + (rows + lanes) * _CHECKED_LOAD
-        time = ceil_div(k, vectors * lanes) * a_round + rows * (_STORE + _GATHER + 3 * lanes)
-    else:
-        tiling = _tiling(variant, product, lanes)
-        rows, registers, grid = tiling.rows, tiling.spans * tiling.vectors, tiling.grid
-        load_b = _load_in_place(product, lanes)
-        if _is_packed(tiling, product, lanes):
-            load_b = _LOAD
-            packing = (
-                0
-                if product.b.constant
-                else _PACKING * _panel_bytes(tiling, product) / product.b.dtype.itemsize
-            )
-        load_a = 0 if _is_contiguous(product.a) else _CHECKED_LOAD
-        a_step = registers * (rows * _MULTIPLY_ADD + load_b) + rows * load_a
-        time = ceil_div(k, tiling.steps) * _ROUND + k * a_step + rows * registers * _STORE
+    estimate = {"small": _small_cost, "dots": _dots_cost, "simd": _simd_cost}[variant.kernel]
+    copied, tiles, each = estimate(variant, product, simd_lanes(info))
     cores = compute_units(info)
-    return packing / cores + ceil_div(prod(grid), cores) * (_WORKGROUP + time)
+    copying = (_DISPATCH + copied * _PACKING) / cores if copied else 0
+    return copying + ceil_div(tiles, cores) * (_WORKGROUP + each)
+
+
+def _small_cost(variant: Variant, product: Product, lanes: int) -> _Cost:
+    (m, n, k), rows = product.sizes, variant.tile[0]
+    a_round = _ROUND + (rows + 1) * _GATHER
+    return _Cost(
+        0, ceil_div(product.matrices * ceil_div(m, rows) * n, lanes), (k + 1) * a_round + rows * _STORE
+    )
+
+
+def _dots_cost(variant: Variant, product: Product, lanes: int) -> _Cost:
+    a, (m, _, k) = product.a, product.sizes
+    rows, vectors, grid = _dots_tiling(variant, product, lanes)
+    a_round = _ROUND + vectors * lanes * (rows * _MULTIPLY_ADD + _LOAD) + (rows + lanes) * _CHECKED_LOAD
+    each = ceil_div(k, vectors * lanes) * a_round + rows * (_STORE + _GATHER + 3 * lanes)
+    return _Cost(0 if _is_contiguous(a) else prod(_own_batch(a)) * m * k, prod(grid), each)
+
+
+def _simd_cost(variant: Variant, product: Product, lanes: int) -> _Cost:
+    tiling, k = _tiling(variant, product, lanes), product.sizes[2]
+    rows, registers = tiling.rows, tiling.spans * tiling.vectors
+    is_packed = _is_packed(tiling, product, lanes)
+    load_a = 0 if _is_contiguous(product.a) else rows * _CHECKED_LOAD
+    if load_a and not (product.a.loader or _is_cached(product.transposed())):
+        load_a += _FAR_ROW
+    load_b = registers * _LOAD + (0 if is_packed else _cost_in_place(tiling, product, lanes))
+    a_step = rows * registers * _MULTIPLY_ADD + load_a + load_b
+    each = ceil_div(k, tiling.steps) * _ROUND + k * a_step + rows * registers * _STORE
+    copied = _panel_size(tiling, product) if is_packed and not product.b.constant else 0
+    return _Cost(copied, prod(tiling.grid), each)
 
 
 def _common(lanes: int, rows: int, vectors: int) -> dict[str, Any]:
@@ -143,15 +163,19 @@ def _power_of_two_within(most: int) -> int:
 
 
 def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
-    (m, n, _), (most_rows, columns, steps) = product.sizes, variant.tile
+    (m, n, k), (most_rows, columns, steps) = product.sizes, variant.tile
     rows = min(most_rows, _power_of_two_from(m))
-    vectors = min(_QUAD, _power_of_two_within(min(n, columns) // lanes))
+    if rows < most_rows:
+        columns *= 2  # So that a round still has enough to do.
+    if variant.kernel == "dots" or (k < _SHORT_K and k % steps >= _QUAD):
+        steps = _QUAD
+    # A wider span makes better use of each element of `a`, but may repeat more columns at the edge.
+    widths = range(min(max(min(n, columns) // lanes, 1), _QUAD), 0, -1)
+    vectors = min(widths, key=lambda count: ceil_div(n, count * lanes) * (count + 1))
     span = vectors * lanes
-    spans = min(max(columns // span, 1), _power_of_two_from(ceil_div(n, span)))
-    steps = min(steps, 8) if variant.kernel == "dots" else steps
-    return _Tiling(
-        rows, spans, vectors, span, steps, (ceil_div(m, rows), ceil_div(n, spans * span), product.matrices)
-    )
+    spans = min(_power_of_two_within(columns // span), _power_of_two_from(ceil_div(n, span)))
+    grid = ceil_div(m, rows), ceil_div(n, spans * span), product.matrices
+    return _Tiling(rows, spans, vectors, span, steps, grid)
 
 
 def _dots_tiling(variant: Variant, product: Product, lanes: int) -> tuple[int, int, Shape]:
@@ -162,7 +186,11 @@ def _dots_tiling(variant: Variant, product: Product, lanes: int) -> tuple[int, i
     return rows, vectors, (ceil_div(m, rows), ceil_div(n, lanes), product.matrices)
 
 
-def _dots(variant: Variant, product: Product, lanes: int) -> SimdKernel:
+def _dots(p: PlanBuilder, variant: Variant, product: Product, lanes: int) -> SimdKernel:
+    a, (m, _, k) = product.a, product.sizes
+    if not _is_contiguous(a):
+        lines = a.viewed((*_own_batch(a), m, 1, k), a.strides)
+        product = product._replace(a=contiguous_copy(p, lines).broadcast_to(a.shape))
     rows, vectors, grid = _dots_tiling(variant, product, lanes)
     settings = _common(lanes, rows, vectors) | {"RAGGED": product.sizes[2] % (vectors * lanes) > 0}
     a_width, b_width = _width(product.a, K), _width(product.b, K)
@@ -178,32 +206,37 @@ def _lanes_of(factor: str, width: int) -> str:
     return (quad_lanes_function if width == _QUAD else lanes_function)(factor, f"{factor.upper()}Element")
 
 
-def _load_in_place(product: Product, lanes: int) -> float:
-    """The cycles for a register of `b` that is not packed."""
-    b, (_, n, k) = product.b, product.sizes
-    if not _lies_in_rows(b, lanes):
-        return lanes * _CHECKED_LOAD
-    return _LOAD if n * k * b.dtype.itemsize <= _CACHED_BYTES else _FAR_LOAD
+def _is_cached(product: Product) -> bool:
+    """Whether one matrix of `b` stays in the cache. matmul_simd.wgsl makes the same test."""
+    _, n, k = product.sizes
+    return n <= _CACHED_ELEMENTS // max(k, 1)
 
 
-def _own_batch(b: Tensor) -> Shape:
-    """The batch, with a length of 1 along the axes over which `b` is repeated."""
-    return tuple(length if stride else 1 for length, stride in zip(b.shape[:M], b.strides, strict=False))
+def _cost_in_place(tiling: _Tiling, product: Product, lanes: int) -> float:
+    """How many more cycles a tile takes for one step of `b` where that is not packed."""
+    registers = tiling.spans * tiling.vectors
+    if not _lies_in_rows(product.b, lanes):
+        return registers * lanes * _CHECKED_LOAD
+    return 0 if _is_cached(product) else _FAR_ROW + registers * _FAR_LOAD
 
 
-def _panel_bytes(tiling: _Tiling, product: Product) -> int:
-    b, (_, n, k) = product.b, product.sizes
-    return prod(_own_batch(b)) * ceil_div(n, tiling.span) * tiling.span * k * b.dtype.itemsize
+def _own_batch(factor: Tensor) -> Shape:
+    """The batch, with a length of 1 along the axes over which the factor is repeated."""
+    return tuple(n if stride else 1 for n, stride in zip(factor.shape[:M], factor.strides, strict=False))
+
+
+def _panel_size(tiling: _Tiling, product: Product) -> int:
+    _, n, k = product.sizes
+    return prod(_own_batch(product.b)) * ceil_div(n, tiling.span) * tiling.span * k
 
 
 def _is_packed(tiling: _Tiling, product: Product, lanes: int) -> bool:
     """A constant is packed once. Anything else is packed if enough tiles read it to repay the copy."""
-    b = product.b
-    if b.loader or b.shape[N] < lanes or not b.size:
+    b, size = product.b, _panel_size(tiling, product)
+    if b.loader or b.shape[N] < lanes or not size:
         return False
-    reads = tiling.grid[0] * product.matrices // prod(_own_batch(b))
-    pays = reads * (_load_in_place(product, lanes) - _LOAD) > _PACKING * lanes
-    return b.constant or (pays and _panel_bytes(tiling, product) <= _MOST_PACKED_BYTES)
+    saved = prod(tiling.grid) * product.sizes[2] * _cost_in_place(tiling, product, lanes)
+    return b.constant or (saved > size * _PACKING + _DISPATCH and size <= _MOST_PACKED)
 
 
 def _pack(p: PlanBuilder, product: Product, span: int) -> tuple[Tensor, Tensor]:

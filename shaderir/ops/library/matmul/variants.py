@@ -75,7 +75,7 @@ CPU_VARIANTS = {
 # In their place, for a CPU driver that has addresses.
 SIMD_VARIANTS = {
     "small": CPU_VARIANTS["small"],
-    "vector": _simd((2, 256, 8), (2, 512, 4), (2, 128, 8)),
+    "vector": _simd((4, 128, 8), (4, 256, 4), (4, 64, 8)),
     "dots": _dots((4, 64), (4, 32), (2, 64)),
     "narrow": _simd((8, 64, 8), (8, 128, 4), (8, 32, 8), (4, 128, 8)),
     "large": _simd((16, 32, 8), (16, 32, 4), (32, 16, 8), (32, 32, 4)),
