@@ -13,8 +13,19 @@ from shaderir.ops.expression import wgsl_function
 from shaderir.ops.plan.builder import uses_addresses
 
 ENABLES = ("subgroups", "subgroup_size_control")
-# Neighbouring loads become one only in straight-line code.
-STRAIGHT_LINE = ("optimize:inline_budget=2048:unroll_budget=16384:growth_budget=200000",)
+_TO_VALUES = "split-variables", "promote-variables", "fold"
+# Neighbouring loads become one only in straight-line code. This is `optimize` with larger budgets, less the
+# steps that find nothing in these kernels, because a process's first call waits for it.
+STRAIGHT_LINE = (
+    "inline-functions:inline_budget=2048:growth_budget=200000",
+    *_TO_VALUES,
+    "simplify-control-flow",
+    "unroll-loops:unroll_budget=16384:growth_budget=200000",
+    *_TO_VALUES,
+    "common-subexpressions",
+    "simplify-control-flow",
+    "hoist-invariants",
+)
 _FEATURES = frozenset({"subgroupBasic", "subgroupShuffle"})
 
 

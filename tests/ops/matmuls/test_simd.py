@@ -7,9 +7,11 @@ import pytest
 
 from shaderir import ops
 from shaderir.ops.dtypes import F32
+from shaderir.ops.expression import Load
+from shaderir.ops.kernels.fused import write_expression
 from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.library.matmul import simd_kernels
-from shaderir.ops.library.matmul.operators import MATMUL
+from shaderir.ops.library.matmul.operators import MATMUL, MatrixProduct
 from shaderir.ops.library.matmul.product import product_of
 from shaderir.ops.library.matmul.selection import choose
 from shaderir.ops.library.matmul.tuning import matmul_with
@@ -32,6 +34,11 @@ CASES = [
     (DOTS, (2, 9, 3), "NT"),
     (DOTS, (2, 9, 16), "TT"),
 ]
+
+
+def written(p, expression, shape):
+    write_expression(p, expression, out := p.temporary(shape, F32))
+    return out
 
 
 @pytest.fixture
@@ -102,6 +109,15 @@ def test_a_weight_is_packed_alike_for_any_number_of_rows(device):
     assert {step.name for step in plans[0].setup} == {"matmul_pack"}
     assert plans[0].setup == plans[1].setup == plans[2].setup
     assert [step.name for step in plans[2].dispatches] == ["matmul_simd"]
+
+
+@pytest.mark.parametrize("m", [1, 64])
+def test_a_large_weight_that_is_also_read_in_place_is_not_packed(device, m):
+    p = PlanBuilder(as_simd_cpu(device.info))
+    table = p.constant((50000, 768), F32)
+    x = written(p, Load(table.sliced(0, 0, m)) + Load(p.input((m, 768), F32)), (m, 768))
+    written(p, MatrixProduct(x, table.swapped(), F32), (m, 50000))
+    assert not p.finish([]).setup
 
 
 @pytest.mark.parametrize("along_k", [False, True])

@@ -8,7 +8,7 @@
 // Prelude: LANES; TILE_M; TILE_K, a multiple of 4; SPANS, each of VECTORS (1 to 4) registers;
 // A_ALONG_K and B_ALONG_K where k's stride is 1; and how B lies: B_IN_PANELS, B_IN_ROWS or neither;
 // CACHED_ELEMENTS, the most of a B that stays in the cache.
-// Generated: `b_lanes` and `finish_lanes`.
+// Generated: `word_of_a`, which takes a word's own index; `b_lanes`; and `finish_lanes`.
 
 const SPAN = VECTORS * LANES;
 const SUMS = TILE_M * SPANS;
@@ -53,7 +53,7 @@ fn along_a(tile: Tile, k: u32) -> vec4u {
 // Four steps of a row. Where they are a word, its index shows that it lies beside the round's other words.
 fn quad_of_a(row: u32, k: u32, step: u32, offsets: vec4u) -> vec4<Acc> {
     if A_ALONG_K && A_WIDTH == 4 {
-        return vec4<Acc>(vec4<T>(vec4<AElement>(a[(row + k) / 4 + step / 4])));
+        return vec4<Acc>(word_of_a((row + k) / 4 + step / 4));
     }
     return vec4<Acc>(quad(A, row + offsets));
 }

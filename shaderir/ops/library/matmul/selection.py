@@ -9,7 +9,7 @@ from shaderir.ops.dtypes import F16
 from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.library.matmul import tuning, tuning_file
 from shaderir.ops.library.matmul.product import K, N, Product, lies_along_k
-from shaderir.ops.library.matmul.simd_kernels import cycles, suits_dots
+from shaderir.ops.library.matmul.simd_kernels import PACK, cycles, suits_dots
 from shaderir.ops.library.matmul.variants import (
     CPU_VARIANTS,
     SIMD_VARIANTS,
@@ -19,10 +19,11 @@ from shaderir.ops.library.matmul.variants import (
     compute_units,
 )
 from shaderir.ops.plan.builder import PlanBuilder
-from shaderir.ops.plan.tensor import ceil_div
+from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
 _TRIVIAL_CYCLES = 2**14  # The same as a time, for a CPU driver.
+_LARGE_WEIGHT = 2**24  # Bytes.
 _ENOUGH_THREADS = 2**14
 _SPLIT_FROM = 1024
 _TENSOR_CORES_FROM = 64  # Where a side is shorter, memory sets the pace.
@@ -76,6 +77,18 @@ def _cheapest(info: DeviceInfo, product: Product) -> tuple[str, Product]:
     return min(choices, key=estimate)
 
 
+def _unless_held_twice(p: PlanBuilder, factor: Tensor) -> Tensor:
+    """A large weight that another kernel reads in place, as a tied embedding is, does not count as constant.
+
+    A constant is packed, and both forms would then stay in memory.
+    """
+    if not factor.constant or factor.loader or factor.extent * factor.dtype.itemsize < _LARGE_WEIGHT:
+        return factor
+    readers = (step for step in p.dispatches if step.name != PACK)
+    is_shared = any(w.buffer == factor.buffer and not w.written for step in readers for w in step.windows)
+    return factor._replace(constant=not is_shared)
+
+
 def choose(p: PlanBuilder, product: Product) -> tuple[Variant, Product]:
     """The tuned variant for this kind of product, or else the default."""
     info = p.info
@@ -83,7 +96,8 @@ def choose(p: PlanBuilder, product: Product) -> tuple[Variant, Product]:
     if simd_lanes(info):
         if kind == "dots" and turned.b.loader and turned.b.loader.computes:
             return CPU_VARIANTS[kind][0], turned  # Only the vector kernel dequantizes in all lanes at once.
-        kind, turned = _cheapest(info, product)
+        a, b = (_unless_held_twice(p, factor) for factor in (product.a, product.b))
+        kind, turned = _cheapest(info, product._replace(a=a, b=b))
     product = turned
     if p not in _tables:
         _tables[p] = candidates(info), tuning_file.load(info)

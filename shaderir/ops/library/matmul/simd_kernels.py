@@ -24,6 +24,7 @@ from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 SIMD_KERNELS = ("dots", "simd")
+PACK = "matmul_pack"
 _QUAD = 4
 _SHORT_K = 64  # Below this, the steps that are left over after whole rounds take much of the time.
 _MOST_PACKED = 2**24  # Elements of a `b` that is packed in every run.
@@ -91,7 +92,9 @@ def simd_kernel(p: PlanBuilder, variant: Variant, product: Product) -> SimdKerne
         product = product._replace(b=starts)
     a_width = _width(a, K)
     b_width = _QUAD if in_panels else _width(b, N) if in_rows else 1
-    generated = _lanes_of("b", b_width), *_finish_lanes(product, lanes)
+    a_word = "word(A, index * A_WIDTH)" if a.loader else "vec4<T>(vec4<AElement>(a[index]))"
+    word_of_a = wgsl_function("word_of_a(index: u32) -> vec4<T>", [f"return {a_word};"])
+    generated = word_of_a, _lanes_of("b", b_width), *_finish_lanes(product, lanes)
     down, across, matrices = tiling.grid
     grid = (across, down, matrices) if _is_cached(product) else tiling.grid
     return SimdKernel("simd", grid, product, b, settings, (a_width, b_width, 1), generated)
@@ -254,9 +257,7 @@ def _pack(p: PlanBuilder, product: Product, span: int) -> tuple[Tensor, Tensor]:
         last = b.sliced(N, n - span, n).viewed((*batch, 1, k, span), strides)
         plan_copy(p, last, panels.sliced(M, whole, count))
     # Plans and timings show these copies under a name that says what they are for.
-    p.dispatches[first:] = [
-        d._replace(kernel=d.kernel._replace(name="matmul_pack")) for d in p.dispatches[first:]
-    ]
+    p.dispatches[first:] = [d._replace(kernel=d.kernel._replace(name=PACK)) for d in p.dispatches[first:]]
     starts = panels.viewed((*batch, 1, n, k), (*panels.strides[:M], 0, k, span))
     return panels, starts.broadcast_to(b.shape)
 
