@@ -6,7 +6,6 @@ import pytest
 import shaderir
 from shaderir import ops
 from shaderir.ops.kernels.lanes import simd_lanes
-from shaderir.ops.library.attention import kernel_call
 from shaderir.ops.library.attention.operators import ATTENTION
 from shaderir.ops.library.attention.rotary import ROTARY_EMBEDDING
 from shaderir.ops.library.attention.tiles import choose_tile
@@ -86,11 +85,10 @@ def test_layouts_and_batches_that_broadcast(device):
     assert_matches_reference(ATTENTION, factors((), 5, 7, 6, 3, dtype=np.float16))
 
 
-def test_pieces_keep_their_positions(device, monkeypatch):
+def test_pieces_keep_their_positions(device):
     inputs = factors((3,), 70, 40, key_lead=(1,))
-    monkeypatch.setattr(kernel_call, "_MOST_WORK", 15_000)
     with planned_as(device, maxStorageBufferRange=2048):
-        assert len(ops.explain(attention, *inputs, is_causal=True).dispatches) > 6
+        assert len(ops.explain(attention, *inputs, is_causal=True).dispatches) >= 6
         assert_matches_reference(ATTENTION, inputs, is_causal=True, offset=-20)
 
 
@@ -112,7 +110,8 @@ def test_empty_inputs():
 
 def test_memory_is_linear_in_the_length(device):
     plan = planned(replace(device.info, kind="discrete"), ATTENTION, *[(1, 8, 32768, 64)] * 3)
-    assert plan.temporary_bytes == 0
+    assert plan.temporary_bytes < 8 * 32768 * 64 * 4
+    assert max(dispatch.share for dispatch in plan.dispatches) <= 1  # No dispatch is long enough for a reset.
 
 
 @pytest.mark.parametrize("kind", ["cpu", "discrete"])

@@ -24,7 +24,6 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div, merge_axes
 
 MAX_HEAD_SIZE = 1024  # A row of queries and one of sums must fit the registers of a team of threads.
 FAR = 2**29  # Further than any two positions lie apart, and still safe to add up in an i32.
-_MOST_WORK = 2**35  # Multiply-adds to a dispatch, which keeps it far below the time that a watchdog allows.
 _KERNEL, _ROW, _MERGE, _KEYS, _COMMON = (
     Path(__file__).with_name(f"attention{name}.wgsl") for name in ("", "_row", "_merge", "_keys", "_common")
 )
@@ -154,7 +153,7 @@ def _pieces(
     guide = tensors[large or "out"]
     spans = [(n - 1) * stride for n, stride in zip(guide.shape, guide.strides, strict=True)]
     axis = max(range(_QUERIES + (large not in _BY_KEY)), key=spans.__getitem__)
-    if not spans[axis] or not (large or work > _MOST_WORK):
+    if not spans[axis] or not (large or work > p.most_work):
         yield tensors, first_query
         return
     for start, stop in (0, shape[axis] // 2), (shape[axis] // 2, shape[axis]):

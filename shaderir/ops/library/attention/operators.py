@@ -21,7 +21,7 @@ from shaderir.ops.arguments import (
     or_none,
 )
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
-from shaderir.ops.dtypes import BOOL, F32, FLOATS, I32, I64
+from shaderir.ops.dtypes import BOOL, F32, FLOATS, I32, I64, computed_as
 from shaderir.ops.expression import Expression, Function, Load, Parameter
 from shaderir.ops.library.activations import STABLE_TANH
 from shaderir.ops.library.attention.kernel_call import (
@@ -163,7 +163,7 @@ def _plan(
         if short_mask and mask.ndim:
             key, value = (x.sliced(-2, 0, mask.shape[-1]) for x in (key, value))
         hidden = Parameter(-math.inf, F32)
-        is_bool = mask.dtype == BOOL
+        is_bool = computed_as(mask.dtype) == BOOL
         score = (
             Function("select({0}, {1}, {2})")(hidden, score, Load(mask)) if is_bool else score + Load(mask)
         )
