@@ -145,6 +145,21 @@ def test_a_user_supplies_an_operator(name, node):
     np.testing.assert_allclose(y, np.maximum(np.arctan(x), 0), atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("left", "right"), [((2, 1, 3, 4), (5, 4, 2)), ((4,), (2, 4, 3)), ((3, 4), (4,)), ((4,), (4,))]
+)
+def test_products_of_int64(left, right):
+    a, b = random(left, np.int64), random(right, np.int64, seed=1)
+    (y,) = onnx_backend.run_node(onnx.helper.make_node("MatMul", ["a", "b"], ["y"]), [a, b])
+    np.testing.assert_array_equal(y, a @ b, strict=True)
+
+
+def test_a_gemm_of_int64():
+    a, c = random((3, 4), np.int64), random(3, np.int64)
+    gemm = onnx.helper.make_node("Gemm", ["a", "b", "c"], ["y"], transB=1, beta=2.0)
+    np.testing.assert_array_equal(onnx_backend.run_node(gemm, [a, a, c])[0], a @ a.T + 2 * c, strict=True)
+
+
 def test_a_parameter_of_pytorch_is_an_input(device):
     class Parameter:
         """As PyTorch's, it hands out its elements only once it is detached."""

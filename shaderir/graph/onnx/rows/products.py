@@ -3,7 +3,24 @@
 from __future__ import annotations
 
 from shaderir.graph.nodes import Port
-from shaderir.graph.onnx.row import OnnxNode, Row, plain
+from shaderir.graph.onnx.row import OnnxNode, Row
+from shaderir.ops.dtypes import I64, U64
+
+
+def _summed_products(node: OnnxNode, a: Port, b: Port) -> Port:
+    """The matmul kernels take no 64-bit integers. The products fuse into their sum, and are not stored."""
+    axis = -1
+    if node.rank(1) > 1:
+        if node.rank(0) > 1:
+            b = node.add("expand_dims", b, axis=-3, suffix="columns")
+        a, axis = node.add("expand_dims", a, axis=-1, suffix="rows"), -2
+    return node.add("sum", node.add("multiply", a, b, suffix="products"), axis=axis)
+
+
+def _matmul(node: OnnxNode) -> Port:
+    if node.dtype in (I64, U64):
+        return _summed_products(node, *node.inputs)
+    return node.add("matmul", *node.inputs)
 
 
 def _gemm(node: OnnxNode) -> Port:
@@ -12,6 +29,10 @@ def _gemm(node: OnnxNode) -> Port:
         for x, flag in zip(node.inputs, ("transA", "transB"), strict=False)
     ]
     scales = {name: node.attributes[name] for name in ("beta", "alpha") if node.attributes.get(name, 1) != 1}
+    if node.dtype in (I64, U64):
+        terms = _summed_products(node, *factors), *node.inputs[2:]
+        coefficients = (scales.get("alpha", 1), scales.get("beta", 1))[: len(terms)]
+        return node.add("eltwise", *terms, coefficients=coefficients, suffix="scaled")
     if len(node.inputs) == 3:
         return node.add("addmm", node.inputs[2], *factors, **scales)
     if "alpha" in scales:  # As one node, so that only the scaled product has to fit in a float16.
@@ -20,6 +41,6 @@ def _gemm(node: OnnxNode) -> Port:
 
 
 ROWS: dict[str, Row] = {
-    "MatMul": plain("matmul"),
+    "MatMul": Row(_matmul),
     "Gemm": Row(_gemm),
 }
