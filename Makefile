@@ -6,7 +6,7 @@ PYTEST := $(RUN) pytest -n auto --dist worksteal
 CONFORMANCE ?= ../shared/conformance
 TOOLS := .venv/installed-tools
 
-.PHONY: demo test lint test-drivers test-browser conformance bench clean
+.PHONY: demo test lint test-drivers test-gpu-compilers test-browser conformance bench clean
 .NOTPARALLEL:
 
 demo: .venv/installed-base $(TOOLS)
@@ -26,6 +26,10 @@ test-drivers: .venv/installed-dev $(TOOLS) .tools/debian/unpacked
 	SHADERIR_STAGING=1 $(PYTEST) -m device $(ARGS)
 	scripts/with-driver lavapipe $(PYTEST) -m device --skip-unsupported $(ARGS)
 	scripts/with-driver swiftshader $(PYTEST) -m device --skip-unsupported $(ARGS)
+
+# Our kernels through the compilers of eight GPUs, which need no hardware. ARGS may name some of them.
+test-gpu-compilers: .venv/installed-base $(TOOLS) .tools/gpu-drivers/unpacked
+	$(RUN) python -m tests.gpu_compilers $(ARGS)
 
 # The explorer page in Chromium. Set CHROMIUM to the path of another Chrome.
 test-browser: .venv/installed-browser $(TOOLS)
@@ -62,4 +66,8 @@ $(TOOLS): scripts/install-tools | .venv/installed-base
 
 .tools/debian/unpacked: scripts/unpack-drivers | $(TOOLS)
 	scripts/unpack-drivers $(@D)
+	@touch $@
+
+.tools/gpu-drivers/unpacked: scripts/unpack-gpu-drivers | $(TOOLS)
+	scripts/unpack-gpu-drivers $(@D)
 	@touch $@

@@ -18,6 +18,7 @@ def main(chips):
         def check(chip):
             command = [ROOT / "scripts/with-gpu", chip, "-m", "tests.gpu_compilers.check", chip]
             environment = os.environ | {"SHADERIR_CACHE_DIR": cache, "MESA_SHADER_CACHE_DISABLE": "1"}
+            environment.pop("RUST_BACKTRACE", None)  # NVK would print a hundred lines for each failure.
             done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
             print(done.stdout + (done.stderr if done.returncode else ""), end="", flush=True)
             return done.returncode

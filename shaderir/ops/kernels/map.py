@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shaderir.ops.dtypes import in_memory
+from shaderir.ops.dtypes import BOOL, in_memory
 from shaderir.ops.expression import Expression, Formula, Load, nodes_of, wgsl_function
 from shaderir.ops.kernels import lanes
 from shaderir.ops.plan.builder import PlanBuilder
@@ -174,6 +174,8 @@ def workgroup(p: PlanBuilder, out: Tensor, width: int) -> tuple[int, int]:
     if p.info.is_cpu:
         return _CPU_LANES, _CPU_ITEMS
     if out.size < WIDE_FROM:
+        return p.threads, 1
+    if out.dtype == BOOL:  # NVK fails on Pascal where a thread has more comparisons under way.
         return p.threads, 1
     return p.threads, 4 if out.dtype.itemsize * width < 16 else 2  # A GPU wants 16 or 32 bytes in flight.
 
