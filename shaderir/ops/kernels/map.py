@@ -22,6 +22,7 @@ _TAIL_FROM = 2**16  # From here, a second dispatch for the last few elements pay
 _CUT_UNIT = 32  # Pieces start at multiples of this, so that they stay aligned for vectors.
 _CPU_LANES, _CPU_ITEMS = 8, 64  # A CPU driver runs a workgroup this small as one SIMD register.
 _SIMD_SUBGROUPS = 32  # The most that lavapipe allows in a workgroup.
+_SIMD_ITEMS = 8  # The most elements to a lane.
 _SIMD_ROWS, _SIMD_BAND = 8, 8  # In a transpose: the rows of a patch, and the patches down a band.
 _MAP = Path(__file__).with_name("map.wgsl")
 _MAP_SIMD = Path(__file__).with_name("map_simd.wgsl")
@@ -45,12 +46,9 @@ def plan_map(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor],
     All have `out`'s shape, which is not empty, and together they merge to at most `AXES` axes.
     """
     for piece in pieces(p, merge_axes([out, *operands])):
-        target, *sources = merged = merge_axes(piece)
-        if target.size >= WIDE_FROM and 0 < lanes.simd_lanes(p.info) <= target.shape[-1]:
-            _dispatch_simd(p, expression, sources, target)
-            continue
-        for part in _with_tail_apart(merged):
-            _dispatch(p, expression, part[1:], part[0])
+        for target, *sources in _with_tail_apart(merge_axes(piece)):
+            in_registers = target.size >= WIDE_FROM and 0 < lanes.simd_lanes(p.info) <= target.shape[-1]
+            (_dispatch_simd if in_registers else _dispatch)(p, expression, sources, target)
 
 
 def pieces(p: PlanBuilder, tensors: Sequence[Tensor]) -> Iterator[Sequence[Tensor]]:
@@ -123,25 +121,32 @@ def _is_copy(expression: Expression, out: Tensor) -> bool:
 
 def _dispatch_simd(p: PlanBuilder, expression: Expression, operands: Sequence[Tensor], out: Tensor) -> None:
     """`out` is at least a register wide."""
-    width = lanes.simd_lanes(p.info)
+    count = lanes.simd_lanes(p.info)
     _, planes, height, length = sizes(out, 1)
+    width = _store_width(out, length // count)
     transposes = height >= _SIMD_ROWS and any(x.strides[-2] == 1 < x.strides[-1] for x in operands)
     rows = _SIMD_ROWS if transposes else 1
     band = _SIMD_BAND if transposes and height >= _SIMD_BAND * rows else 1
-    vectors = next(n for n in (2 if transposes else 4, 2, 1) if n * width <= length)
-    patches = planes * ceil_div(height, band * rows) * band * ceil_div(length, vectors * width)
+    wanted = max(2 // width, 1) if transposes else _SIMD_ITEMS // max(width, 2)
+    vectors = next(n for n in (wanted, 2, 1) if n <= wanted and n * count * width <= length)
+    patches = planes * ceil_div(height, band * rows) * band * ceil_div(length, vectors * count * width)
+    deals = out.dtype.itemsize == 4 and width == 2 and not transposes  # See `in_pairs` in the kernel.
     formula = Formula(expression, 1)
     kernel = kernel_source(
         _MAP_SIMD,
         passes=lanes.STRAIGHT_LINE,
         enables=(*lanes.ENABLES, *formula.enables),
-        generated=_generated_simd(None if _is_copy(expression, out) else formula, operands, transposes),
+        generated=_generated_simd(
+            None if _is_copy(expression, out) else formula, operands, transposes, width, deals
+        ),
         RANK=out.ndim,
-        LANES=width,
+        LANES=count,
         SUBGROUPS=_SIMD_SUBGROUPS,
         ROWS=rows,
         VECTORS=vectors,
         BAND=band,
+        WIDTH=width,
+        Word=in_memory(out.dtype, width),
         Item=in_memory(out.dtype),
         **{f"In{i}": in_memory(x.dtype) for i, x in enumerate(operands)},
     )
@@ -151,7 +156,18 @@ def _dispatch_simd(p: PlanBuilder, expression: Expression, operands: Sequence[Te
     p.dispatch(kernel, ceil_div(patches, _SIMD_SUBGROUPS), params, reads=reads, writes={"out": out})
 
 
-def _generated_simd(formula: Formula | None, operands: Sequence[Tensor], transposes: bool) -> str:
+def _store_width(out: Tensor, most: int) -> int:
+    """How many aligned neighbours a lane can store as one integer of up to 64 bits."""
+    for width in 4, 2:
+        is_aligned = not any(n % width for n in (out.shape[-1], out.offset, *out.strides[:-1]))
+        if out.strides[-1] == 1 and is_aligned and width <= min(most, 8 // out.dtype.itemsize):
+            return width
+    return 1
+
+
+def _generated_simd(
+    formula: Formula | None, operands: Sequence[Tensor], transposes: bool, width: int, deals: bool
+) -> str:
     """As `_generated`. Strides of 0 and 1 are written out, to show which loads are neighbours."""
     parts, statements = [], []
     for i, operand in enumerate(operands):
@@ -162,10 +178,20 @@ def _generated_simd(formula: Formula | None, operands: Sequence[Tensor], transpo
         down = "row" if transposes and operand.strides[-2] == 1 else f"row * params.{name}.z"
         across = {0: "0", 1: "column"}.get(step, f"column * params.{name}.w")
         statements.append(f"let i{i} = params.{name}.x + plane * params.{name}.y + {down} + {across};")
-        statements.append(f"let e{i} = {lanes.load_in_lanes(name, f'i{i}', step, f'params.{name}.w')};")
+        apart = f"{1 if deals else width} * {1 if step == 1 else f'params.{name}.w'}"
+        statements.append(
+            f"let e{i} = {name}_lanes(i{i}, {apart}, lane);" if step else f"let e{i} = {name}[i{i}];"
+        )
     loaded = [f"e{i}" for i in range(len(operands))]
     statements.append(f"return Item({formula.call(loaded)});" if formula else "return e0;")
-    parts.append(wgsl_function("evaluate(plane: u32, row: u32, column: u32, lane: u32) -> Item", statements))
+    position = "plane: u32, row: u32, column: u32, lane: u32"
+    if deals:
+        low, high = (f"bitcast<u32>(item(plane, row, column + {at}, lane))" for at in (0, "LANES"))
+        word = f"bitcast<Word>(in_pairs({low}, {high}, lane))"
+    else:
+        word = f"Word({', '.join(f'item(plane, row, column + {i}, lane)' for i in range(width))})"
+    parts.append(wgsl_function(f"item({position}) -> Item", statements))
+    parts.append(wgsl_function(f"evaluate({position}) -> Word", [f"return {word};"]))
     return "\n\n".join([*parts, formula.wgsl] if formula else parts)
 
 

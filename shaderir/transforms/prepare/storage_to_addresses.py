@@ -5,6 +5,9 @@ address. An address is a host pointer there, so the accesses cannot go unchecked
 guards its indices: the driver makes a load whose address is the same in all lanes even when no lane is
 active, as after a loop's last test. So neighbouring accesses share one check, and when that fails they all
 go to spare memory.
+
+Where lanes have addresses of their own, the driver gathers or scatters each component apart, at the same
+cost for any width. So such vectors move as the fewest and widest integers.
 """
 
 from collections.abc import Iterator
@@ -36,6 +39,7 @@ from shaderir.transforms.editing.lowering import unsigned
 from shaderir.transforms.optimize.dead_code import dead_code
 from shaderir.transforms.registry import transform
 
+_SHARED_INPUTS = ("workgroup_id", "num_workgroups", "subgroup_id", "subgroup_size", "num_subgroups")
 _ORDERING = ("storageBarrier", "__storageFence", "__subgroupBarrier")
 
 
@@ -173,7 +177,7 @@ def _steps(pointer: ir.Value) -> Iterator[tuple[ir.Value, int]]:
 
 
 def _rewrite(function: ir.Function, table: ir.Var, buffers: set[ir.Var]) -> None:
-    runs = _runs(function, buffers)
+    runs, divergent = _runs(function, buffers), _differs_by_lane(function)
     # What no loop should repeat is computed before the function's first instruction. That may be an access,
     # so the old instructions stay until the end.
     opening = ir.Builder(function.body, function.body.first, function.span)
@@ -194,7 +198,7 @@ def _rewrite(function: ir.Function, table: ir.Var, buffers: set[ir.Var]) -> None
     ]
     for run, (spare, base, too_far) in zip(runs, checks, strict=True):
         first, _ = run.accesses[0]
-        b = ir.Builder.before(first)
+        b, by_lane = ir.Builder.before(first), first.pointer in divergent
         offset = _offset(b, first.pointer, run.start)
         inside = b.binary(Op.ADD, base, b.convert(U64, offset))
         start = b.select(b.binary(Op.LT, offset, too_far), inside, spare)
@@ -202,10 +206,40 @@ def _rewrite(function: ir.Function, table: ir.Var, buffers: set[ir.Var]) -> None
             b = ir.Builder.before(access)
             address = b.binary(Op.ADD, start, distance - run.start) if distance > run.start else start
             if isinstance(access, ir.Store):
-                b.builtin("__storeAddress", address, access.value)
+                b.builtin("__storeAddress", address, b.bitcast(_in_words(access.value.type), access.value))
                 access.erase()
             else:
-                access.replace_with(b.builtin("__loadAddress", address, template=(access.type,)))
+                moved = _in_words(access.type) if by_lane else access.type
+                loaded = b.builtin("__loadAddress", address, template=(moved,))
+                access.replace_with(b.bitcast(access.type, loaded))
+
+
+def _in_words(type_: Type) -> Type:
+    """The fewest integers that a vector's bits fill. A vector of two or four is aligned for them."""
+    if not isinstance(type_, Vector) or type_.size == 3:
+        return type_
+    return {4: U32, 8: U64, 16: Vector(U64, 2)}.get(size_of(type_), type_)
+
+
+def _differs_by_lane(function: ir.Function) -> set[ir.Value]:
+    """A guess at the values that differ between a subgroup's lanes. A wrong one costs only speed."""
+    found: set[ir.Value] = {
+        parameter
+        for parameter in function.parameters
+        if not any(
+            attribute.arguments[0] in _SHARED_INPUTS
+            for attribute in parameter.attributes
+            if attribute.arguments
+        )
+    }
+    for inst in function.walk():
+        if isinstance(inst, ir.Loop):
+            found.update(
+                own for own, first in zip(inst.body.parameters, inst.initial, strict=True) if first in found
+            )
+        elif not found.isdisjoint(inst.operands):
+            found.update((inst, *inst.results))
+    return found
 
 
 def _offset(b: ir.Builder, pointer: ir.Value, added: int) -> ir.Value:
