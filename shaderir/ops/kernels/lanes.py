@@ -33,7 +33,7 @@ def simd_lanes(info: DeviceInfo) -> int:
     """The lanes of a register, or 0 if these kernels do not suit the device."""
     # The drivers that limit loops also read lane by lane inside one, whatever the address.
     suits = uses_addresses(info) and info.features >= _FEATURES and not info.loop_limit
-    return info.subgroup_size if suits and 4 <= info.subgroup_size <= 16 else 0
+    return info.subgroup_size if suits and info.subgroup_size >= 4 else 0
 
 
 def lanes_function(array: str, element: WgslType | str) -> str:

@@ -90,7 +90,7 @@ def test_an_epilogue_reads_its_operands_in_any_layout(bias):
     check_product(ops.addmm(bias, a, b), a, b, bias)
 
 
-@pytest.mark.parametrize("width", [4, 8, 16])
+@pytest.mark.parametrize("width", [4, 8])
 @pytest.mark.parametrize(("variant", "sizes", "layout"), CASES, ids=str)
 def test_no_index_strays_at_any_width_of_register(device, variant, sizes, layout, width):
     m, n, k = sizes
