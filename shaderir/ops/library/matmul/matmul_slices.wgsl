@@ -116,12 +116,9 @@ fn is_interior(tile: vec3u) -> bool {
 
 // Stores the results of four neighbouring columns. Those of an interior tile need no guard.
 fn store_quad(matrix: u32, at: vec2u, sums: vec4<Acc>, guarded: bool) {
-    // The columns that this row has. With one test for the row and one for the column, compilers keep
-    // dozens of their results at once, which NVK cannot on Pascal.
-    let columns = min(params.m - min(at.x, params.m), 1) * params.n;
     for (var first = 0u; first < 4; first += OUT_WIDTH) {
         let column = at.y + first;
-        if !guarded | (column < columns) {
+        if !guarded | ((at.x < params.m) & (column < params.n)) {
             var results: vec4<Out>;
             for (var i = 0u; i < OUT_WIDTH; i++) {
                 results[i] = finish(sums[first + i], matrix, at.x, column + i);

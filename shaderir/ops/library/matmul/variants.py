@@ -121,7 +121,9 @@ def candidates(info: DeviceInfo) -> dict[str, list[Variant]]:
     "half" is a large product in f16, for which subgroup matrices compete with the default "large".
     """
     table = dict(SIMD_VARIANTS if simd_lanes(info) else CPU_VARIANTS if info.is_cpu else GPU_VARIANTS)
-    if not info.is_cpu and info.vendor not in _MANY_REGISTERS:
+    # On Pascal, known here by its lack of float16, NVK 26.1 fails to allocate registers for some large tiles.
+    is_nvk_on_pascal = info.driver == "NVK" and "shaderFloat16" not in info.features
+    if not info.is_cpu and (info.vendor not in _MANY_REGISTERS or is_nvk_on_pascal):
         table["large"] = list(dict.fromkeys([*table["medium"][:1], *table["large"]]))
     if not info.is_cpu and info.vendor == "amd" and info.matrix_configs:
         table["large"] = list(dict.fromkeys([_ON_RDNA_3, *table["large"]]))
