@@ -15,7 +15,7 @@ SPARE_FRAMES = 150  # For the calls that lead to a walk, and those at its leaves
 # A user's code may recurse through C. An 8 MiB stack holds this many frames of the hungriest kind, `sorted`.
 MOST_FRAMES_FOR_USERS = 3000
 
-LARGE_TEXT = 200_000  # Characters.
+LARGE_TEXT = 200_000  # Characters, or bytes of SPIR-V.
 LARGE_MODULE = 20_000  # Instructions.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 

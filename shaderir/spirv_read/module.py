@@ -4,6 +4,7 @@ from collections import Counter
 
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
+from shaderir.core.headroom import LARGE_TEXT, Headroom
 from shaderir.core.stage_io import EXECUTION_MODES
 from shaderir.core.types import VOID, Attribute, Pointer, Space
 from shaderir.ir import IRError
@@ -50,7 +51,7 @@ def from_spirv(spirv: bytes, path: str = "<spirv>") -> ir.Module:
     `path` names it in messages, where the module has no debug information that gives lines of source.
     """
     sections = Sections(spirv, str(path))
-    with sections.blaming():
+    with Headroom(large=len(spirv) > LARGE_TEXT), sections.blaming():
         _check_capabilities(sections)
         declarations = Declarations(sections)
         declarations.read()
