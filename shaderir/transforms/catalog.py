@@ -56,6 +56,7 @@ BUILT_IN = {
     "matrix-arithmetic": "legalize.matrix_arithmetic",
     "explicit-layout": "legalize.explicit_layout",
     "dynamic-indexing": "legalize.dynamic_indexing",
+    "bound-wide-shifts": "workarounds.bound_wide_shifts",
     "scalar-min-max": "workarounds.scalar_min_max",
     "sign-by-bits": "workarounds.sign_by_bits",
     "pack-by-arithmetic": "workarounds.pack_by_arithmetic",

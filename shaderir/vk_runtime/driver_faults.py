@@ -23,6 +23,7 @@ class Fault(NamedTuple):
 
 # Each pass's file in transforms/workarounds says what its fault is.
 _WORKAROUNDS = {
+    "bound-wide-shifts": Fault(LAVAPIPE),
     "scalar-min-max": Fault(QUALCOMM),
     "sign-by-bits": Fault(RADV, (25, 3)),
     "pack-by-arithmetic": Fault(ARM),

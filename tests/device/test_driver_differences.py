@@ -13,7 +13,7 @@ from shaderir.spirv_emit.tools import disassemble
 from shaderir.vk_runtime import driver_faults, loader, recording
 from shaderir.vk_runtime.adapter import MemoryType
 from shaderir.vk_runtime.memory import LOCAL, VISIBLE, most_idle_bytes
-from tests.interpreter.kernels import shader
+from tests.interpreter.kernels import run, shader
 
 
 def test_the_loader_is_found_where_the_system_does_not_look(device, tmp_path, monkeypatch):
@@ -61,7 +61,7 @@ def test_the_idle_pool_grows_with_the_heap():
         (driver_faults.RADV, "Mesa 25.3.0", ()),
         (driver_faults.QUALCOMM, "Compiler Version: E031", ("scalar-min-max",)),
         (driver_faults.ARM, "v1.r48p0", ("pack-by-arithmetic", "stride-in-components")),
-        (driver_faults.LAVAPIPE, "Mesa 22.3.6", ()),
+        (driver_faults.LAVAPIPE, "Mesa 26.2.3", ("bound-wide-shifts",)),
     ],
 )
 def test_each_driver_gets_its_workarounds(device, driver, version, passes):
@@ -104,6 +104,12 @@ def _extended_instructions(spirv):
     text = disassemble(spirv)
     imported = next(line.split()[0] for line in text.splitlines() if "OpExtInstImport" in line)
     return text.replace(f" {imported} ", " %1 ")
+
+
+def test_a_wide_shift_by_a_count_that_wraps(device):
+    body = "var zero: u32; out[0] = 1li << (zero - 32); out[1] = (1li << 40) >> (zero - 32);"
+    source = "diagnostic(off, shaderir.portability);" + shader(body, size=1, out="array<i64>")
+    assert run(source, count=2, dtype=np.int64, runner=device) == [1 << 32, 1 << 8]
 
 
 HALVES = shader("out[i] = f16(f32(i) / 3);", out="array<f16>", enable="f16")
