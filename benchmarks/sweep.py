@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from timing import clocked, duration, print_header, print_row
+from timing import TURN_SECONDS, clocked, duration, print_header, print_row
 
 from shaderir import ops
 from shaderir.device import default_device
@@ -45,8 +45,15 @@ def products(device, sides, transposed):
 
 
 def measure(work, rounds, clock):
-    """The best time of each. They take turns, and each runs twice in its turn, so its caches are warm."""
-    return np.min([[min(clocked(run, clock), clocked(run, clock)) for run in work] for _ in range(rounds)], 0)
+    """The best time of each. They take turns, in which short work is repeated until its caches are warm."""
+
+    def turn(run):
+        times = [clocked(run, clock)]
+        while sum(times) < TURN_SECONDS:
+            times.append(clocked(run, clock))
+        return min(times)
+
+    return np.min([[turn(run) for run in work] for _ in range(rounds)], 0)
 
 
 def worst_cliff(times):

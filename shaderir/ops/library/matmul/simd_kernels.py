@@ -125,7 +125,8 @@ def _small_cost(variant: Variant, product: Product, lanes: int) -> _Cost:
 def _dots_cost(variant: Variant, product: Product, lanes: int) -> _Cost:
     a, (m, _, k) = product.a, product.sizes
     rows, vectors, grid = _dots_tiling(variant, product, lanes)
-    a_round = _ROUND + vectors * lanes * (rows * _MULTIPLY_ADD + _LOAD) + (rows + lanes) * _CHECKED_LOAD
+    loads = (rows + lanes) * (_CHECKED_LOAD + vectors * 2 * _LOAD)  # Half of them span two cache lines.
+    a_round = _ROUND + vectors * lanes * rows * _MULTIPLY_ADD + loads
     each = ceil_div(k, vectors * lanes) * a_round + rows * (_STORE + _GATHER + 3 * lanes)
     return _Cost(0 if _is_contiguous(a) else prod(_own_batch(a)) * m * k, prod(grid), each)
 
