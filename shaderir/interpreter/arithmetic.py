@@ -20,7 +20,8 @@ def _operation(t: Translator, inst: ir.Instruction, name: ir.Op | str) -> Step:
     run, result = builtins.implementation(name, overload), inst.type
     if isinstance(result, Struct):
         return t.computing(inst, lambda _, operand: assemble(result, run(operand)))
-    return t.computing(inst, lambda _, *operands: run(*operands))
+    flow = doubts.moved if name == "transpose" else doubts.mixed
+    return t.computing(inst, lambda _, *operands: run(*operands), flow)
 
 
 @translates(ir.Binary, ir.Unary)

@@ -9,6 +9,7 @@ write looks sound when it runs. So a dispatch that has such reads is run again f
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
 from shaderir.core.diagnostics import Diagnostic
@@ -32,8 +33,8 @@ class ReadMatters(Exception):
 
 class Hindsight:
     def __init__(self) -> None:
-        # By the variable's instruction. Each entry is (cells, stamps, instruction): see `races`.
-        self.late_writes: dict[Instruction, list[tuple[Any, Any, Instruction]]] = defaultdict(list)
+        # By `History.key`. Each entry is (cells, stamps, instruction): see `races`.
+        self.late_writes: dict[Hashable, list[tuple[Any, Any, Instruction]]] = defaultdict(list)
         self.knows_late_writes = False
         self.verdicts: dict[Site, Verdict] = {}
         self.knows_verdicts = False

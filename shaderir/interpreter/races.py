@@ -108,16 +108,17 @@ class _LateWrites:
 
 
 class History:
-    """`aliases` are the types of other variables in the same memory."""
+    """`aliases` are the types of other variables in the same memory.
 
-    def __init__(self, memory: Memory, space: Space, run: Run, aliases: tuple[Type, ...] = ()) -> None:
+    Each batch of workgroups has workgroup memory of its own, and `batch` tells those apart.
+    """
+
+    def __init__(
+        self, memory: Memory, space: Space, run: Run, aliases: tuple[Type, ...] = (), batch: int = 0
+    ) -> None:
         assert memory.variable is not None
-        self.name, self.type, self.size, self.variable = (
-            memory.name,
-            memory.type,
-            memory.size,
-            memory.variable,
-        )
+        self.name, self.type, self.size = memory.name, memory.type, memory.size
+        self.key = memory.variable, batch
         self.space = space
         self.barrier = f"{space}Barrier"  # The one that orders these accesses.
         self.unordered: _Test = _unordered
@@ -131,7 +132,7 @@ class History:
         self.has_raced = False
         self.late_writes: _LateWrites | None = None
         hindsight = run.hindsight
-        if hindsight.knows_late_writes and (found := hindsight.late_writes.get(self.variable)):
+        if hindsight.knows_late_writes and (found := hindsight.late_writes.get(self.key)):
             rows = [(where, stamps, np.full(len(where), self._site(inst))) for where, stamps, inst in found]
             self.late_writes = _LateWrites(*map(np.concatenate, zip(*rows, strict=True)))
             self.has_raced = True
@@ -259,7 +260,7 @@ class History:
                 not hindsight.knows_late_writes
                 and (late := self.unordered(self.stamps[kind][where], stamps)).any()
             ):
-                hindsight.late_writes[self.variable].append((where[late], stamps[late], inst))
+                hindsight.late_writes[self.key].append((where[late], stamps[late], inst))
 
     def _keep(self, kind: int, where: Lanes, stamps: Lanes, sites: Any) -> None:
         self.stamps[kind][where] = stamps

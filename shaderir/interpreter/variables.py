@@ -80,7 +80,7 @@ def _workgroup_memory(m: Machine, var: ir.Var) -> Memory:
     if var not in shared:
         memory = shared[var] = _allocate(var, len(m.workgroups))
         if "race" in m.checks:
-            memory.history = History(memory, Space.WORKGROUP, m.dispatch)
+            memory.history = History(memory, Space.WORKGROUP, m.dispatch, batch=int(m.workgroups[0]))
         if "uninitialized" in m.checks:
             memory.written = np.zeros(len(memory.data), bool)
     return shared[var]

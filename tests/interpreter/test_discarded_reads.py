@@ -30,6 +30,7 @@ ROUTES = {
     "a loop's end": "let x = select(0, STRAY, KEEP); loop { continuing { break if x == 0; } }",
     "an address": "_ = out[select(0, STRAY, KEEP)];",
     "a matrix": "let m = mat2x2f(1, 2, 3, f32(select(0, STRAY, KEEP))); out[i] = u32((m * vec2f(1)).y);",
+    "a transpose": "out[i] = u32(transpose(mat2x2f(1, f32(STRAY), 3, 4))[u32(KEEP)].x);",
     "a shuffle": "let x = subgroupShuffle(STRAY, select(0, i, KEEP)); out[i] = x;",
     "a scan": "let x = subgroupInclusiveAdd(STRAY); if KEEP { out[i] = x; }",
     "a reduction": "let x = subgroupAdd(select(0, STRAY, KEEP)); if i == 0 { out[0] = x; }",
@@ -95,6 +96,14 @@ def test_a_read_that_races_with_a_workgroup_of_a_later_batch():
     body = "if group.x == 0 { s[i] = select(0, out[i], KEEP); } if group.x == 2000 { out[i] = 1; }"
     assert run(shader(body.replace("KEEP", "i == 9"), SHARED), 2001) == [1] * 4
     assert "between workgroups" in str(fault(shader(body.replace("KEEP", "i == 1"), SHARED), 2001))
+
+
+def test_a_discarded_race_says_nothing_of_another_batchs_workgroup_memory():
+    body = """s[i] = select(1, s[3 - i], group.x == CULPRIT); workgroupBarrier();
+        if s[3 - i] == 7 { out[i] = 1; }"""
+    assert run(shader(body.replace("CULPRIT", "9999"), SHARED), 2001) == [0] * 4
+    error = fault(shader(body.replace("CULPRIT", "2000"), SHARED), 2001)
+    assert [one.workgroup_id for one in error.invocations] == [(2000, 0, 0)] * 2
 
 
 def test_a_dispatch_that_runs_again_starts_from_its_inputs_and_prints_once():
