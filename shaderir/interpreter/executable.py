@@ -44,6 +44,7 @@ Buffers: TypeAlias = Mapping[Place, NDArray[np.uint8]]
 _BATCH_LANES = 4096  # Enough to make Python's share of the time small.
 _BATCH_BYTES = 1 << 27
 _OVERHEAD = 10  # Shared memory has its history, and an array or a struct is moved by 64-bit indices.
+_SPARE_ROUNDS = 1000  # Loop iterations beyond those of the run in lockstep, before a loop counts as waiting.
 _MOST_BYTES = 1 << 32  # For the variables and values of one workgroup.
 
 
@@ -106,8 +107,9 @@ class Executable:
         may_run_again = not tolerated and (self.options.checks or self.options.schedules)
         inputs = {var: data.copy() for var, data in contents.items() if may_run_again and _is_writable(var)}
         run = self._run_checked(grid, contents, inputs, tolerated)
+        reorders = self.options.schedules > 0 and self._may_reorder_workgroups(run, contents, inputs)
         for number in range(self.options.schedules):
-            self._compare(Schedule(number), grid, contents, inputs)
+            self._compare(Schedule(number, reorders), grid, contents, inputs)
         for var, data in contents.items():
             if (given := buffers.get(_place_of(var), data)) is not data:
                 given[:] = data[: len(given)]
@@ -155,12 +157,28 @@ class Executable:
             for var, data in inputs.items():
                 contents[var][:] = data
 
+    def _may_reorder_workgroups(self, lockstep: Run, contents: Contents, inputs: Contents) -> bool:
+        """Whether their order can matter, and none needs an earlier one to have run."""
+        if not self.waits_for_workgroups:
+            # Workgroups that share nothing, as the race check has shown, may as well run together.
+            shares = any(_is_in_storage(atomic.operands[0]) for atomic in self._atomics)
+            return shares or "race" not in self.options.checks
+        # A loop on an atomic may wait for another workgroup, or only retry. In reverse, a wait never ends.
+        budget = min(self.options.max_steps, lockstep.rounds + _SPARE_ROUNDS)
+        options = self.options._replace(checks=frozenset(["steps"]), max_steps=budget)
+        try:
+            self._run_scheduled(Schedule(1, True), lockstep.grid, contents, inputs, options)
+        except CheckError:
+            return False
+        return True
+
     def _compare(self, schedule: Schedule, grid: Triple, results: Contents, inputs: Contents) -> None:
         """Raises CheckError unless the schedule gives the results. What is printed may come in any order."""
         expected = {var: results[var] for var in inputs if var.name != BUFFER_NAME}
-        found, run = self._run_scheduled(schedule, grid, results, inputs)
+        options = self.options._replace(checks=self.options.checks & {"steps", "assert"})
+        found, run = self._run_scheduled(schedule, grid, results, inputs, options)
         for difference in differences(expected, found, run.largest_float_sum):
-            self._run_scheduled(Schedule(schedule.number), grid, results, inputs, difference)
+            self._run_scheduled(schedule.again(), grid, results, inputs, options, difference)
             raise difference.error(schedule, [atomic for atomic in self._atomics if atomic.uses])
 
     def _run_scheduled(
@@ -169,17 +187,14 @@ class Executable:
         grid: Triple,
         contents: Contents,
         inputs: Contents,
+        options: Options,
         observer: Observer | None = None,
     ) -> tuple[Contents, Run]:
         fresh = {**contents, **{var: data.copy() for var, data in inputs.items()}}
-        run = self._new_run(
-            grid, self.options._replace(checks=self.options.checks & {"steps", "assert"}, keep_going=False)
-        )
+        run = self._new_run(grid, options._replace(keep_going=False))
         run.observer = observer
         workgroups, size = np.arange(math.prod(grid)), self.batch
-        # Workgroups that share nothing, as the race check has shown, may as well run together.
-        shares = any(_is_in_storage(atomic.operands[0]) for atomic in self._atomics)
-        if (shares or "race" not in self.options.checks) and not self.waits_for_workgroups:
+        if schedule.reorders_workgroups:
             workgroups, size = schedule.arrange(workgroups), min(size, len(workgroups) // WORKGROUP_TURNS + 1)
         self._execute(run, fresh, _batches(workgroups, size), schedule)
         return fresh, run

@@ -26,9 +26,13 @@ _ROUNDING = {2: 2e-2, 4: 1e-4, 8: 1e-12}  # Of a sum of floats, relative to its 
 class Schedule:
     """Number 0 is forward, 1 is reversed, and each later one is shuffled with its number as the seed."""
 
-    def __init__(self, number: int) -> None:
-        self.number = number
+    def __init__(self, number: int, reorders_workgroups: bool) -> None:
+        self.number, self.reorders_workgroups = number, reorders_workgroups
         self._random = np.random.default_rng(number)
+
+    def again(self) -> "Schedule":
+        """One that gives the same orders from the start."""
+        return Schedule(self.number, self.reorders_workgroups)
 
     def arrange(self, items: Any) -> Any:
         if self.number < 2:

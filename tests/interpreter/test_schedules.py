@@ -58,6 +58,16 @@ def test_workgroups_that_expect_each_others_work():
     assert fault(shader(body, size=1, out=ATOMICS), 8).kind == "schedule"
 
 
+def test_workgroups_that_retry_a_compare_exchange_are_reordered_too():
+    body = """loop {
+        let old = atomicLoad(&out[0]);
+        if atomicCompareExchangeWeak(&out[0], old, UPDATE).exchanged { break; } }"""
+    commuting = shader(body.replace("UPDATE", "max(old, group.x)"), size=1, out=ATOMICS)
+    assert run(commuting, 4, schedules=3) == [3, 0, 0, 0]
+    ordered = shader(body.replace("UPDATE", "old * 3 + group.x"), size=1, out=ATOMICS)
+    assert "in reverse" in str(fault(ordered, 4))
+
+
 def test_with_the_race_check_off_plain_memory_shows_it_too():
     source = shader("t[i] = 1; out[i] = t[15 - i];", "var<workgroup> t: array<u32, 16>;", size=16)
     assert fault(source, checks=False).kind == "schedule"
