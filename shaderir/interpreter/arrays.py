@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,18 @@ def _arithmetic(operation: np.ufunc, reflected: bool = False) -> Callable[..., I
         return self._apply_operator(operation, (*others, self) if reflected else (self, *others))
 
     return apply
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., InterpretedArray]:
+    def apply(self: InterpretedArray, *arguments: Any, **options: Any) -> InterpretedArray:
+        return self._computed(function, (self, *arguments), options)
+
+    return apply
+
+
+def mean(x: NDArray[Any], axis: Any = None, *, dtype: Any = None, keepdims: bool = False) -> Any:
+    """As on a device, the mean of integers is a float32."""
+    return x.mean(axis, np.float32 if dtype is None and x.dtype.kind != "f" else dtype, keepdims=keepdims)
 
 
 def _copied(value: Any) -> Any:
@@ -62,16 +75,21 @@ class InterpretedArray(NumPyOperand):
         return shown.copy() if copy else shown
 
     def _apply_operator(self, ufunc: np.ufunc, operands: tuple[Any, ...]) -> InterpretedArray:
+        return self._computed(ufunc, operands, {})
+
+    def _computed(
+        self, function: Callable[..., Any], operands: tuple[Any, ...], options: Mapping[str, Any]
+    ) -> InterpretedArray:
         # The host's values are copied when they are recorded, as on a device.
         values = [one._data if isinstance(one, InterpretedArray) else _copied(one) for one in operands]
-        quietly = np.errstate(all="ignore")(ufunc)
+        quietly = partial(np.errstate(all="ignore")(function), *values, **options)
         try:
-            made = np.asarray(quietly(*values))
+            made = np.array(quietly())
         except (TypeError, ValueError) as error:
-            raise ArgumentError(f"{ufunc.__name__}: {error}") from None
+            raise ArgumentError(f"{function.__name__}: {error}") from None
         if open_batch(self.device):
             arrays = [value for value in values if isinstance(value, np.ndarray)]
-            run_or_record(self.device, Work(lambda: quietly(*values, out=made), arrays, [made]))
+            run_or_record(self.device, Work(lambda: np.copyto(made, quietly()), arrays, [made]))
         return self._with(made)
 
     def write(self, data: ArrayLike | InterpretedArray) -> None:
@@ -137,8 +155,12 @@ class InterpretedArray(NumPyOperand):
     __truediv__, __rtruediv__ = _arithmetic(np.divide), _arithmetic(np.divide, True)
     __matmul__, __rmatmul__ = _arithmetic(np.matmul), _arithmetic(np.matmul, True)
     __pow__, __neg__, __abs__ = _arithmetic(np.power), _arithmetic(np.negative), _arithmetic(np.absolute)
+    __rpow__, __ipow__ = _arithmetic(np.power, True), _in_place(np.power)
     __iadd__, __isub__ = _in_place(np.add), _in_place(np.subtract)
     __imul__, __itruediv__ = _in_place(np.multiply), _in_place(np.divide)
+
+    astype, sum, mean = _method(np.ndarray.astype), _method(np.sum), _method(mean)
+    max, argmax, min, argmin = _method(np.max), _method(np.argmax), _method(np.min), _method(np.argmin)
 
     __bool__, __int__, __float__, item = (
         _on_host(bool),

@@ -41,6 +41,19 @@ def test_arrays_and_their_views(runner):
         x.write(np.zeros(3))
 
 
+def test_reductions_and_conversions_are_replayed(runner):
+    x = runner.zeros((2, 3))
+    with runner.batch(run=False) as batch:
+        whole = x.astype(np.int32)
+        made = [whole.mean(0), x.sum(), x.max(axis=1, keepdims=True), x.min(), x.argmax(), x.argmin(1), 2**x]
+    x.write([[1, 5, 2], [4, 0, 3]])
+    batch.run()
+    expected = [[2.5] * 3, 15, [[5], [4]], 0, 1, [0, 1], [[2, 32, 4], [16, 1, 8]]]
+    for array, values in zip(made, expected, strict=True):
+        np.testing.assert_allclose(array.numpy(), values, rtol=1e-5)
+    assert (whole.dtype, made[0].dtype, made[2].shape) == (np.int32, np.float32, (2, 1))
+
+
 def test_a_batch_runs_at_its_end_and_again(runner):
     x, kernel, step = runner.zeros(2), runner.kernel(ADD).named("add"), np.array(1, np.float32)
     with runner.batch(timed=True) as batch:
