@@ -9,7 +9,17 @@ from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.errors import Error
 
 Kind: TypeAlias = Literal[
-    "bounds", "race", "lane", "barrier", "steps", "nan", "uninitialized", "schedule", "assert", "unreachable"
+    "bounds",
+    "race",
+    "lane",
+    "barrier",
+    "steps",
+    "nan",
+    "uninitialized",
+    "skipped",
+    "schedule",
+    "assert",
+    "unreachable",
 ]
 Triple: TypeAlias = tuple[int, int, int]
 

@@ -11,7 +11,7 @@ from shaderir.interpreter.hindsight import Hindsight
 from shaderir.ir import Block, Instruction
 
 DEFAULT_CHECKS: frozenset[Kind] = frozenset(["bounds", "race", "lane", "barrier", "steps", "assert"])
-OPTIONAL_CHECKS: frozenset[Kind] = frozenset(["nan", "uninitialized"])
+OPTIONAL_CHECKS: frozenset[Kind] = frozenset(["nan", "uninitialized", "skipped"])
 # What `checks=False` stands for. An assertion is the shader's own, and fails on a device too.
 NO_CHECKS: Mapping[str, bool] = dict.fromkeys((DEFAULT_CHECKS | OPTIONAL_CHECKS) - {"assert"}, False)
 MOST_FAULTS = 100

@@ -1,6 +1,6 @@
 """The texture functions, and SPIR-V's image instructions, which only group their operands otherwise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,10 +10,11 @@ from shaderir import ir
 from shaderir.core.diagnostics import Diagnostic
 from shaderir.core.layout import size_of
 from shaderir.core.types import U32, VOID, Texture, Vector
+from shaderir.host.faults import Kind
 from shaderir.host.textures import CUBE_FACES
 from shaderir.interpreter import doubts
 from shaderir.interpreter.images import Image, spell_texel
-from shaderir.interpreter.lanes import Doubted, Lanes, doubted
+from shaderir.interpreter.lanes import Doubted, Lanes, doubted, marks_of, plain
 from shaderir.interpreter.machine import Machine
 from shaderir.interpreter.memory import cells_of
 from shaderir.interpreter.sampling import Lookup
@@ -43,7 +44,15 @@ def _step(function: Function, t: Translator, inst: ir.Builtin) -> Step:
         result = function(m, inst, texture, _arguments(m, texture, dict(zip(names, operands, strict=True))))
         return None if inst.type is VOID else _components(result, kept)
 
-    return t.computing(inst, compute)
+    def store_flow(m: Machine, _: ir.Instruction, store: doubts.Compute, operands: Sequence[Lanes]) -> Lanes:
+        """A value does not matter in the lanes whose store is skipped."""
+        given = dict(zip(names, operands, strict=True))
+        address = _Address(m, inst, _arguments(m, texture, {name: plain(one) for name, one in given.items()}))
+        value = given["value"]
+        given["value"] = doubted(plain(value), marks_of(value) * ~address.outside[:, None])
+        return doubts.mixed(m, inst, store, list(given.values()))
+
+    return t.computing(inst, compute, store_flow if function is _store else doubts.mixed)
 
 
 def _components(value: Lanes, kept: slice | int) -> Lanes:
@@ -109,7 +118,7 @@ class _Address:
             return doubted(value, doubts.suspect(self.m, "bounds", self.inst, flags, self.report))
         return value
 
-    def report(self, lane: int, *notes: Diagnostic) -> None:
+    def report(self, lane: int, *notes: Diagnostic, kind: Kind = "bounds") -> None:
         name, values, limits = next(
             (name, values[lane], limits[lane])
             for name, values, limits in self.parts
@@ -120,7 +129,7 @@ class _Address:
             where = f"level {self.level[lane]}" if self.level[lane] else "it"
             extent = f"{where} has size {'×'.join(map(str, limits))}"
         message = f"{name} {spell_texel(values)} is out of range for '{self.image.name}': {extent}"
-        self.m.fail("bounds", self.inst, lane, message, self.image.name, *notes)
+        self.m.fail(kind, self.inst, lane, message, self.image.name, *notes)
 
 
 @_implements("textureDimensions", "__ImageQuerySize", "__ImageQuerySizeLod")
@@ -145,9 +154,9 @@ def _load(m: Machine, inst: ir.Builtin, texture: Texture, arguments: Arguments) 
 def _store(m: Machine, inst: ir.Builtin, texture: Texture, arguments: Arguments) -> None:
     address = _Address(m, inst, arguments)
     image = address.image
-    if "bounds" in m.checks and (lane := m.first(address.outside)) is not None:
-        address.report(lane)
-    storing = m.mask & ~address.outside  # A store that is out of range does nothing.
+    if "skipped" in m.checks and (lane := m.first(address.outside)) is not None:
+        address.report(lane, kind="skipped")
+    storing = m.mask & ~address.outside  # WGSL defines a store that is out of range to do nothing.
     if image.history and "race" in m.checks and storing.any():
         stamps = m.stamps[image.history.space][storing]
         image.history.record(m, inst, cells_of(U32), address.index[storing] * _CELL, stamps, True)

@@ -53,11 +53,23 @@ def test_a_read_out_of_range_whose_value_is_dropped_is_no_fault():
     assert out[:, 0].tolist() == [1] * 6 + [7] * 2
 
 
-def test_a_store_out_of_range_leaves_the_array_as_it_was():
-    counts = np.zeros((2, 3), np.uint32)
-    fault = fault_of(shader(COUNTS, body="textureStore(t, id.xy, vec4u(1));"), 4, t=counts)
-    assert "texel (3, 0) is out of range for 't': it has size 3×2" in str(fault)
+def test_a_store_out_of_range_is_skipped_and_reported_only_on_request():
+    counts, source = np.zeros((2, 3), np.uint32), shader(COUNTS, body="textureStore(t, id.xy, vec4u(1));")
+    fault = fault_of(source, 4, shaderir.Interpreter({"skipped": True}), t=counts)
+    assert fault.kind == "skipped" and "texel (3, 0) is out of range for 't': it has size 3×2" in str(fault)
     assert not counts.any()
+    run(source, 4, t=counts)
+    assert counts.tolist() == [[1, 1, 1], [0, 0, 0]]
+
+
+def test_a_read_out_of_range_matters_only_where_it_is_stored():
+    body = "textureStore(t, id.xy, textureLoad(image, id.xy, 0) + 1);"
+    source = shader(COUNTS, "image: texture_2d<u32>", body=body, size="8, 8")
+    image, out = np.arange(15, dtype=np.uint32).reshape(3, 5), np.zeros((3, 5), np.uint32)
+    run(source, t=out, image=image)
+    assert (out == image + 1).all()
+    fault = fault_of(source, t=np.zeros((3, 6), np.uint32), image=image)
+    assert (fault.kind, fault.variable, fault.invocations[0].global_id) == ("bounds", "image", (5, 0, 0))
 
 
 def test_sampling_is_never_out_of_range_and_any_coordinate_will_do():
