@@ -31,8 +31,7 @@ _FEATURES = frozenset({"subgroupBasic", "subgroupShuffle"})
 
 def simd_lanes(info: DeviceInfo) -> int:
     """The lanes of a register, or 0 if these kernels do not suit the device."""
-    # The drivers that limit loops also read lane by lane inside one, whatever the address.
-    suits = uses_addresses(info) and info.features >= _FEATURES and not info.loop_limit
+    suits = uses_addresses(info) and info.features >= _FEATURES
     return info.subgroup_size if suits and info.subgroup_size >= 4 else 0
 
 

@@ -33,7 +33,9 @@ def uses_addresses(info: DeviceInfo) -> bool:
     """Whether our kernels reach their buffers by address, which on a CPU driver is faster than by binding."""
     has_room = info.limits["maxPushConstantsSize"] >= addresses.immediate_size(0, _PARAMS_BINDING)
     # With registers of 512 bits, which it uses only if told to, lavapipe crashes on some 64-bit integers.
-    return info.is_cpu and info.subgroup_size <= 8 and has_room and info.features >= _ADDRESS_FEATURES
+    # Its older versions, which limit loops, gain nothing: inside one they read lane by lane anyway.
+    suits = info.is_cpu and info.subgroup_size <= 8 and not info.loop_limit
+    return suits and has_room and info.features >= _ADDRESS_FEATURES
 
 
 class PlanBuilder:

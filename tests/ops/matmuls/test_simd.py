@@ -90,6 +90,13 @@ def test_an_epilogue_reads_its_operands_in_any_layout(bias):
     check_product(ops.addmm(bias, a, b), a, b, bias)
 
 
+@pytest.mark.usefixtures("lanes")
+def test_more_matrices_than_a_grid_has_room_for():
+    a, b = random((66_000, 2, 8)), random((66_000, 8, 8))
+    assert ops.explain(matmul_with, SIMD, a, b).dispatches[0].workgroups[2] > 65_535
+    check_product(matmul_with(SIMD, a, b), a, b)
+
+
 @pytest.mark.parametrize("width", [4, 8])
 @pytest.mark.parametrize(("variant", "sizes", "layout"), CASES, ids=str)
 def test_no_index_strays_at_any_width_of_register(device, variant, sizes, layout, width):
