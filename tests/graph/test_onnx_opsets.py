@@ -12,7 +12,8 @@ pytestmark = pytest.mark.usefixtures("device")
 X = random((2, 4, 3))
 CONSTANTS = """
     int64 one = {1}, int64[1] first = {0}, int64[1] last = {-1}, int64[0] none = {},
-    int64[6] pads = {0,1,0,0,0,2}, float[0] empty = {}, int64[3] sizes = {2,2,3}"""
+    int64[6] pads = {0,1,0,0,0,2}, float[0] empty = {}, int64[3] sizes = {2,2,3}, float big = {200},
+    float[2] pair = {2,3}, int64[1,1] single = {1}"""
 
 
 def run(opset, body):
@@ -29,6 +30,10 @@ def run(opset, body):
         (13, "y = ReduceMax(x)", X.max(keepdims=True)),
         (13, "y = ReduceSum(x, none)", X.sum(keepdims=True)),
         (18, "y = ReduceL2<noop_with_empty_axes=1>(x)", abs(X)),
+        (11, "y = ReduceL1<axes=[1], keepdims=0>(x)", abs(X).sum(1)),
+        (11, "y = ReduceSumSquare<axes=[1], keepdims=0>(x)", (X * X).sum(1)),
+        (11, "e = Exp(x) y = ReduceLogSum<axes=[1], keepdims=0>(e)", np.logaddexp.reduce(X, 1)),
+        (18, "e = Mul(x, big) y = ReduceLogSumExp<keepdims=0>(e, last)", np.logaddexp.reduce(X * 200, -1)),
         (11, "y = ArgMax(x)", X.argmax(0, keepdims=True)),
         (11, "y = CumSum(x, last)", X.cumsum(-1)),
         (11, "y = LogSoftmax(x)", X - np.log(np.exp(X).sum((1, 2), keepdims=True))),
@@ -48,3 +53,21 @@ def test_row(opset, body, expected):
 def test_a_constant_index_is_checked_too():
     with pytest.raises(ArgumentError, match="index 2 is out of range for an axis of 2"):
         run(13, "i = Add(one, one) y = Gather(x, i)")
+
+
+def test_the_summed_axis_of_64_bit_integers_does_not_broadcast():
+    with pytest.raises(ArgumentError, match=r"\(2, 4, 3\) and \(1, 1\) cannot be multiplied"):
+        run(13, "i = Cast<to=7>(x) y = MatMul(i, single)")
+
+
+def test_the_first_group_normalization_has_a_scale_for_each_group():
+    groups, pair = X.reshape(2, 2, 6), np.float32([[2], [3]])
+    normalized = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
+    found = run(18, "y = GroupNormalization<num_groups=2>(x, pair, pair)")
+    np.testing.assert_allclose(found, (normalized * pair + pair).reshape(X.shape), atol=1e-5)
+
+
+def test_integers_are_resized_as_floats():
+    body = 'e = Mul(x, big) i = Cast<to=6>(e) y = Resize<mode="linear">(i, empty, empty, sizes)'
+    pairs = (X * 200).astype(np.int32).reshape(2, 2, 2, 3)
+    np.testing.assert_array_equal(run(11, body), pairs.mean(2).astype(np.int32), strict=True)

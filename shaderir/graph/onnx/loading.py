@@ -110,8 +110,11 @@ def _check_nodes(nodes: list[ModelNode], ir_version: int, opset: int) -> None:
     """Each node against its schema. The checker for whole models would copy the weights, up to 2 GB."""
     onnx = import_onnx()
     context = onnx.checker.C.CheckerContext()
-    context.ir_version, context.opset_imports = ir_version, {"": opset}
+    context.ir_version = ir_version
     for node in nodes:
+        # The checker refuses the withdrawn first GroupNormalization, whose node looks like the second's.
+        is_withdrawn = node.operator == "GroupNormalization" and 18 <= opset < 21
+        context.opset_imports = {"": 21 if is_withdrawn else opset}
         # A subgraph cannot be checked apart from the graph around it. Such a node is refused later.
         has_subgraph = any(attribute.HasField("g") for attribute in node.proto.attribute)
         if not has_subgraph and onnx.defs.has(node.operator):

@@ -51,8 +51,9 @@ def _max_pool(node: OnnxNode) -> Port | list[Port]:
 
 
 def _average_pool(node: OnnxNode) -> Port:
-    # With ceil_mode, ONNX's reference counts a window's overhang as padding, and PyTorch does not. Models
-    # from PyTorch must keep their results, so we follow ONNX only for dilation, which PyTorch lacks.
+    # ONNX's text does not say whether the divisor counts what a last window covers beyond the padding.
+    # PyTorch, ONNX Runtime and the reference of onnx 1.20 leave it out. That of 1.24 counts it, and so does
+    # one of its node tests, which has dilation. We follow 1.24 only for dilation, which PyTorch lacks.
     dilated = any(gap > 1 for gap in node.attributes.get("dilations", ()))
     return _pool(node, "avg_pool", count_include_pad=False, count_overhang=dilated)
 

@@ -49,7 +49,11 @@ def _resize(node: OnnxNode) -> Port:
     given = {
         ours: node.attributes[theirs] for ours, theirs in _RESIZE_OPTIONS.items() if theirs in node.attributes
     }
-    return node.add("resize", *node.inputs, **given)
+    if node.dtype.kind not in "iu" or given.get("mode", "nearest") == "nearest":
+        return node.add("resize", *node.inputs, **given)
+    # Integers are blended as floats and rounded toward zero, as ONNX Runtime does.
+    blended = node.add("resize", node.add("astype", *node.inputs, dtype="float32", suffix="floats"), **given)
+    return node.add("astype", blended, dtype=node.dtype, suffix="result")
 
 
 _BOUNDS = {1: "starts", 2: "ends", 3: "axes", 4: "steps"}

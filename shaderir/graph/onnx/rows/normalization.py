@@ -32,12 +32,26 @@ def _rms_norm(node: OnnxNode) -> Port:
     return node.add("multiply", converted, node.inputs[1])
 
 
+def _groups_by_channels(groups: int, shape: list[int]) -> list[int]:
+    return [groups, shape[0] // max(groups, 1) if shape else 0]
+
+
+def _group_norm(node: OnnxNode) -> Port:
+    (x, *factors), groups = node.inputs, node.attributes["num_groups"]
+    if node.opset < 21:  # The scale and the bias then had a number for each group, not for each channel.
+        shape = node.derived(_groups_by_channels, groups, node.add("shape", x, start=1, suffix="shape"))
+        for index, factor in enumerate(factors):
+            column = node.add("reshape", factor, shape=(groups, 1), suffix="groups")
+            spread = node.add("expand", column, shape=shape, suffix="spread")
+            factors[index] = node.add("reshape", spread, shape=(-1,), suffix="channels")
+    return node.add("group_norm", x, *factors, num_groups=groups, eps=node.attributes.get("epsilon", 1e-5))
+
+
 ROWS: dict[str, Row] = {
     "Softmax": _softmax("softmax"),
     "LogSoftmax": _softmax("log_softmax"),
     "LayerNormalization": Row(_layer_norm),
     "RMSNormalization": Row(_rms_norm),
-    # ONNX withdrew the form from before opset 21, and its checker refuses that.
-    "GroupNormalization": plain("group_norm", num_groups="num_groups", eps="epsilon"),
+    "GroupNormalization": Row(_group_norm),
     "InstanceNormalization": plain("instance_norm", eps="epsilon"),
 }

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.row import OnnxNode, Row
 from shaderir.ops.dtypes import I64, U64
 
 
+def _facing_rows(a: list[int], b: list[int]) -> list[int]:
+    """The shape in which `b` broadcasts over the rows of `a`. The summed axis itself must not broadcast."""
+    if not a or not b or a[-1] != b[-2:][0]:
+        raise ArgumentError(f"shapes {tuple(a)} and {tuple(b)} cannot be multiplied")
+    return b if 1 in (len(a), len(b)) else [*b[:-2], 1, *b[-2:]]
+
+
 def _summed_products(node: OnnxNode, a: Port, b: Port) -> Port:
     """The matmul kernels take no 64-bit integers. The products fuse into their sum, and are not stored."""
-    axis = -1
+    shapes = [node.add("shape", factor, suffix="shape") for factor in (a, b)]
+    b, axis = node.add("reshape", b, shape=node.derived(_facing_rows, *shapes), suffix="columns"), -1
     if node.rank(1) > 1:
-        if node.rank(0) > 1:
-            b = node.add("expand_dims", b, axis=-3, suffix="columns")
         a, axis = node.add("expand_dims", a, axis=-1, suffix="rows"), -2
     return node.add("sum", node.add("multiply", a, b, suffix="products"), axis=axis)
 
