@@ -94,7 +94,7 @@ def _bound(bindings: Sequence[Binding], tensors: Sequence[Tensor], role: str) ->
         names = listed([f"'{binding.name}'" for binding in bindings] or ["none"], "and")
         raise ArgumentError(f"it has {len(tensors)} {role}, but its shader's variables for them are {names}")
     for binding, tensor in zip(bindings, tensors, strict=True):
-        if binding.dtype.base != in_memory(tensor.dtype).dtype:
+        if tensor.size and binding.dtype.base != in_memory(tensor.dtype).dtype:
             raise ArgumentError(
                 f"its shader's '{binding.name}' holds {binding.dtype.base}, but is given {tensor.dtype}"
             )

@@ -145,6 +145,22 @@ def test_a_user_supplies_an_operator(name, node):
     np.testing.assert_allclose(y, np.maximum(np.arctan(x), 0), atol=1e-3)
 
 
+def test_a_users_operator_keeps_the_places_of_inputs_and_takes_any_attribute():
+    source = """
+        @group(0) @binding(0) var<storage> x: array<f32>;
+        @group(0) @binding(1) var<storage> optional: array<i32>;
+        @group(0) @binding(2) var<storage> w: array<f32>;
+        @group(0) @binding(3) var<storage, read_write> y: array<f32>;
+        @compute @workgroup_size(1) fn main() { y[0] = x[0] - w[0] + f32(arrayLength(&optional)); }"""
+    node = 'my.Less<name = "a", suffix = "b">(x, "", w, "")'
+    model = parsed(f"g (float[1] x) => (float[1] y) <float w = {{2}}> {{ y = {node} }}")
+    register_operator("my.Less", lambda x, optional, w, name, suffix: Spec(x.shape, x.dtype), vulkan=source)
+    try:
+        assert onnx_backend.run_model(model, [np.float32([7])])[0].tolist() == [5]
+    finally:
+        unregister_operator("my.Less")
+
+
 @pytest.mark.parametrize(
     ("left", "right"), [((2, 1, 3, 4), (5, 4, 2)), ((4,), (2, 4, 3)), ((3, 4), (4,)), ((4,), (4,))]
 )

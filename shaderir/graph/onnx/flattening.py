@@ -25,6 +25,7 @@ from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.definition import REGISTRY, Operator, Spec, as_list
 from shaderir.ops.dtypes import F32
 
+LEFT_OUT = ValueType((0,), F32)  # What a user's operator gets for an optional input that is not given.
 # A node that reads a larger constant is left to the device, which can view or convert a weight as it reads.
 _LARGEST_FOLDED = 1024
 _READS_ONLY_SHAPES = ("Shape", "Size")
@@ -130,9 +131,12 @@ class FlatModel:
 
     def _types_by_user(self, node: ModelNode) -> dict[str, ValueType]:
         """What a user's shape rule tells of dtypes and ranks, with 1 for each open length."""
-        operator, inputs = users_operator(node), [self.types[name] for name in node.inputs if name]
+        operator = users_operator(node)
         if operator is None:
             return {}
+        inputs = [self.types.get(name, LEFT_OUT) for name in node.inputs]
+        while inputs and inputs[-1] is LEFT_OUT:
+            inputs.pop()
         specs = [Spec(tuple(n if isinstance(n, int) else 1 for n in x.shape or ()), x.dtype) for x in inputs]
         with suppress(Exception):  # The rule may refuse those lengths in any way.
             return {

@@ -12,11 +12,11 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.graphs import Graph
 from shaderir.graph.nodes import GraphError, Port
-from shaderir.graph.onnx.flattening import FlatModel, unused_name, users_operator
+from shaderir.graph.onnx.flattening import LEFT_OUT, FlatModel, unused_name, users_operator
 from shaderir.graph.onnx.host import ReferenceNode
 from shaderir.graph.onnx.loading import ModelSource, load_model
 from shaderir.graph.onnx.model import ModelNode, check_supported
-from shaderir.graph.onnx.row import OnnxNode, Row, plain
+from shaderir.graph.onnx.row import OnnxNode, Row
 from shaderir.ops.arguments import Number, NumPyArray
 
 
@@ -75,7 +75,7 @@ class _Importer:
         flat = self._flat
         row, is_known = flat.row_of(node), flat.is_known(node)
         if row is None and (operator := users_operator(node)):
-            row = plain(operator.name, node.attributes)
+            row = Row(partial(self._add_users_node, operator.name))
         # Work on weights alone goes to the device, where it is done once or as the weight is read.
         if row and row.convert and (not is_known or flat.from_shapes.isdisjoint(node.inputs)):
             try:
@@ -85,6 +85,14 @@ class _Importer:
                     raise
         computed = [self.ports[name] for name in node.inputs if name and name not in flat.constants]
         return self._add(node, "on_host", *computed, function=ReferenceNode(node, flat.constants))
+
+    def _add_users_node(self, operator: str, node: OnnxNode) -> Port:
+        """An input that is left out keeps its place as an empty array."""
+        inputs = [x or node.weight(np.empty(0, LEFT_OUT.dtype), "left_out") for x in node.inputs]
+        port = node.add(operator, *inputs)
+        # The attributes are not passed as keywords, because one may be called `name`.
+        self.graph.nodes[port.name] = replace(self.graph.nodes[port.name], attributes=node.attributes)
+        return port
 
     def _view(self, node: ModelNode, row: Row) -> OnnxNode:
         flat, attributes = self._flat, dict(node.attributes)
