@@ -20,7 +20,7 @@ from shaderir.device.indirect import check_counts, indirect_grid
 from shaderir.device.recipe import Recipe
 from shaderir.device.texture_arguments import texture_arguments
 from shaderir.host.bindings import Binding
-from shaderir.host.grids import Grid, grid_for_threads, grid_of
+from shaderir.host.grids import Grid, grid_for_threads, grid_of, is_empty_work
 from shaderir.host.shader import Shader
 from shaderir.host.values import check_names
 from shaderir.vk_runtime.commands import Clear, RunPipeline
@@ -117,6 +117,8 @@ class Kernel:
         device = self.device
         immediates = self._check(arguments)
         x, y, z = grid
+        if not (x and y and z) and is_empty_work(grid, arguments):
+            return
         most = self._most if self._share <= 1 else self._within_share(grid)
         whole = x <= most[0] and y <= most[1] and z <= most[2]
         if whole and self._binds_only_buffers and (regions := plain_regions(device, self._ports, arguments)):

@@ -1,6 +1,7 @@
 """The size of a dispatch, from the forms in which callers give it."""
 
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 from shaderir.core.errors import ArgumentError
@@ -31,3 +32,8 @@ def grid_for_threads(threads: Any, workgroup_size: Grid) -> Grid:
     """The fewest workgroups that hold so many threads."""
     x, y, z = grid_of(threads, "threads")
     return -(-x // workgroup_size[0]), -(-y // workgroup_size[1]), -(-z // workgroup_size[2])
+
+
+def is_empty_work(grid: Grid, arguments: Mapping[str, object]) -> bool:
+    """Whether no thread runs and an array is empty. Such an array could not be bound, and need not be."""
+    return 0 in grid and any(getattr(value, "nbytes", None) == 0 for value in arguments.values())

@@ -15,10 +15,10 @@ from shaderir.host.arrays import device_dtype, host_array
 from shaderir.host.batches import note_upload, open_batch
 from shaderir.host.bindings import Interface
 from shaderir.host.faults import Kind
-from shaderir.host.grids import Grid, grid_for_threads, grid_of
+from shaderir.host.grids import Grid, grid_for_threads, grid_of, is_empty_work
 from shaderir.host.strides import shape_of
 from shaderir.host.textures import sampler_state, texture_data
-from shaderir.host.values import Bytes, HostValue
+from shaderir.host.values import Bytes, HostValue, check_names
 from shaderir.interpreter.arrays import InterpretedArray
 from shaderir.interpreter.batches import InterpretedBatch, Work, run_or_record
 from shaderir.interpreter.executable import Executable, Place
@@ -77,6 +77,11 @@ class InterpretedKernel:
 
     def _submit(self, counts: Any, to_grid: Callable[[Any], Grid], arguments: Mapping[str, object]) -> None:
         """The interpreter's own arrays and textures are read when the dispatch runs, and the host's now."""
+        is_indirect = isinstance(counts, InterpretedArray)
+        known_grid = None if is_indirect else to_grid(counts)
+        if known_grid and is_empty_work(known_grid, arguments):
+            check_names(self._interface, arguments)
+            return
         values = checked_arguments(self._interface, arguments)
         resident = {name: one for name, one in arguments.items() if isinstance(one, _Resident)}
         for name, value in values.items():
@@ -85,8 +90,6 @@ class InterpretedKernel:
                     f"'{name}' is read_write, so in a batch it needs the interpreter's own array"
                 )
         hosts = pack_buffers(value for name, value in values.items() if name not in resident)
-        is_indirect = isinstance(counts, InterpretedArray)
-        known_grid = None if is_indirect else to_grid(counts)
 
         def run() -> None:
             buffers = hosts | pack_buffers(values[name] for name in resident)

@@ -26,6 +26,10 @@ struct Seen { thread: vec3u, group_index: u32, group: vec3u, lane: u32, count: v
 ) {
     seen[index] = Seen(thread, group_index, ids.group, ids.lane, ids.count, seen[index].visits + 1);
 }"""
+COPY = """
+@group(0) @binding(0) var<storage> x: array<f32>;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+@compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) { y[id.x] = x[id.x]; }"""
 
 
 def with_grid_limit(kernel, most):
@@ -164,3 +168,15 @@ def test_statistics(device):
     statistics = device.kernel(INCREMENT).statistics()
     assert bool(statistics) == ("pipelineExecutableInfo" in device.info.features)
     assert statistics or not device.kernel(INCREMENT).listings()
+
+
+def test_an_array_may_be_empty_if_no_thread_runs(device):
+    empty = np.zeros(0, np.float32)
+    for runner in device, shaderir.Interpreter():
+        kernel = runner.kernel(COPY)
+        for array in empty, runner.array(empty):
+            kernel.launch(len(array), x=array, y=array)
+            with pytest.raises(shaderir.ArgumentError, match="at least 1"):
+                kernel.launch(1, x=array, y=array)
+            with pytest.raises(shaderir.ArgumentError, match="no binding 'z'"):
+                kernel.launch(0, x=array, z=array)
