@@ -147,7 +147,7 @@ def test_attention_in_the_style_of_an_exporter():
     prepared, mask = onnx_backend.prepare(model), np.triu(np.full((5, 5), -np.inf, np.float32), 1)
     assert_matches_onnx_runtime(model, prepared, **{"input.1": random((2, 5, 8)), "mask": mask})
     plan = prepared.compiled.plan(batch=2, sequence=5)
-    assert kernels(plan) == ["matmul", "matmul", "softmax", "matmul", "permute", "map"]
+    assert kernels(plan) == ["matmul", "attention", "map"]
 
 
 def test_a_gelu_that_is_spelt_out_joins_its_matmul():

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 import warnings
 from collections import defaultdict
+from math import ceil
 
 import numpy as np
 import onnx.backend.test.case.node as node_cases
@@ -16,7 +17,7 @@ from shaderir.ops.dtypes import STORABLE
 
 pytestmark = pytest.mark.usefixtures("device")
 OUR_TYPES = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in STORABLE}
-CASES_PER_OPERATOR = 2
+NUMPY_CASES = 3
 
 
 def cases_by_operator():
@@ -44,11 +45,16 @@ def arrays(values):
 
 
 CASES = cases_by_operator()
-SAMPLE = [case for cases in CASES.values() for case in cases[:: -(-len(cases) // CASES_PER_OPERATOR)]]
+# Compiling takes most of the time, so the device gets one case for each operator, and NumPy several.
+SAMPLE = [(cases[-1], "vulkan") for cases in CASES.values()]
+SAMPLE += [(case, "numpy") for cases in CASES.values() for case in cases[:: ceil(len(cases) / NUMPY_CASES)]]
 
 
-@pytest.mark.parametrize("backend", ["vulkan", "numpy"])
-@pytest.mark.parametrize("case", SAMPLE, ids=lambda case: case.name)
+def test_every_standard_operator_with_a_row_has_cases():
+    assert {operator for operator in ROWS if "." not in operator} == set(CASES)
+
+
+@pytest.mark.parametrize(("case", "backend"), SAMPLE, ids=lambda value: getattr(value, "name", value))
 def test_node(case, backend):
     prepared = onnx_backend.prepare(case.model, backend=backend)
     for inputs, outputs in case.data_sets:
