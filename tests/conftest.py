@@ -3,6 +3,7 @@
 import logging
 import logging.handlers
 import os
+import shutil
 import sys
 import tempfile
 
@@ -111,3 +112,9 @@ def device(validation_log):
 def driver_for_dawn(device, pytestconfig):
     if "Mesa 22." in device.info.driver_version and pytestconfig.getoption("--skip-unsupported"):
         pytest.skip("Dawn refuses this lavapipe")
+
+
+@pytest.fixture
+def spirv_cross(pytestconfig):
+    if not shutil.which("spirv-cross") and pytestconfig.getoption("--skip-unsupported"):
+        pytest.skip("spirv-cross is not installed")

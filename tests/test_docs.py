@@ -39,8 +39,10 @@ def run_command(command, shown):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, device, tmp_path, monkeypatch, capsys):
+def test_examples_run(page, device, tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
+    if page.name == "cli.md":
+        request.getfixturevalue("spirv_cross")
     if page.name == "README.md":
         onnx.save(onnx.parser.parse_model(READERS_MODEL), "model.onnx")
     namespace = {"__name__": "example"}

@@ -108,7 +108,7 @@ def test_the_switches(cli):
         ("glsl", "glsl", {"vs": "gl_Position", "fs": "set = 0, binding = 0", "count": "local_size_x = 8"}),
     ],
 )
-def test_other_languages_come_from_spirv_cross(cli, form, suffix, signs):
+def test_other_languages_come_from_spirv_cross(cli, spirv_cross, form, suffix, signs):
     cli(f"compile scene.wgsl -d out --emit {form}")
     texts = {name: Path(f"out/scene.{name}.{suffix}").read_text() for name in signs}
     assert [name for name, sign in signs.items() if sign not in texts[name]] == []
@@ -117,7 +117,7 @@ def test_other_languages_come_from_spirv_cross(cli, form, suffix, signs):
     assert Path(f"by_suffix.{suffix}").read_text() == texts["fs"]
 
 
-def test_the_version_can_be_chosen(cli):
+def test_the_version_can_be_chosen(cli, spirv_cross):
     text = cli("compile k.wgsl --emit glsl --cross-args", "--es --version 310").stdout
     assert text.startswith("#version 310 es") and "set =" not in text
 
