@@ -27,7 +27,8 @@ def read_array(name: str, or_picture: bool = False) -> NDArray[Any]:
             raise FileError(f"{streams.label(name)} is not a PNG, in spite of its name")
         if start != np.lib.format.MAGIC_PREFIX:
             cause = "is empty" if not start else "is an .npz archive" if start[:2] == b"PK" else "is not one"
-            raise FileError(f"expected a .npy file from numpy.save, and {streams.label(name)} {cause}")
+            hint = "; a picture must be a PNG" if or_picture and cause == "is not one" else ""
+            raise FileError(f"expected a .npy file from numpy.save, and {streams.label(name)} {cause}{hint}")
         try:
             if _holds_objects(stream):
                 cause = "it holds Python objects, which are never unpickled"

@@ -35,7 +35,8 @@ def read_png(stream: IO[bytes], name: str) -> Picture:
         image = images.open(io.BytesIO(data), formats=["PNG"])
         if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversion to RGBA would clip.
             grey = np.asarray(image).astype(np.uint16)
-            return np.stack([grey, grey, grey, np.full_like(grey, 0xFFFF)], axis=-1).view(Picture)
+            alpha = np.where(grey == image.info.get("transparency", -1), 0, 0xFFFF).astype(np.uint16)
+            return np.stack([grey, grey, grey, alpha], axis=-1).view(Picture)
         pixels = np.array(image.convert("RGBA"))
     except images.DecompressionBombError as error:
         raise FileError(f"cannot read {name}: {error}") from None

@@ -123,6 +123,10 @@ def texture_data(
 
     With no `format`, the dtype and channels decide, and 8- and 16-bit integers are normalized.
     """
+    if dimension in ("2d-array", "cube", "cube-array"):
+        raise ArgumentError(
+            f"'{dimension}' is a view, which the shader's type decides; make the texture '2d'"
+        )
     _choose("dimension", dimension, DIMENSIONS)
     if sample_count not in SAMPLE_COUNTS:
         raise ArgumentError(f"sample_count is 1 or 4, not {sample_count!r}")

@@ -62,6 +62,17 @@ def test_a_png_of_any_mode_is_read_as_rgba(cli, device, mode):
     np.testing.assert_array_equal(result(), picture.convert("RGBA"))
 
 
+def test_the_transparent_shade_of_a_16_bit_grey_png(cli, device):
+    Image.fromarray(np.uint16([[257, 514]])).save("in.png", transparency=514)
+    cli(RUN)
+    assert result().tolist() == [[[1, 1, 1, 255], [2, 2, 2, 0]]]
+
+
+def test_a_jpeg_is_told_to_be_a_png(cli):
+    Image.fromarray(PIXELS[..., :3]).save("in.jpg")
+    assert "a picture must be a PNG" in cli("run k.wgsl --in image=in.jpg", status=1).stderr
+
+
 @pytest.mark.parametrize("flag", ["", "--time"])
 def test_samplers_and_sizes(cli, device, flag):
     write_copy(texel="textureSampleLevel(image, s, (vec2f(id.xy) + vec2(2.5, 0.5)) / vec2(5, 3), 0)")

@@ -50,7 +50,7 @@ def run(runner, case, **options):
 @pytest.fixture(scope="module")
 def expected(device, driver_for_dawn, pytestconfig):
     if "llvmpipe" not in device.info.name and pytestconfig.getoption("--skip-unsupported"):
-        pytest.skip("the tolerances are lavapipe's; SwiftShader, for one, is loose at the edges of cubes")
+        pytest.skip("the tolerances are lavapipe's; SwiftShader, for one, is wrong at the edges of cubes")
 
     @functools.cache
     def outcome(name):

@@ -172,3 +172,8 @@ def test_a_pass_that_changes_a_texel_is_found():
 
 def test_a_channel_may_round_to_its_neighbour():
     assert scaled_by(1.001).rounding == ["scale"]
+
+
+def test_a_views_dimension_is_refused_with_the_one_to_use():
+    with pytest.raises(shaderir.ArgumentError, match=r"'cube' is a view.* make the texture '2d'"):
+        shaderir.Interpreter().texture(np.zeros((6, 2, 2, 4), np.uint8), dimension="cube")
