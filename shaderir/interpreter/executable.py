@@ -176,7 +176,10 @@ class Executable:
         """Raises CheckError unless the schedule gives the results. What is printed may come in any order."""
         expected = {var: results[var] for var in inputs if var.name != BUFFER_NAME}
         options = self.options._replace(checks=self.options.checks & {"steps", "assert"})
-        found, run = self._run_scheduled(schedule, grid, results, inputs, options)
+        try:
+            found, run = self._run_scheduled(schedule, grid, results, inputs, options)
+        except CheckError as error:
+            raise schedule.named_in(error) from None
         for difference in differences(expected, found, run.largest_float_sum):
             self._run_scheduled(schedule.again(), grid, results, inputs, options, difference)
             raise difference.error(schedule, [atomic for atomic in self._atomics if atomic.uses])

@@ -39,6 +39,14 @@ class Schedule:
             return items[::-1] if self.number else items
         return self._random.permutation(items)
 
+    def named_in(self, error: CheckError) -> CheckError:
+        """The same fault, with a note that it took this schedule to bring it about."""
+        cause = note(
+            f"this happens when subgroups and workgroups run one at a time, {self}, but not in lockstep"
+        )
+        diagnostic = error.diagnostics[0]._replace(notes=(cause, *error.diagnostics[0].notes))
+        return CheckError(error.kind, diagnostic, error.variable, error.invocations, error.stack)
+
     def __str__(self) -> str:
         return ("in order", "in reverse", f"shuffled with seed {self.number}")[min(self.number, 2)]
 

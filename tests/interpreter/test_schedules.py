@@ -121,6 +121,12 @@ def test_float_atomics_do_not_hide_a_ticket():
     assert fault(shader(body, FLAGS, size=16, out=ATOMICS), count=17).kind == "schedule"
 
 
+def test_an_assertion_that_fails_only_in_a_schedule_says_so():
+    body = "atomicStore(&s[i], 1); assert(atomicLoad(&s[15 - i]) == 1);"
+    error = fault(shader(body, FLAGS, size=16, enable="shaderir_print"))
+    assert error.kind == "assert" and "one at a time, in order, but not in lockstep" in str(error)
+
+
 def test_a_failed_schedule_leaves_no_thread_waiting():
     """The loop ends only in lockstep, where the second subgroup has not yet cleared the flag."""
     before = set(threading.enumerate())
