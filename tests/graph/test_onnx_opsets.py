@@ -71,3 +71,12 @@ def test_integers_are_resized_as_floats():
     body = 'e = Mul(x, big) i = Cast<to=6>(e) y = Resize<mode="linear">(i, empty, empty, sizes)'
     pairs = (X * 200).astype(np.int32).reshape(2, 2, 2, 3)
     np.testing.assert_array_equal(run(11, body), pairs.mean(2).astype(np.int32), strict=True)
+
+
+@pytest.mark.parametrize("backend", ["vulkan", "numpy"])
+def test_an_empty_batch_splits_into_heads(backend):
+    """PyTorch's exporter spells the batch out, where older ones wrote a 0 to keep it."""
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["" : 18]>
+        g (float[n, 12] x) => (y) <int64[2] heads = {-1, 4}> {
+            n = Shape<end=1>(x) shape = Concat<axis=0>(n, heads) y = Reshape<allowzero=1>(x, shape) }""")
+    assert onnx_backend.prepare(model, backend=backend).run([random((0, 12))])[0].shape == (0, 3, 4)

@@ -53,6 +53,7 @@ def test_a_gemm_reads_its_transposed_weight_as_codes(device):
     ("node", "message"),
     [
         ("BatchNormalization <training_mode = 1> (x, c, c, c, c)", "training mode"),
+        ("Conv <kernel_shape = [2]> (x, c)", "kernel_shape is"),
         ("MaxPool <kernel_shape = [1, 1, 1, 1]> (x)", "4 axes, but 1 to 3"),
         ("MaxPool <kernel_shape = [2], pads = [1]> (x)", "pads has 1 numbers"),
         ('com.microsoft.MatMulNBits (x, c, c, "", c)', "g_idx"),

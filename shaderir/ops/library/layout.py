@@ -169,7 +169,10 @@ def _infer_reshape(x: Spec, shape: tuple[int | None, ...]) -> Spec:
     kept = [axis for axis, n in enumerate(shape) if n is None]
     elements = prod(n for axis, n in enumerate(x.shape) if axis not in kept)
     given = prod(n for n in shape if n is not None and n != -1)
-    if lengths.count(-1) == 1 and given:
+    if not given:  # So are empty axes, if `shape` spells one out, as an exported model's shapes do.
+        elements = prod(n for axis, n in enumerate(x.shape) if n and axis not in kept)
+        given = prod(n for n in shape if n and n != -1)
+    if lengths.count(-1) == 1 and elements % given == 0:
         lengths[lengths.index(-1)] = elements // given
     if prod(lengths) != x.size or min(lengths, default=0) < 0:
         raise ArgumentError(refusal)
@@ -179,10 +182,11 @@ def _infer_reshape(x: Spec, shape: tuple[int | None, ...]) -> Spec:
 def _reshape_reference(x: Any, shape: tuple[int | None, ...]) -> Any:
     # NumPy works out the -1, on a stand-in whose kept axes have length 1, because they may be empty.
     kept = {axis for axis, n in enumerate(shape) if n is None}
-    stand_in = np.broadcast_to(0, [1 if axis in kept else n for axis, n in enumerate(x.shape)])
-    lengths = [1 if n is None else n for n in shape]
-    if -1 in lengths:
-        lengths = list(stand_in.reshape(lengths).shape)
+    least = int(0 in shape)  # If the new shape has an empty axis, the stand-in has none.
+    stand_in = np.broadcast_to(0, [1 if axis in kept else n or least for axis, n in enumerate(x.shape)])
+    lengths = list(shape)
+    if -1 in shape:
+        lengths[shape.index(-1)] = stand_in.reshape([n or 1 for n in shape]).shape[shape.index(-1)]
     return x.reshape([x.shape[axis] if axis in kept else n for axis, n in enumerate(lengths)])
 
 

@@ -37,6 +37,13 @@ def _sliding(node: OnnxNode, stem: str, **attributes: Any) -> Port:
     return node.add(f"{stem}{axes}d", *node.inputs, **attributes)
 
 
+def _convolution(node: OnnxNode, stem: str) -> Port:
+    weight, window = node.constant(1), tuple(node.attributes.get("kernel_shape", ()))
+    if window and weight is not None and weight.shape[2:] != window:
+        raise ArgumentError(f"kernel_shape is {window}, but the weight has shape {weight.shape}")
+    return _sliding(node, stem)
+
+
 def _pool(node: OnnxNode, stem: str, **attributes: Any) -> Port:
     if "kernel_shape" not in node.attributes:
         raise ArgumentError("the attribute 'kernel_shape' is missing")
@@ -72,8 +79,8 @@ def _batch_normalization(node: OnnxNode) -> list[Port]:
 
 
 ROWS: dict[str, Row] = {
-    "Conv": Row(lambda node: _sliding(node, "conv")),
-    "ConvTranspose": Row(lambda node: _sliding(node, "conv_transpose")),
+    "Conv": Row(lambda node: _convolution(node, "conv")),
+    "ConvTranspose": Row(lambda node: _convolution(node, "conv_transpose")),
     "MaxPool": Row(_max_pool),
     "AveragePool": Row(_average_pool),
     "GlobalAveragePool": _global_pool("mean"),
