@@ -18,6 +18,7 @@ from shaderir.spirv_format import MAGIC_BYTES
 from shaderir.transforms.catalog import OURS
 from shaderir.transforms.interfaces import InterfaceKeeper
 from shaderir.transforms.prepare.atomic_types import plain_atomics
+from shaderir.transforms.prepare.pad_elements import has_wide_strides
 from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
 from shaderir.transforms.registry import is_built_in
 from shaderir.transforms.runner import expand
@@ -61,9 +62,9 @@ def to_wgsl(module: Module, *, keep_source: bool = True, minify: bool = False) -
 def _written_afresh(module: Module) -> str:
     from shaderir import wgsl_emit
 
-    if plain_atomics(module):
+    if plain_atomics(module) or has_wide_strides(module):
         module = _own_module(module, "")
-        transforms.run(module, ["atomic-types"])
+        transforms.run(module, ["atomic-types", "pad-elements"])
     text = wgsl_emit.to_wgsl(module)
     # The IR allows more than WGSL does: a barrier that is not provably uniform, pointer arguments that may
     # alias, longer chains of calls. The front end alone knows those rules, so it reads the text back.

@@ -9,6 +9,7 @@ BUILT_IN = {
     "bounds-checks": "prepare.bounds_checks",
     "split-grid": "prepare.split_grid",
     "atomic-types": "prepare.atomic_types",
+    "pad-elements": "prepare.pad_elements",
     "separate-samplers": "prepare.separate_samplers",
     "empty-array": "prepare.empty_array",
     "storage-to-addresses": "prepare.storage_to_addresses",
