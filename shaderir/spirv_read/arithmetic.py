@@ -43,6 +43,7 @@ def as_unsigned(s: Scope, result: Type, id_: int) -> Value:
     return s.unsigned(id_)
 
 
+_LEAST_NORMAL_F16 = 2.0**-14
 _ORDERINGS = {"LessThan": Op.LT, "LessThanEqual": Op.LE, "GreaterThan": Op.GT, "GreaterThanEqual": Op.GE}
 _OPPOSITES = {Op.LT: Op.GE, Op.LE: Op.GT, Op.GT: Op.LE, Op.GE: Op.LT}
 _BINARY: dict[str, tuple[Op, Reading]] = {
@@ -96,7 +97,6 @@ _BUILTINS: dict[str, tuple[str, Reading]] = {
     "Any": ("any", as_it_is),
     "All": ("all", as_it_is),
     "Transpose": ("transpose", as_it_is),
-    "QuantizeToF16": ("quantizeToF16", as_it_is),
     "BitReverse": ("reverseBits", as_result),
     **{
         name + detail: (name.lower() + detail, as_it_is)
@@ -191,6 +191,14 @@ def _signed_modulo(s: Scope, result: Type, lhs: int, rhs: int) -> Value:
 def _float_modulo(s: Scope, result: Type, lhs: int, rhs: int) -> Value:
     b, x, y = s.b, s.value(lhs), s.value(rhs)
     return b.binary(Op.SUB, x, b.binary(Op.MUL, y, b.builtin("floor", b.binary(Op.DIV, x, y))))
+
+
+@gives_value("QuantizeToF16")
+def _quantize(s: Scope, result: Type, operand: int) -> Value:
+    """SPIR-V flushes what f16 holds only as a denormal to zero. WGSL may keep it."""
+    b, x = s.b, s.value(operand)
+    is_tiny = b.binary(Op.LT, b.builtin("abs", x), _LEAST_NORMAL_F16)
+    return b.select(is_tiny, b.binary(Op.MUL, x, 0), b.builtin("quantizeToF16", x))
 
 
 @gives_value("Bitcast")

@@ -1,5 +1,6 @@
 """GLSL to SPIR-V, by Khronos's glslang as a program on PATH."""
 
+import codecs
 import os
 import re
 import shutil
@@ -41,14 +42,17 @@ def compile_glsl(path: str, defines: Sequence[str] = (), includes: Sequence[str]
         if done.returncode == 0:
             return output.read_bytes()
     log = (done.stdout + done.stderr).decode(errors="replace")
-    errors = [Diagnostic(*_located(*found.groups())) for found in _ERROR.finditer(log)]
+    errors = [Diagnostic(*_located(operand, *found.groups())) for found in _ERROR.finditer(log)]
     raise CompileError(errors or [Diagnostic(f"glslang refused {path}:\n{log.strip()}")])
 
 
-def _located(path: str, line: str, message: str) -> tuple[str, Span | None]:
+def _located(main: str, path: str, line: str, message: str) -> tuple[str, Span | None]:
     """A #line directive can make the place one that does not exist."""
     with suppress(FileError):
         source = Source(read_text(Path(path)) if os.path.isfile(path) else "", path)
+        starts_an_include = bool(source.text) and line == "1" and not os.path.samefile(path, main)
+        if starts_an_include and Path(path).read_bytes().startswith(codecs.BOM_UTF8):
+            message = "glslang cannot include a file that starts with a byte order mark; save it without one"
         if source.text and 0 < int(line) <= len(source.lines):
             return message, source.line_span(int(line))
     return f"{path}:{line}: {message}", None

@@ -34,6 +34,8 @@ Sampled1D Image1D SampledCubeArray ImageCubeArray ImageQuery ImageGatherExtended
 StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
 Geometry ClipDistance CullDistance SampleRateShading DerivativeControl DemoteToHelperInvocation
 DrawParameters MultiView"""
+# These come with texel buffers and acceleration structures, which the runtime cannot bind either.
+_UNBINDABLE = ("SampledBuffer", "ImageBuffer", "RayQueryKHR", "RayTracingKHR")
 # Execution modes that are read elsewhere, or that ask for nothing that the IR does not do anyway.
 _PLAIN_MODES = """LocalSize LocalSizeId LocalSizeHint LocalSizeHintId OriginUpperLeft DepthReplacing
 DepthGreater DepthLess DepthUnchanged SubgroupUniformControlFlowKHR MaximallyReconvergesKHR"""
@@ -74,10 +76,9 @@ def _check_capabilities(sections: Sections) -> None:
     if others := [name for name in sections.capabilities if name not in known]:
         sections.current = sections.capabilities[others[0]]
         noun = "capabilities" if others[1:] else "capability"
-        raise IRError(
-            f"the IR has nothing for the {noun} {', '.join(others)}; "
-            "device.kernel(spirv_bytes) can still run a compute module as it is"
-        )
+        can_be_bound = set(others).isdisjoint(_UNBINDABLE)
+        advice = "; device.kernel(spirv_bytes) can still run a compute module as it is" * can_be_bound
+        raise IRError(f"the IR has nothing for the {noun} {', '.join(others)}{advice}")
     nearest = [enumerant("FPRoundingMode", "RTE")]
     for id_, decorations in sections.decorations.items():
         if decorations.get("FPRoundingMode", nearest) != nearest:

@@ -91,7 +91,7 @@ class Globals:
         self.compared: set[int] = set()  # The images and samplers that take part in a depth comparison.
         self.readable: set[int] = set()  # These two matter for storage images.
         self.writable: set[int] = set()
-        self.fences: list[ir.Builtin] = []
+        self.fences: dict[ir.Builtin, bool] = {}  # With whether each reaches other workgroups.
         self.barriers: list[ir.Builtin] = []  # Where a whole workgroup waits.
         self.functions: dict[int, ir.Function] = {}
         self.called: set[int] = set()

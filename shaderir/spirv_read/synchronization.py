@@ -3,13 +3,14 @@
 from functools import partial
 
 from shaderir import ir
-from shaderir.core.types import Type
+from shaderir.core.types import Pointer, Space, Type
 from shaderir.ir import Value
 from shaderir.spirv_format.grammar import enumerant
 from shaderir.spirv_read.memory import is_writable, pointer_to
 from shaderir.spirv_read.scope import VALUE_READERS, Globals, Scope, gives_value, integer_of, reads
 
 _SUBGROUP = enumerant("Scope", "Subgroup")
+_WIDE_SCOPES = [enumerant("Scope", name) for name in ("CrossDevice", "Device", "QueueFamily")]
 # WGSL's word for each kind of memory that a barrier can order.
 _MEMORIES = {
     enumerant("MemorySemantics", "UniformMemory"): "storage",
@@ -33,13 +34,14 @@ def _memories(semantics: int) -> list[str]:
     return [memory for bit, memory in _MEMORIES.items() if semantics & bit]
 
 
-def _fence(s: Scope, semantics: int) -> None:
-    s.globals.fences += [s.b.builtin(f"__{memory}Fence") for memory in _memories(semantics)]
+def _fence(s: Scope, semantics: int, is_wide: bool = True) -> None:
+    for memory in _memories(semantics):
+        s.globals.fences[s.b.builtin(f"__{memory}Fence")] = is_wide and memory != "workgroup"
 
 
 @reads("MemoryBarrier")
 def _memory_barrier(s: Scope, scope: int, semantics: int) -> None:
-    _fence(s, s.number(semantics))
+    _fence(s, s.number(semantics), s.number(scope) in _WIDE_SCOPES)
 
 
 @reads("ControlBarrier")
@@ -48,9 +50,7 @@ def _control_barrier(s: Scope, execution: int, scope: int, semantics: int) -> No
     if s.number(execution) == _SUBGROUP:
         s.b.builtin("__subgroupBarrier")
         return
-    if s.number(scope) < enumerant("Scope", "Workgroup") or s.number(scope) == enumerant(
-        "Scope", "QueueFamily"
-    ):
+    if s.number(scope) in _WIDE_SCOPES:
         _fence(s, s.number(semantics))  # WGSL's barriers order nothing beyond the workgroup.
     barriers = [s.b.builtin(f"{memory}Barrier") for memory in memories or ["workgroup"]]
     s.globals.barriers.append(barriers[-1])
@@ -74,13 +74,31 @@ def settle_fences(globals_: Globals) -> None:
             neighbour = neighbour.previous
         for name in sorted({f"{memory}Barrier" for memory in fenced} - present):
             ir.Builder.before(barrier).builtin(name)
-    has_atomics = any(
-        isinstance(i, ir.Builtin) and i.builtin.startswith("atomic") for i in globals_.module.walk()
-    )
-    for fence in globals_.fences:
-        is_beside_barrier = _is_barrier(fence.previous) or _is_barrier(fence.next)
-        if not has_atomics or (fence.builtin == "__workgroupFence" and is_beside_barrier):
+    atomic_spaces = _spaces_of_atomics(globals_.module)
+    beside_barriers = _runs_around_barriers(globals_)
+    for fence, is_wide in globals_.fences.items():
+        # A barrier does a fence's work within its workgroup. Others can be signalled only through a buffer.
+        serves_other_workgroups = is_wide and Space.STORAGE in atomic_spaces
+        if not atomic_spaces or (fence in beside_barriers and not serves_other_workgroups):
             fence.erase()
+
+
+def _spaces_of_atomics(module: ir.Module) -> set[Space]:
+    calls = [inst for inst in module.walk() if isinstance(inst, ir.Builtin)]
+    targets = [call.operands[0].type for call in calls if call.builtin.startswith("atomic")]
+    return {target.space for target in targets if isinstance(target, Pointer)}
+
+
+def _runs_around_barriers(globals_: Globals) -> set[ir.Instruction]:
+    """The barriers, and the fences that only other fences separate from one."""
+    found: set[ir.Instruction] = set()
+    pending: list[ir.Instruction | None] = list(globals_.barriers)
+    while pending:
+        inst = pending.pop()
+        if inst is not None and inst not in found and (inst in globals_.fences or _is_barrier(inst)):
+            found.add(inst)
+            pending += [inst.previous, inst.next]
+    return found
 
 
 def _is_barrier(inst: ir.Instruction | None) -> bool:

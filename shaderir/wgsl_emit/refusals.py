@@ -11,7 +11,7 @@ _OBSERVABLE_MODES = ("EarlyFragmentTests",)
 _BUILTINS = {
     "__subgroupBarrier": "a barrier of one subgroup",
     **{
-        f"__{memory}Fence": "a memory barrier at which nothing waits"
+        f"__{memory}Fence": "a memory barrier that atomics may rely on"
         for memory in ("storage", "texture", "workgroup")
     },
 }

@@ -71,6 +71,12 @@ def test_glslangs_errors_are_located(cli, files):
     assert "-D and -I apply only to" in cli("check k.wgsl -DX").output
 
 
+def test_a_byte_order_mark_in_an_included_file_is_named(cli, files):
+    header = Path("headers/scale.glsl")
+    header.write_text(header.read_text(), encoding="utf-8-sig")
+    assert "starts with a byte order mark" in cli(f"check k.comp {GLSL_OPTIONS}", status=1).output
+
+
 def test_bad_files_and_missing_tools_are_explained(cli, files, monkeypatch):
     Path("text.spv").write_text("fn main() {}")
     Path("cut.spv").write_bytes(Path("k.spv").read_bytes()[:-8])

@@ -132,6 +132,13 @@ def test_what_the_ir_lacks_is_one_error_that_names_the_capability():
         )
 
 
+def test_running_as_it_is_is_not_suggested_where_nothing_could_be_bound():
+    source = "layout(binding = 0, r32f) uniform imageBuffer b; void main() { imageStore(b, 0, vec4(1)); }"
+    with pytest.raises(CompileError, match="capability ImageBuffer") as caught:
+        shaderir.from_spirv(glsl(source))
+    assert "as it is" not in str(caught.value)
+
+
 def test_mutants_give_a_verified_module_or_a_compile_error():
     read = [mutations.is_read(mutations.mutant(seed)) for seed in range(250)]
     assert 15 < sum(read) < 200

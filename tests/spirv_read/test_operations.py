@@ -98,6 +98,19 @@ def test_comparisons_with_nan_and_the_two_float_remainders(device):
             )
 
 
+def test_quantizing_flushes_denormals_to_zero(device):
+    body = f"""{read_word("a", 0)}
+        %x = OpBitcast %float %a
+        %q = OpQuantizeToF16 %float %x
+        %r = OpBitcast %uint %q
+        {write_word(0, "r")} OpReturn"""
+    kernels = through_the_ir(assembly(body), device)
+    for x, expected in [(1e-6, 0), (-3e-5, 0), (2**-14, 2**-14), (1 + 2**-12, 1), (np.inf, np.inf)]:
+        given = np.float32([x]).view(np.uint32)
+        found = results(kernels, "output", input=given, output=np.zeros(1, np.uint32))
+        assert_all({way: words.view(np.float32) for way, words in found.items()}, [expected])
+
+
 def table(device, type_, statements, extensions=(), inputs=None, lanes=16):
     """Runs statements that call `put(value)`, with x, y and z from the input, in every way."""
     source = f"""

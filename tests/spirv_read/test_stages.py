@@ -10,7 +10,7 @@ from shaderir import CompileError
 from shaderir.core.stage_io import flattened
 from shaderir.spirv_emit import tools
 from tests.spirv_read import samples
-from tests.spirv_read.support import MATRICES, TYPES, glsl
+from tests.spirv_read.support import MATRICES, TYPES, assert_all, glsl, results
 
 
 def attributes(declared):
@@ -107,6 +107,54 @@ def test_atomics_and_row_major_matrices_come_out_as_wgsl(device):
     assert tallies.tolist() == [(7, 0), (128, 1), (100, 0)]
 
 
+@pytest.mark.parametrize("passes", [[], ["optimize"]])
+def test_std140_strides_come_out_as_wgsl_with_the_same_bytes(passes, device):
+    source = """
+        struct Item { float weights[2]; mat2 turn; };
+        layout(binding = 0, std140) uniform In { Item item; vec2 grid[2][2]; layout(row_major) mat2x3 m; };
+        layout(binding = 1, std140) buffer Out { Item items[2]; uint counts[]; };
+        void main() {
+            uint one = counts[0] + 1u;
+            items[0] = item;
+            items[1] = Item(float[](7.0, 8.0), mat2(grid[one][0], grid[0][one]));
+            items[one].turn[one].x += (m * item.turn[counts[0]]).z;
+            atomicAdd(counts[one], counts.length());
+        }"""
+    spirv = glsl(source)
+    module = shaderir.from_spirv(spirv)
+    shaderir.transforms.run(module, passes)
+    kernels = {"as it is": device.kernel(spirv), "as WGSL": device.kernel(shaderir.to_wgsl(module))}
+    given = np.arange(44, dtype=np.float32).view(np.uint8)
+    found = results(kernels, "Out", In=given, Out=np.zeros(176, np.uint8))
+    assert_all(found)
+    assert found["as WGSL"].view(np.uint32)[36] == 3
+
+
+@pytest.mark.parametrize(
+    ("fences", "counter"),
+    [
+        ("groupMemoryBarrier();", "d[8]"),
+        ("memoryBarrierShared(); memoryBarrierBuffer();", "total"),
+        ("memoryBarrier();", "total"),
+    ],
+)
+def test_a_fence_whose_work_a_barrier_does_is_no_obstacle_to_wgsl(fences, counter):
+    source = f"""
+        layout(local_size_x = 4) in;
+        layout(binding = 0) buffer B {{ uint d[]; }};
+        shared uint total;
+        void main() {{
+            uint i = gl_LocalInvocationIndex;
+            d[i] = i;
+            atomicAdd({counter}, 1u);
+            {fences} barrier();
+            d[4u + i] = d[3u - i] + {counter};
+        }}"""
+    d = np.zeros(9, np.uint32)
+    shaderir.Interpreter().kernel(shaderir.to_wgsl(shaderir.from_spirv(glsl(source)))).dispatch(1, d=d)
+    assert d[4:8].tolist() == [7, 6, 5, 4]
+
+
 BUFFER = "layout(binding = 0) buffer B { uint d[]; };"
 PUSH = "layout(push_constant) uniform P"
 
@@ -115,8 +163,9 @@ PUSH = "layout(push_constant) uniform P"
     ("source", "what"),
     [
         (
-            "layout(binding = 0, std140) buffer B { uint d[]; }; void main() { d[0] = 1u; }",
-            "a stride of 16 bytes",
+            "#extension GL_EXT_scalar_block_layout : require\n"
+            "layout(binding = 0, scalar) buffer B { vec3 d[]; }; void main() { d[0] = d[1]; }",
+            "a stride of 12 bytes",
         ),
         (
             f"{BUFFER} {PUSH} {{ layout(offset = 4) uint n; }}; void main() {{ d[0] = n; }}",
@@ -131,6 +180,7 @@ PUSH = "layout(push_constant) uniform P"
             "'d' and 'e'",
         ),
         (f"{BUFFER} void main() {{ memoryBarrierBuffer(); atomicAdd(d[0], 1u); }}", "a memory barrier"),
+        (f"{BUFFER} void main() {{ memoryBarrier(); barrier(); atomicAdd(d[0], 1u); }}", "a memory barrier"),
         ("layout(binding = 0) buffer B { uvec2 v; }; void main() { atomicOr(v.y, 1u); }", "on a plain u32"),
         (samples.SPECIALIZED, "an array that the override"),
         (samples.MATRIX_PRODUCT, "that (an|the) override"),
