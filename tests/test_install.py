@@ -44,6 +44,7 @@ def git_url_of(source):
 def test_the_installed_package_runs(package_of, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "shaderir", source / "shaderir", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "scripts", source / "scripts")
     for name in (".gitignore", "LICENSE", "README.md", "grammar.lark", "pyproject.toml"):
         shutil.copy(ROOT / name, source)
     offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
@@ -64,4 +65,5 @@ def test_the_installed_package_runs(package_of, tmp_path):
     assert Path(run(sys.executable, "-c", MAIN_JOB, **settings).strip()).is_relative_to(site)
     assert "matrix-arithmetic" in run(shutil.which("shaderir", path=site / "bin"), "passes", **settings)
     files = [{path.relative_to(top) for path in top.glob("shaderir/**/*.*")} for top in (ROOT, site)]
-    assert not [path for path in files[0] - files[1] if path.suffix != ".pyc"]
+    assert not [path for path in files[0] - files[1] if path.suffix not in (".pyc", ".tables")]
+    assert not (tmp_path / "cache" / "grammar").exists(), "the parser's tables should come with the package"

@@ -39,7 +39,9 @@ def grammar_text() -> str:
 
 @cache
 def grammar() -> Grammar:
-    parser = load_parser(grammar_text(), cache_dir() / "grammar")
+    """The package has the tables, which are slow to build. Another grammar or Lark needs new ones."""
+    text = grammar_text()
+    parser = _stored_parser(text, Path(__file__).parent) or load_parser(text, cache_dir() / "grammar")
     return Grammar(
         parser,
         {each.pattern.value: each.name for each in parser.terminals if each.pattern.type == "str"},
@@ -47,22 +49,38 @@ def grammar() -> Grammar:
     )
 
 
+def build_parser(text: str) -> Lark:
+    return Lark(text, parser="lalr", lexer=_ReadyTokens, transformer=_Callbacks())
+
+
 def load_parser(text: str, folder: Path) -> Lark:
-    """Building the tables is slow, so the parser is kept in the folder, if that is safe to unpickle from.
+    """The parser is kept in the folder, if that is safe to unpickle from.
 
     Lark's own `cache` option writes in place, which processes that start together would garble.
     """
-    stored = folder / f"lark-{lark.__version__}-{zlib.crc32(text.encode()):08x}"
-    is_private = make_private_folder(folder)
-    if is_private:
-        with suppress(OSError, zlib.error):  # Decompressing also checks that the file is whole.
-            return Lark.load(BytesIO(zlib.decompress(stored.read_bytes())))
-    parser = Lark(text, parser="lalr", lexer=_ReadyTokens, transformer=_Callbacks())
-    if is_private:
-        parser.save(saved := BytesIO())
+    if not make_private_folder(folder):
+        return build_parser(text)
+    parser = _stored_parser(text, folder)
+    if parser is None:
+        parser = build_parser(text)
         with suppress(FileError):
-            write_atomically(stored, zlib.compress(saved.getvalue()))
+            store_parser(parser, text, folder)
     return parser
+
+
+def store_parser(parser: Lark, text: str, folder: Path) -> None:
+    parser.save(saved := BytesIO())
+    write_atomically(folder / _file_name(text), zlib.compress(saved.getvalue()))
+
+
+def _stored_parser(text: str, folder: Path) -> Lark | None:
+    with suppress(OSError, zlib.error):  # Decompressing also checks that the file is whole.
+        return Lark.load(BytesIO(zlib.decompress((folder / _file_name(text)).read_bytes())))
+    return None
+
+
+def _file_name(text: str) -> str:
+    return f"lark-{lark.__version__}-{zlib.crc32(text.encode()):08x}.tables"
 
 
 class _ReadyTokens(Lexer):
