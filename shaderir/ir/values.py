@@ -94,8 +94,10 @@ class Constant(Value):
         data = self.data
         if not isinstance(data, np.ndarray):
             return None
+        if data.size == 1:
+            return data.item()
         first = data.flat[0]
-        return first.item() if data.size == 1 or data.tobytes() == first.tobytes() * data.size else None
+        return first.item() if data.tobytes() == first.tobytes() * data.size else None
 
     def element(self, index: int) -> Constant:
         return Constant(element_type(self.type, index), constants.element(self.type, self.data, index))
@@ -196,9 +198,10 @@ class Instruction(Value):
 
     def erase(self) -> None:
         """Removes the instruction for good, with all that is nested in it. Its `block` becomes None."""
-        for inst in walk(self.blocks):
-            inst.set_operands(())
-            inst.block = None
+        if self.blocks:
+            for inst in walk(self.blocks):
+                inst.set_operands(())
+                inst.block = None
         self.set_operands(())
         self.detach()
 

@@ -82,4 +82,4 @@ class Entry:
     @property
     def signatures(self) -> tuple[str, ...]:
         name = f"operator {self.name.symbol} " if isinstance(self.name, Op) else self.name
-        return tuple(name + form.text for form in self.forms)
+        return tuple(name + (text if isinstance(text, str) else text()) for text, _, _ in self.forms)

@@ -44,7 +44,7 @@ class Overload(NamedTuple):
 
 
 class Signature(NamedTuple):
-    text: str
+    text: str | Callable[[], str]  # A function where the text is slow to make, as only messages need it.
     propose: Callable[[tuple[Type, ...], Template], Iterator[Overload]]
     run: Run | None = None
 

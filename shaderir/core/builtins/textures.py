@@ -81,7 +81,7 @@ def forms(
         has_offset = words != required and not family.is_cube and family.axes > 1
         for chosen in [required, words] if has_offset else [required]:
             accepts = partial(_belongs, family, floats_only, refused_access)
-            text = _text(family, chosen, result, floats_only, refused_access)
+            text = partial(_text, family, chosen, result, floats_only, refused_access)
             found.append(Signature(text, partial(_propose, accepts, chosen, result)))
     return found
 

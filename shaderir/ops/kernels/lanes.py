@@ -20,6 +20,8 @@ STRAIGHT_LINE = (
     "inline-functions:inline_budget=2048:growth_budget=200000",
     *_TO_VALUES,
     "simplify-control-flow",
+    "dead-code",  # This and the next leave less for unrolling to copy.
+    "hoist-invariants",
     "unroll-loops:unroll_budget=16384:growth_budget=200000",
     *_TO_VALUES,
     "common-subexpressions",

@@ -20,8 +20,10 @@ _LARGEST_BYTES, _LARGEST_BYTES_PER_OPERAND = 1024, 64
 
 def evaluate(inst: ir.Instruction, operands: Sequence[ir.Value]) -> ir.Constant | None:
     """What the instruction gives for these operands, if that is known and WGSL can write it down."""
+    if not operands or not isinstance(operands[0], ir.Constant):
+        return None  # By far the most common case, so it is tested first.
     known = [operand for operand in operands if isinstance(operand, ir.Constant)]
-    if not known or len(known) < len(operands) or isinstance(inst.type, SubgroupMatrix):
+    if len(known) < len(operands) or isinstance(inst.type, SubgroupMatrix):
         return None
     match inst:
         case ir.Binary(op) | ir.Unary(op):

@@ -6,13 +6,14 @@
 // after a test at the top the driver would run the body once more with no lane active.
 //
 // Prelude: LANES; TILE_M; TILE_K, a multiple of 4; SPANS, each of VECTORS (1 to 4) registers;
+// RAGGED where TILE_K does not divide k; MOST_STORED, the sums that a round of the last loop stores;
 // A_ALONG_K and B_ALONG_K where k's stride is 1; and how B lies: B_IN_PANELS, B_IN_ROWS or neither;
 // CACHED_ELEMENTS, the most of a B that stays in the cache.
 // Generated: `word_of_a`, which takes a word's own index; `b_lanes`; and `finish_lanes`.
 
 const SPAN = VECTORS * LANES;
 const SUMS = TILE_M * SPANS;
-const STORED_AT_ONCE = min(SUMS, 4u);
+const STORED_AT_ONCE = min(SUMS, MOST_STORED);
 
 alias Sums = array<vec4<Acc>, SUMS>;
 
@@ -130,7 +131,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
             }
         }
     }
-    if whole < params.k {
+    if RAGGED && whole < params.k {
         var k = whole;
         loop {
             add_step(tile, k, &sums);
@@ -142,7 +143,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
     }
 
     // The sums move down as they are stored. So the epilogue is compiled only a few times, and no index
-    // is a run-time value, which would put all the sums in memory.
+    // is a run-time value, which would put all the sums in memory. Spans past the last column are left out.
+    let wanted = min(SPANS, (params.n - 1) / SPAN + 1 - id.y * SPANS) * TILE_M;
     var stored = 0u;
     loop {
         for (var i = 0u; i < STORED_AT_ONCE; i++) {
@@ -154,7 +156,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
         }
         continuing {
             stored += STORED_AT_ONCE;
-            break if stored >= SUMS;
+            break if STORED_AT_ONCE == SUMS || stored >= wanted;
         }
     }
 }
