@@ -34,6 +34,7 @@ _CACHED_ELEMENTS = 2**17  # The rows of a smaller `b` are read as fast in place 
 # Roughly the cycles that lavapipe 26 takes on AMD's Zen 4. They only have to rank the kernels.
 _WORKGROUP, _ROUND, _MULTIPLY_ADD, _STORE, _GATHER = 150, 45, 0.8, 20, 20
 _LOAD = 0.5  # A register of neighbours, or one element for all lanes.
+_SHARE_OF_A = 0.9  # Loading an element of `a` for a span, against one register of that span's work.
 _CHECKED_LOAD = 1.5  # An element whose range check no neighbour shares.
 _FAR_ROW, _FAR_LOAD = 20, 2  # A row of a large `b`, which the CPU does not prefetch, and each register of it.
 _PACKING = 4  # For each element.
@@ -178,9 +179,12 @@ def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
         steps = _QUAD
     # A wider span makes better use of each element of `a`, but may repeat more columns at the edge.
     widths = range(min(max(min(n, columns) // lanes, 1), _QUAD), 0, -1)
-    vectors = min(widths, key=lambda count: ceil_div(n, count * lanes) * (count + 1))
+    vectors = min(widths, key=lambda count: ceil_div(n, count * lanes) * (count + _SHARE_OF_A))
     span = vectors * lanes
-    spans = min(_power_of_two_within(columns // span), _power_of_two_from(ceil_div(n, span)))
+    needed = ceil_div(n, span)  # Rounded up where it is large, so that few kernels serve all widths.
+    spans = min(
+        _power_of_two_within(columns // span), needed if needed < _QUAD else _power_of_two_from(needed)
+    )
     grid = ceil_div(m, rows), ceil_div(n, spans * span), product.matrices
     return _Tiling(rows, spans, vectors, span, steps, grid)
 
