@@ -5,9 +5,10 @@ from typing import NamedTuple
 from shaderir.core.errors import ArgumentError
 
 STANDARD_UNIFORM_LAYOUT = "uniformBufferStandardLayout"  # Every device of Vulkan 1.2 has it.
-_FLOAT_CONTROLS = (
-    "shaderRoundingModeRTEFloat16",
-    *(f"shaderSignedZeroInfNanPreserveFloat{bits}" for bits in (16, 32, 64)),
+_FLOAT_CONTROLS = tuple(
+    f"shader{control}Float{bits}"
+    for control in ("RoundingModeRTE", "SignedZeroInfNanPreserve")
+    for bits in (16, 32, 64)
 )
 # The device features that the compiler uses where it may, and can do without.
 OPTIONAL_FEATURES = (STANDARD_UNIFORM_LAYOUT, *_FLOAT_CONTROLS)

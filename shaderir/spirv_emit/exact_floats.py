@@ -44,12 +44,12 @@ def request_ieee_floats(
     """Asks, where the device offers it, to keep NaN, infinity and -0.0 and to round f16 to nearest."""
     widths = [scalar.bits for scalar in FLOATS if scalar in code.declarations.types]
     wanted = [("SignedZeroInfNanPreserve", bits) for bits in widths]
-    if 16 in widths and "shaderRoundingModeRTEFloat16" not in offered:
-        _round_stored_halves(code, instructions)
-    elif 16 in widths and not any(
-        mode.name == "RoundingModeRTZ" for entry in entries for mode in entry.modes
-    ):
-        wanted.append(("RoundingModeRTE", 16))
+    if 16 in widths:
+        # Many devices allow only one rounding mode for all widths, so all of them get it or none does.
+        if all(f"shaderRoundingModeRTEFloat{bits}" in offered for bits in widths):
+            wanted += [("RoundingModeRTE", bits) for bits in widths]
+        else:
+            _round_stored_halves(code, instructions)
     for control, bits in wanted:
         if (feature := f"shader{control}Float{bits}") not in offered:
             continue
@@ -63,7 +63,7 @@ def request_ieee_floats(
 
 
 def _round_stored_halves(code: Code, instructions: list[ir.Instruction]) -> None:
-    """Without that feature, a conversion that is only stored to a buffer can still name its rounding."""
+    """Without that mode, a conversion that is only stored to a buffer can still name its rounding."""
     for inst in instructions:
         if not (isinstance(inst, ir.Convert) and scalar_of(inst.type) is F16 and inst in code.ids):
             continue

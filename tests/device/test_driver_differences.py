@@ -120,13 +120,12 @@ def test_float_controls_are_asked_for_where_they_are_offered():
         return disassemble(shaderir.compile(HALVES, **options).spirv)
 
     asked = text(ieee_floats=True)
-    assert (
-        "RoundingModeRTE 16" in asked
-        and "SignedZeroInfNanPreserve 32" in asked
-        and "NoContraction" not in asked
-    )
-    lacking = text(ieee_floats=True, device_features=())
-    assert "FPRoundingMode RTE" in lacking and "Preserve" not in lacking and "RoundingMode" not in text()
+    assert "RoundingModeRTE 16" in asked and "RoundingModeRTE 32" in asked
+    assert "SignedZeroInfNanPreserve 32" in asked and "NoContraction" not in asked
+    for offered in (), ("shaderRoundingModeRTEFloat16",):  # The widths may have to share one mode.
+        lacking = text(ieee_floats=True, device_features=offered)
+        assert "FPRoundingMode RTE" in lacking and "Preserve" not in lacking and "ModeRTE" not in lacking
+    assert "RoundingMode" not in text()
 
 
 def test_operators_ask_for_float_controls(device, monkeypatch):
