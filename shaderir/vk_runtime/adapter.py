@@ -160,7 +160,7 @@ def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | No
         least, most = properties["minSubgroupSize"], properties["maxSubgroupSize"]
         sizes = tuple(1 << power for power in range(least.bit_length() - 1, most.bit_length()))
         limits["maxComputeWorkgroupSubgroups"] = properties["maxComputeWorkgroupSubgroups"]
-    local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT  # A driver that only compiles has no such memory.
+    local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
     kind = _KINDS.get(basics.deviceType, "other")
     info = DeviceInfo(
         index=index,

@@ -47,6 +47,12 @@ CORE_FEATURES = Flags(
     tuple(member for member, _ in ffi.typeof("VkPhysicalDeviceFeatures").fields),
 )
 
+_PORTABILITY_SUBSET = (
+    "constantAlphaColorBlendFactors events imageViewFormatReinterpretation imageViewFormatSwizzle "
+    "imageView2DOn3DImage multisampleArrayImage mutableComparisonSamplers pointPolygons samplerMipLodBias "
+    "separateStencilMaskRef shaderSampleRateInterpolationFunctions tessellationIsolines "
+    "tessellationPointMode triangleFans vertexAttributeAccessBeyondStride"
+)
 # What the runtime and our own compiler use.
 _OURS = (
     Addition("VK_KHR_16bit_storage", (1, 1), _known("16BitStorageFeatures")),
@@ -75,7 +81,8 @@ _OURS = (
     Addition(
         "VK_KHR_pipeline_executable_properties", None, _known("PipelineExecutablePropertiesFeaturesKHR")
     ),
-    Addition("VK_KHR_portability_subset"),  # A portability driver demands that it be enabled.
+    # A portability driver demands this one. What is standard elsewhere is an optional feature there.
+    Addition("VK_KHR_portability_subset", None, _newer(1000163000, _PORTABILITY_SUBSET)),
     Addition("VK_EXT_external_memory_host", None, None, "ExternalMemoryHostPropertiesEXT"),
     Addition("VK_EXT_shader_atomic_float", None, _known("ShaderAtomicFloatFeaturesEXT")),
     Addition("VK_AMD_shader_core_properties", None, None, "ShaderCorePropertiesAMD"),

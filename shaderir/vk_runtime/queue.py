@@ -56,7 +56,7 @@ class Queue:
 
     @cached_property
     def _semaphore(self) -> Handle:
-        """Made by the first submission, as a driver that only compiles cannot make one."""
+        """Made on first use: with RADV_FORCE_FAMILY, RADV compiles for a chip but cannot make one."""
         timeline = struct("VkSemaphoreTypeCreateInfo", semaphoreType=vk.VK_SEMAPHORE_TYPE_TIMELINE)
         return ffi.new("VkSemaphore*", self.create("Semaphore", pNext=timeline))
 
