@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from shaderir import ops
 from shaderir.cli import bench, tune
+from shaderir.device import DeviceError
 from shaderir.ops.library.matmul import tuning, tuning_file
 from shaderir.ops.library.matmul.operators import MATMUL
 from shaderir.ops.library.matmul.tuning import Trial
@@ -13,6 +15,7 @@ from tests.ops.matmuls.devices import as_cpu, as_simd_cpu
 from tests.ops.support import planned
 
 VERSION_1 = Path(__file__).with_name("tuning_version_1.json").read_text()
+SMALL = Variant("small", (4, 64, 1))
 
 
 @pytest.fixture(autouse=True)
@@ -109,6 +112,32 @@ def test_tensor_cores_are_timed_before_they_are_trusted(device, monkeypatch, cap
         assert tuning.try_tensor_cores.__wrapped__(device.info) == winner
         assert tuning_file.load(device.info) == {"half": str(winner)}
         assert f"will use {winner} (" in caplog.messages[-1]
+
+
+def test_a_race_does_not_disturb_the_call_that_starts_it(device, monkeypatch):
+    monkeypatch.setattr(tuning, "candidates", lambda _: {"half": [SMALL]})
+    monkeypatch.setitem(tuning._SAMPLES, "half", [(1, 8, 8, 8)] * 2)
+    x = device.zeros(3)
+
+    def race_and_add():
+        assert tuning.try_tensor_cores.__wrapped__(device.info) == SMALL
+        ops.add(x, 1, out=x)
+
+    assert [step.name for step in ops.explain(race_and_add).dispatches] == ["map"]
+    with device.batch() as batch:
+        race_and_add()
+    batch.run()
+    assert x.numpy().tolist() == [2, 2, 2]
+
+
+def test_a_variant_that_the_driver_cannot_build_only_loses(device, monkeypatch):
+    def refuse(*_):
+        raise DeviceError("the driver refused")
+
+    monkeypatch.setattr(tuning, "matmul_with", refuse)
+    assert [trial.problem for trial in tuning.search(device, [("small", SMALL)], 60)] == [
+        "the driver refused"
+    ]
 
 
 def test_tune_stores_winners_and_reset_forgets_them(device, path):

@@ -6,6 +6,8 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from functools import cache
 from itertools import zip_longest
 from math import prod
@@ -14,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shaderir.core.files import FileError
-from shaderir.device import Device, DeviceInfo, UnsupportedError
+from shaderir.device import Device, DeviceError, DeviceInfo, DeviceLostError, DeviceTimeoutError
 from shaderir.ops.definition import Attribute, Input, Operator, Spec
 from shaderir.ops.dtypes import computed_as
 from shaderir.ops.library.matmul import tuning_file
@@ -115,8 +117,15 @@ def try_tensor_cores(info: DeviceInfo) -> Variant:
     Some drivers offer subgroup matrices with no hardware behind them.
     """
     runners = candidates(info)["half"][: 1 + _RACED_LAYOUTS]
-    with Device(info.index) as device:  # One of its own, for the caller's may be recording a batch.
-        trials = list(search(device, [("half", variant) for variant in runners], np.inf))
+
+    def race() -> list[Trial]:
+        with Device(info.index) as device:
+            return list(search(device, [("half", variant) for variant in runners], np.inf))
+
+    # The caller may be recording a batch, which would watch the race's arrays, or be inside `explain`,
+    # which would stop at its first product. Another thread with an empty context sees neither.
+    with ThreadPoolExecutor(1) as apart:
+        trials = apart.submit(Context().run, race).result()
     best = winners(trials).get("half")
     variant = best.variant if best else runners[0]
     outcomes = "; ".join(f"{t.variant}: {t.problem or f'{t.gflops:,.0f} GFLOP/s'}" for t in trials)
@@ -154,7 +163,9 @@ class _Sample:
             for a, b, expected in (self.ragged, self.timed):
                 if not np.array_equal(matmul_with(variant, a, b).numpy(), expected):
                     return Trial(self.kind, variant, problem="wrong result")
-        except UnsupportedError as error:
+        except (DeviceLostError, DeviceTimeoutError):
+            raise
+        except DeviceError as error:  # As when the driver's compiler gives up on this variant.
             return Trial(self.kind, variant, problem=str(error))
         run = timer(self.device, lambda: matmul_with(variant, *self.timed[:2]))
         self.default = default = self.default or run
