@@ -51,6 +51,14 @@ def test_any_other_grid_is_cut_as_it_runs(device):
 
 
 @pytest.mark.usefixtures("small_submissions")
+def test_a_reduction_is_cut_by_its_terms_however_few_bytes_they_take(device):
+    x = device.array(np.arange(512, dtype=np.float32))[:, None].broadcast_to((512, 2048))
+    result, count = submissions_for(device, lambda: ops.sum(x, axis=1))
+    assert count >= 4
+    np.testing.assert_array_equal(result.numpy(), np.arange(512) * 2048)
+
+
+@pytest.mark.usefixtures("small_submissions")
 def test_a_batch_is_cut_between_its_dispatches(device):
     x = start = device.zeros(2**15)
     with device.batch(run=False, timed=True) as batch:

@@ -28,6 +28,7 @@ _MOST_STEPS = 1024
 _CPU_LANES = 8  # A CPU driver runs a workgroup this small as one SIMD register.
 _GPU_STEPS = 4  # The fewest items for which a GPU's thread is worth starting.
 _GPU_ROWS = 32  # Side by side, where the rows' elements interleave.
+_WORK_FOR_A_TERM = 8  # In multiply-adds. Broadcast operands give far more terms than they have bytes.
 _KERNEL, _BY_TREE, _BY_SUBGROUPS = (
     Path(__file__).with_name(f"{name}.wgsl") for name in ("reduce", "reduce_by_tree", "reduce_by_subgroups")
 )
@@ -171,7 +172,9 @@ class RowKernel:
         )
         reads = {name: named[name] for name in self._names.values()}
         grid = self._row_blocks(rows), ceil_div(self.items, segment)
-        p.dispatch(self._source(operands, formulas), grid, params, reads=reads, writes={"out": written})
+        work = rows * self.items * self._width * len(formulas) * _WORK_FOR_A_TERM
+        kernel = self._source(operands, formulas)
+        p.dispatch(kernel, grid, params, reads=reads, writes={"out": written}, work=work)
 
     def _source(self, operands: Operands, formulas: Sequence[Formula]) -> KernelSource:
         info, dtype = self._p.info, self._folds[0].total.dtype if self._folds else U32
