@@ -78,6 +78,12 @@ def test_in_the_interpreter(device, kind, queries, keys):
     np.testing.assert_allclose(found, expected, atol=3e-6)
 
 
+def test_a_team_fits_the_narrowest_subgroup_that_intel_may_run(device):
+    info = replace(device.info, kind="integrated", subgroup_sizes=(32,), features={"subgroupShuffle"})
+    teams = [choose_tile(replace(info, vendor=name), 1, 64, 64, 256).TEAM for name in ("apple", "intel")]
+    assert teams == [16, 8]
+
+
 def test_layouts_and_batches_that_broadcast(device):
     q, k, v = factors((2, 3, 2, 2), 5, 7, 6, 3, key_lead=(3, 1, 2), dtype=np.float16)
     for layout in "permuted", "offset":

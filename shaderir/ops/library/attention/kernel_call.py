@@ -44,13 +44,14 @@ fn across_team(own: f32) -> f32 {
 _IN_TEAMS = """
 struct Seat {
     @builtin(subgroup_id) subgroup: u32,
-    @builtin(subgroup_size) size: u32,
+    @builtin(num_subgroups) subgroups: u32,
     @builtin(subgroup_invocation_id) lane: u32,
 }
 
 // Threads are numbered by their lanes, so that a team lies in one subgroup however the driver deals them.
+// Some drivers run narrower subgroups than their `subgroup_size` says, so the size is worked out.
 fn thread_of(seat: Seat) -> u32 {
-    return seat.subgroup * seat.size + seat.lane;
+    return seat.subgroup * (THREADS / seat.subgroups) + seat.lane;
 }
 
 fn across_team(own: f32) -> f32 {

@@ -14,6 +14,7 @@ _GPU_THREADS = 128
 _GPU_WORKGROUPS = 256  # Enough to fill a large GPU.
 _KEYS_TO_A_PART = 256  # Fewer do not pay for the dispatch that merges the parts.
 _MOST_PARTS = 32
+_NARROWEST_ON_INTEL = 8  # Its compilers choose a subgroup size for each shader, whatever the device reports.
 _MANY_REGISTERS = ("nvidia", "amd")  # Other vendors' compilers spill the largest tile.
 
 
@@ -37,6 +38,8 @@ def choose_tile(info: DeviceInfo, matrices: int, rows: int, keys: int, columns: 
     quads = ceil_div(columns, 4)
     # A team adds up its dot products by shuffles, so it must lie within one subgroup.
     widest = min(info.subgroup_sizes) if "subgroupShuffle" in info.features else 1
+    if info.vendor == "intel" and len(info.subgroup_sizes) == 1:  # No size can be asked for, as on MoltenVK.
+        widest = min(widest, _NARROWEST_ON_INTEL)
     if info.is_cpu:
         return _for_cpu(rows, quads, min(widest, _CPU_LANES))
     tile = _for_gpu(rows, quads, min(widest, 32), 16 if info.vendor in _MANY_REGISTERS else 8)
