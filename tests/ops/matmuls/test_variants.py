@@ -123,3 +123,8 @@ def test_sums_that_need_no_conversion_are_stored_straight_from_subgroup_matrices
 def test_the_least_vulkan_device_has_a_variant_of_each_kind(device, describe):
     limits = {"maxComputeSharedMemorySize": 16384, "maxComputeWorkGroupInvocations": 128}
     assert all(variants.candidates(described_as(describe(device.info), limits)).values())
+
+
+def test_a_gpu_with_few_registers_and_little_workgroup_memory_keeps_few_sums(device):
+    info = described_as(as_gpu(device.info, "arm"), {"maxComputeSharedMemorySize": 16384})
+    assert variants.candidates(info)["large"][0].part == (8, 4)

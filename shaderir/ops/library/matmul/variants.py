@@ -85,7 +85,7 @@ GPU_VARIANTS = {
     "vector": _gemv((128, 8, 8), (64, 16, 8), (128, 8, 4), (256, 4, 8), (32, 32, 4), (64, 8, 4)),
     "dots": _gemv((32, 32, 8), (16, 64, 8), (16, 64, 4), (4, 256, 4), (16, 32, 4)),
     "narrow": _tiled((32, 32, 16, 4, 4), (32, 64, 16, 4, 4), (16, 64, 16, 4, 4), (32, 32, 8, 4, 4)),
-    "medium": _tiled((64, 64, 16, 4, 4), (64, 64, 16, 8, 4), (64, 64, 8, 8, 8), (64, 64, 8, 8, 4)),
+    "medium": _tiled((64, 64, 16, 4, 4), (64, 64, 16, 8, 4), (64, 64, 8, 8, 4), (64, 64, 8, 8, 8)),
     "large": _tiled(
         (128, 128, 8, 8, 8),
         (128, 128, 16, 8, 8),
@@ -121,13 +121,13 @@ def candidates(info: DeviceInfo) -> dict[str, list[Variant]]:
     "half" is a large product in f16, for which subgroup matrices compete with the default "large".
     """
     table = dict(SIMD_VARIANTS if simd_lanes(info) else CPU_VARIANTS if info.is_cpu else GPU_VARIANTS)
+    if not info.is_cpu and info.vendor == "amd" and info.matrix_configs:
+        table["large"] = list(dict.fromkeys([_ON_RDNA_3, *table["large"]]))
+    table = {kind: [v for v in variants if fits(v, info)] for kind, variants in table.items()}
     # On Pascal, known here by its lack of float16, NVK 26.1 fails to allocate registers for some large tiles.
     is_nvk_on_pascal = info.driver == "NVK" and "shaderFloat16" not in info.features
     if not info.is_cpu and (info.vendor not in _MANY_REGISTERS or is_nvk_on_pascal):
         table["large"] = list(dict.fromkeys([*table["medium"][:1], *table["large"]]))
-    if not info.is_cpu and info.vendor == "amd" and info.matrix_configs:
-        table["large"] = list(dict.fromkeys([_ON_RDNA_3, *table["large"]]))
-    table = {kind: [v for v in variants if fits(v, info)] for kind, variants in table.items()}
     if on_tensor_cores := subgroup_variants(info):
         table["half"] = [table["large"][0], *on_tensor_cores]
     return table
