@@ -1,5 +1,7 @@
 """Convolutions, batch norm and pooling against their NumPy references."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -8,8 +10,7 @@ from hypothesis import strategies as st
 from shaderir import ArgumentError, ops
 from shaderir.graph import Graph
 from shaderir.ops.definition import find
-from tests.ops.interpreted import interpreted
-from tests.ops.support import assert_close, examples, laid_out, planned_as, random, wide
+from tests.ops.support import assert_close, examples, interpret, laid_out, planned_as, random, wide
 
 
 def expected(name, *arrays, **attributes):
@@ -26,7 +27,9 @@ def operands(name, x, weight, groups, dtype=np.float32):
 
 def check(name, x, weight, dtype=np.float32, run=None, **attributes):
     arrays = operands(name, x, weight, attributes.get("groups", 1), dtype)
-    found = run(name, *arrays, **attributes) if run else getattr(ops, name)(*arrays, **attributes)
+    found = (
+        run(getattr(ops, name), *arrays, **attributes) if run else getattr(ops, name)(*arrays, **attributes)
+    )
     assert_close(found, expected(name, *arrays, **attributes), dtype, scale=4 * np.prod(weight[1:]) ** 0.5)
 
 
@@ -68,7 +71,7 @@ def test_float16_as_planned_for_a_gpu(device, case):
 def test_the_interpreter_finds_no_stray_index(device, case):
     name, x, weight, attributes = CASES[case]
     with planned_as(device, "discrete"):
-        check(name, x, weight, run=interpreted, **attributes)
+        check(name, x, weight, run=partial(interpret, device), **attributes)
 
 
 @examples(40)

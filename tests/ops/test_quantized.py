@@ -13,9 +13,8 @@ from shaderir.ops.library.matmul.operators import MatrixProduct
 from shaderir.ops.library.matmul.variants import Variant
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.spirv_emit.tools import validate
-from tests.ops.interpreted import interpreted
 from tests.ops.matmuls.devices import as_gpu
-from tests.ops.support import assert_close, planned_as, random
+from tests.ops.support import assert_close, interpret, planned_as, random
 
 
 def expected(name, *arrays, **attributes):
@@ -136,7 +135,8 @@ def test_block_weights(device, rows, bits, zeros, dtype, kind, depth):
 def test_block_weights_larger_than_a_binding_in_the_interpreter(device):
     operands = nbits_operands(1, 4, "packed", outputs=30)
     with planned_as(device, "discrete", maxStorageBufferRange=1024):
-        assert_close(interpreted("linear_nbits", *operands), expected("linear_nbits", *operands), scale=10)
+        found = interpret(device, ops.linear_nbits, *operands)
+    assert_close(found, expected("linear_nbits", *operands), scale=10)
 
 
 @pytest.mark.parametrize(
