@@ -28,7 +28,7 @@ test-drivers: .venv/installed-dev $(TOOLS) .tools/debian/unpacked
 	scripts/with-driver swiftshader $(PYTEST) -m device --skip-unsupported $(ARGS)
 
 # Our kernels through the compilers of eight GPUs, which need no hardware. ARGS may name some of them.
-test-gpu-compilers: .venv/installed-base $(TOOLS) .tools/gpu-drivers/unpacked
+test-gpu-compilers: .venv/installed-dev $(TOOLS) .tools/gpu-drivers/unpacked
 	$(RUN) python -m tests.gpu_compilers $(ARGS)
 
 # The explorer page in Chromium. Set CHROMIUM to the path of another Chrome.

@@ -98,15 +98,7 @@ def main():
     parser.add_argument("--tune", metavar="SECONDS", help="run `shaderir tune` first")
     arguments = parser.parse_args()
     if arguments.tune:
-        tune = [
-            sys.executable,
-            "-c",
-            "from shaderir.cli import main; main()",
-            "tune",
-            "--seconds",
-            arguments.tune,
-        ]
-        subprocess.run(tune, check=True)
+        subprocess.run([sys.executable, "-m", "shaderir", "tune", "--seconds", arguments.tune], check=True)
     device = default_device()
     print(f"{device.info.summary}\n")
     print_header("Work", "shaderir", "Baseline", "Share", "Target")

@@ -14,6 +14,20 @@ SPILLS = {
     "turnip": ("STP Count", "LDP Count"),
     "Honeykrisp": ("Spills", "Scratch"),
 }
+# No GPU has registers for this array. It shows that those statistics still mean what we take them to.
+MUST_SPILL = """@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+@compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {
+    var own: array<u32, 2048>;
+    own[x[i]] = i;
+    x[i] = own[x[i + 64]];
+}"""
+
+
+def spills(kernel):
+    """The figures for spills that are not zero."""
+    (names,) = (names for driver, names in SPILLS.items() if kernel.device.info.driver.startswith(driver))
+    statistics = kernel.statistics()
+    return {name: statistics[name] for name in names if statistics[name]}
 
 
 def share_of_multiply_adds(kernel):

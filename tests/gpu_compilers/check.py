@@ -10,7 +10,7 @@ from shaderir.core.errors import Error
 from shaderir.device import Device
 from shaderir.ops.library.matmul import tuning, tuning_file, variants
 from shaderir.ops.run.executable import kernel_for
-from tests.gpu_compilers.budgets import BUDGETS, SPILLS
+from tests.gpu_compilers.budgets import BUDGETS, MUST_SPILL, spills
 from tests.ops import workloads
 from tests.ops.matmuls.devices import dispatch_of
 from tests.ops.matmuls.reference import transposed
@@ -60,10 +60,10 @@ def problems(device, chip):
         steps |= {step.kernel: (str(workload), step) for step in (*plan.setup, *plan.dispatches)}
     steps |= {step.kernel: (name, step) for name, step in other_layouts(info)}
 
-    (spills,) = (names for driver, names in SPILLS.items() if info.driver.startswith(driver))
+    if not spills(device.kernel(MUST_SPILL)):
+        yield "the driver's statistics show no spill for a kernel that must have one"
     for name, step in steps.values():
-        statistics = kernel_for(step, device).statistics()
-        if found := {figure: statistics[figure] for figure in spills if statistics[figure]}:
+        if found := spills(kernel_for(step, device)):
             yield f"{name}: {step.name} spills: {found}"
     print(f"{chip}: {info.summary}: {len(calls)} calls, {len(steps)} kernels")
 
