@@ -14,7 +14,9 @@ from shaderir.vk_runtime.api import NULL, Handle, check, create, device_function
 from shaderir.vk_runtime.errors import DeviceError, DeviceLostError, DeviceTimeoutError
 
 _SLICE_NANOSECONDS = 50_000_000  # Python handles Ctrl-C between two slices of a wait.
+_POLLING_SECONDS = 2e-4
 _MOST_IN_FLIGHT = 128
+_yield_core = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows yields by a sleep of no length.
 
 
 class Lease:
@@ -164,7 +166,7 @@ class Queue:
         step = _SLICE_NANOSECONDS if timeout is None else int(min(_SLICE_NANOSECONDS, timeout * 1e9))
         start = time.monotonic()
         try:
-            while result := self._wait(self.device, info, step):
+            while not self._poll(serial, start) and (result := self._wait(self.device, info, step)):
                 self._check(result, "wait for the device")
                 self.check_usable()
                 if timeout is not None and time.monotonic() - start >= timeout:
@@ -176,6 +178,15 @@ class Queue:
             self.is_done(serial)  # A wait may succeed on a lost device.
             if (self._retired or self._retired_until_idle) and not self.fault:
                 self.collect()
+
+    def _poll(self, serial: int, start: float) -> bool:
+        """Whether the work ends soon after `start`. To sleep and wake takes longer than small work does."""
+        while time.monotonic() - start < _POLLING_SECONDS:
+            with self.lock:
+                if self.is_done(serial):
+                    return True
+            _yield_core()  # A CPU driver's threads may need it.
+        return False
 
     def _timed_out(self, timeout: float) -> DeviceTimeoutError:
         message = f"the device is still working after {timeout:g} s"

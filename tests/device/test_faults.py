@@ -135,8 +135,10 @@ def test_out_of_memory(monkeypatch):
         assert device.zeros(2).numpy().tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("call", ["_submit", "_wait"])
-def test_a_lost_device_stays_lost(call):
+@pytest.mark.parametrize("call", ["_submit", "_wait", "_counter"])
+def test_a_lost_device_stays_lost(call, monkeypatch):
+    if call == "_wait":
+        monkeypatch.setattr("shaderir.vk_runtime.queue._POLLING_SECONDS", 0)
     with shaderir.Device() as device:
         x = device.empty(1, "u4")
         setattr(device._queue, call, lambda *_: vk.VK_ERROR_DEVICE_LOST)
@@ -144,6 +146,14 @@ def test_a_lost_device_stays_lost(call):
             device.kernel(INCREMENT).dispatch(1, step=1, x=np.zeros(1, "u4"))
         with pytest.raises(DeviceLostError):
             x.numpy()
+
+
+def test_a_wait_that_polls_long_enough_never_sleeps(monkeypatch):
+    monkeypatch.setattr("shaderir.vk_runtime.queue._POLLING_SECONDS", 60)
+    with shaderir.Device() as device:
+        device._queue._wait = lambda *_: vk.VK_ERROR_DEVICE_LOST
+        device.kernel(INCREMENT).dispatch(1, step=3, x=(x := np.zeros(1, "u4")))
+    assert x.tolist() == [3]
 
 
 def test_a_reset_that_only_ends_the_wait_is_a_lost_device():
