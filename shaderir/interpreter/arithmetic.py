@@ -6,7 +6,7 @@ import numpy as np
 
 from shaderir import ir
 from shaderir.core import builtins
-from shaderir.core.types import Array, Struct, shape_of
+from shaderir.core.types import Array, Matrix, Struct, shape_of
 from shaderir.interpreter import doubts
 from shaderir.interpreter.lanes import Lanes
 from shaderir.interpreter.machine import Machine
@@ -21,6 +21,9 @@ def _operation(t: Translator, inst: ir.Instruction, name: ir.Op | str) -> Step:
     if isinstance(result, Struct):
         return t.computing(inst, lambda _, operand: assemble(result, run(operand)))
     flow = doubts.moved if name == "transpose" else doubts.mixed
+    types = overload.parameters
+    if name is ir.Op.MUL and all(map(shape_of, types)) and any(isinstance(one, Matrix) for one in types):
+        flow = doubts.product
     return t.computing(inst, lambda _, *operands: run(*operands), flow)
 
 

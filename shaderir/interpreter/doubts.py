@@ -13,7 +13,7 @@ import numpy as np
 from shaderir import ir
 from shaderir.core import builtins
 from shaderir.core.diagnostics import Diagnostic, note
-from shaderir.core.types import BOOL, Scalar, Vector, scalar_of
+from shaderir.core.types import BOOL, Matrix, Scalar, Vector, scalar_of, shape_of
 from shaderir.host.faults import Kind
 from shaderir.interpreter.hindsight import ReadMatters, Verdict
 from shaderir.interpreter.lanes import Doubted, Lanes, by_lane, doubted, marks_of, plain
@@ -96,12 +96,20 @@ def mixed(m: Machine, inst: ir.Instruction, compute: Compute, operands: Sequence
     return result
 
 
+def product(m: Machine, inst: ir.Instruction, compute: Compute, operands: Sequence[Lanes]) -> Lanes:
+    """For a matrix product, where an entry depends on a row of one factor and a column of the other."""
+    # A matrix's axes are its lanes, its columns and its rows. A vector is a row on the left, else a column.
+    left, right = map(marks_of, operands)
+    rows, columns = (marks.reshape(len(marks), -1) for marks in (left.max(axis=1), right.max(axis=-1)))
+    marks = np.maximum(columns[:, :, None], rows[:, None, :])
+    return doubted(compute(m, *map(plain, operands)), marks.reshape(len(marks), *shape_of(inst.type)))
+
+
 def _is_componentwise(inst: ir.Instruction) -> bool:
-    if not isinstance(inst.type, Scalar | Vector) or getattr(inst, "builtin", None) in _MIXES_COMPONENTS:
+    if not isinstance(inst.type, Scalar | Vector | Matrix):
         return False
-    size = inst.type.size if isinstance(inst.type, Vector) else None
-    types = [operand.type for operand in inst.operands]
-    return all(isinstance(one, Scalar) or (isinstance(one, Vector) and one.size == size) for one in types)
+    shapes = {shape_of(operand.type) for operand in inst.operands}
+    return shapes <= {(), shape_of(inst.type)} and getattr(inst, "builtin", None) not in _MIXES_COMPONENTS
 
 
 def _deciding(inst: ir.Instruction, operands: Sequence[Lanes], index: int) -> Lanes:

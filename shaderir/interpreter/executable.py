@@ -19,6 +19,7 @@ from shaderir.host.prints import BUFFER_NAME
 from shaderir.host.textures import sampler_state
 from shaderir.interpreter import arithmetic, subgroup_matrices, synchronization, textures  # noqa: F401 (rules)
 from shaderir.interpreter.control import Join
+from shaderir.interpreter.float_sums import float_sums
 from shaderir.interpreter.hindsight import Hindsight, ReadMatters
 from shaderir.interpreter.images import bound_handle, sampler_bytes
 from shaderir.interpreter.lanes import Lanes
@@ -78,6 +79,8 @@ class Executable:
         if self.waits_for_workgroups:
             self.batch = 1  # In lockstep, the one waited for would itself wait at the end of the loop.
         self._translator = t = Translator("nan" in options.checks, counter)
+        if options.schedules:
+            t.float_sums = float_sums(module)
         with headroom_for(module) as headroom:
             self._root = t.block(module.root)
             for function in callees_first([self._entry]):

@@ -14,7 +14,6 @@ from shaderir.core.types import Space
 from shaderir.host.arrays import device_dtype, host_array
 from shaderir.host.batches import note_upload, open_batch
 from shaderir.host.bindings import Interface
-from shaderir.host.faults import Kind
 from shaderir.host.grids import Grid, grid_for_threads, grid_of, is_empty_work
 from shaderir.host.strides import shape_of
 from shaderir.host.textures import sampler_state, texture_data
@@ -29,9 +28,9 @@ from shaderir.interpreter.handles import (
     checked_arguments,
 )
 from shaderir.interpreter.run import (
+    ALL_CHECKS,
     DEFAULT_CHECKS,
     NO_CHECKS,
-    OPTIONAL_CHECKS,
     Options,
     checked_max_steps,
     checked_subgroup_size,
@@ -145,7 +144,7 @@ def prepared_module(
 
 def _switches(checks: bool | Mapping[str, bool]) -> dict[str, bool]:
     """The checks that the caller has turned on or off."""
-    known = sorted(DEFAULT_CHECKS | OPTIONAL_CHECKS)
+    known = sorted(ALL_CHECKS)
     if not isinstance(checks, Mapping):
         return {} if checks else dict(NO_CHECKS)
     for name in checks:
@@ -153,19 +152,6 @@ def _switches(checks: bool | Mapping[str, bool]) -> dict[str, bool]:
             hint = did_you_mean(str(name), known) or f"; there are: {', '.join(known)}"
             raise ArgumentError(f"there is no check {name!r}{hint}")
     return dict(checks)
-
-
-def _workgroup_variables(module: Module) -> list[Var]:
-    return [var for var in module.root if isinstance(var, Var) and var.type.space is Space.WORKGROUP]
-
-
-def _checks_for(module: Module, switches: Mapping[str, bool]) -> frozenset[Kind]:
-    """WGSL zeroes workgroup memory, so reads of it are checked by default only if it is unzeroed."""
-    is_unzeroed = any(var.unzeroed for var in _workgroup_variables(module))
-    defaults = DEFAULT_CHECKS | ({"uninitialized"} if is_unzeroed else set())
-    return frozenset(
-        kind for kind in DEFAULT_CHECKS | OPTIONAL_CHECKS if switches.get(kind, kind in defaults)
-    )
 
 
 class Interpreter:
@@ -191,12 +177,14 @@ class Interpreter:
             raise ArgumentError(f"schedules is a whole number from 0 to {MOST_SCHEDULES}, not {schedules!r}")
         self.host_visible = True
         self._switches = _switches(checks) | ({"nan": True} if find_nan else {})
+        usual = DEFAULT_CHECKS | {"uninitialized"}  # Unless asked for, it covers only what nothing zeroes.
         self._options = Options(
-            frozenset(),
+            frozenset(kind for kind in ALL_CHECKS if self._switches.get(kind, kind in usual)),
             checked_subgroup_size(subgroup_size),
             checked_max_steps(max_steps),
             bool(keep_going),
             int(schedules),
+            distrusts_zeroing=bool(self._switches.get("uninitialized")),
         )
 
     def kernel(
@@ -225,9 +213,9 @@ class Interpreter:
             source, chosen, subgroup_size, not self._switches.get("bounds", True)
         )
         if not chosen.zero_workgroup_memory:
-            for var in _workgroup_variables(module):
-                var.unzeroed = True
-        options = options._replace(checks=_checks_for(module, self._switches))
+            for var in module.root:
+                if isinstance(var, Var) and var.type.space is Space.WORKGROUP:
+                    var.unzeroed = True
         return InterpretedKernel(interface, Executable(module, interface.workgroup_size, options), self)
 
     def array(self, data: ArrayLike, dtype: DTypeLike | None = None) -> InterpretedArray:

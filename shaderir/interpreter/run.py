@@ -11,9 +11,9 @@ from shaderir.interpreter.hindsight import Hindsight
 from shaderir.ir import Block, Instruction
 
 DEFAULT_CHECKS: frozenset[Kind] = frozenset(["bounds", "race", "lane", "barrier", "steps", "assert"])
-OPTIONAL_CHECKS: frozenset[Kind] = frozenset(["nan", "uninitialized", "skipped"])
+ALL_CHECKS: frozenset[Kind] = DEFAULT_CHECKS | {"nan", "uninitialized", "skipped"}
 # What `checks=False` stands for. An assertion is the shader's own, and fails on a device too.
-NO_CHECKS: Mapping[str, bool] = dict.fromkeys((DEFAULT_CHECKS | OPTIONAL_CHECKS) - {"assert"}, False)
+NO_CHECKS: Mapping[str, bool] = dict.fromkeys(ALL_CHECKS - {"assert"}, False)
 MOST_FAULTS = 100
 _SUBGROUP_SIZES = (4, 8, 16, 32, 64, 128)
 
@@ -36,6 +36,7 @@ class Options(NamedTuple):
     max_steps: int
     keep_going: bool = False
     schedules: int = 0
+    distrusts_zeroing: bool = False  # Whether `uninitialized` also covers variables that start as zeros.
     subgroup_barriers: bool = False  # Whether the shader has any. Only one from SPIR-V can.
 
 

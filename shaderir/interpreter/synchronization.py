@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 
 from shaderir import ir
-from shaderir.core.types import Atomic, Pointer, Scalar, Space, Struct, scalar_of
+from shaderir.core.types import Atomic, Pointer, Space, Struct
 from shaderir.interpreter.lanes import Lanes
 from shaderir.interpreter.machine import Machine
-from shaderir.interpreter.memory import (
-    Reference,
-    assemble,
-)
+from shaderir.interpreter.memory import Reference, assemble
 from shaderir.interpreter.pointers import report_strays
 from shaderir.interpreter.races import pass_barrier, pass_subgroup_barrier
 from shaderir.interpreter.translation import Step, Translator, translates
@@ -54,24 +51,11 @@ def _narrowed(numbers: Iterable[Any], dtype: np.dtype[Any]) -> Lanes:
     return np.array([number % 2**64 for number in numbers], np.uint64).astype(dtype)
 
 
-def sums_floats(inst: ir.Instruction) -> bool:
-    """Whether it adds floats atomically, or is the compare-exchange of a loop that does so."""
-    match inst:
-        case ir.Builtin("atomicAdd" | "atomicSub", [_, addend]):
-            return isinstance(addend.type, Scalar) and addend.type.is_float
-        case ir.Builtin("atomicCompareExchangeWeak", [_, _, new]):
-            while isinstance(new, ir.Let):
-                new = new.operand
-            source = scalar_of(new.operand.type) if isinstance(new, ir.Bitcast) else None
-            return source is not None and source.is_float
-    return False
-
-
 @translates(*_UPDATES)
 def _atomic(t: Translator, inst: ir.Builtin) -> Step:
     update, result, scalar = _UPDATES[inst.builtin], inst.type, inst.operands[1].type
     replaces = inst.builtin == "atomicStore" or (inst.builtin == "atomicExchange" and not inst.uses)
-    adds_floats = sums_floats(inst)
+    adds_floats = inst in t.float_sums
 
     def run(m: Machine, pointer: Reference, *operands: Lanes) -> Lanes:
         report_strays(m, pointer.strays, pointer.memory.name)

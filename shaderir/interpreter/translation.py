@@ -37,6 +37,7 @@ class Translator:
     def __init__(self, find_nan: bool, counter: Callable[[Instruction], Step] | None = None) -> None:
         self.counter = counter  # Makes a step that runs before each instruction's own.
         self.find_nan = find_nan
+        self.float_sums: set[Instruction] = set()  # The atomics whose largest sum is to be noted.
         self.initial: list[Any] = []  # What each slot starts with.
         self.functions: dict[Function, Step] = {}
         # Variables that are only loaded and stored whole live in their slots, where one entry can go on

@@ -81,7 +81,7 @@ def _workgroup_memory(m: Machine, var: ir.Var) -> Memory:
         memory = shared[var] = _allocate(var, len(m.workgroups))
         if "race" in m.checks:
             memory.history = History(memory, Space.WORKGROUP, m.dispatch, batch=int(m.workgroups[0]))
-        if "uninitialized" in m.checks:
+        if "uninitialized" in m.checks and (var.unzeroed or m.dispatch.options.distrusts_zeroing):
             memory.written = np.zeros(len(memory.data), bool)
     return shared[var]
 

@@ -30,6 +30,10 @@ ROUTES = {
     "a loop's end": "let x = select(0, STRAY, KEEP); loop { continuing { break if x == 0; } }",
     "an address": "_ = out[select(0, STRAY, KEEP)];",
     "a matrix": "let m = mat2x2f(1, 2, 3, f32(select(0, STRAY, KEEP))); out[i] = u32((m * vec2f(1)).y);",
+    "a row of a product": "out[i] = u32((mat3x2f(1, f32(STRAY), 3, 4, 5, 6) * vec3f(1))[u32(KEEP)]);",
+    "a column of a product": "out[i] = u32((vec3f(1) * mat2x3f(1, 2, 3, f32(STRAY), 5, 6))[u32(KEEP)]);",
+    "matrix arithmetic": """let m = mat2x2f(1, 2, 3, f32(STRAY)); let p = m * m * 2 + m;
+        out[i] = u32(p[u32(KEEP)].x);""",
     "a transpose": "out[i] = u32(transpose(mat2x2f(1, f32(STRAY), 3, 4))[u32(KEEP)].x);",
     "a shuffle": "let x = subgroupShuffle(STRAY, select(0, i, KEEP)); out[i] = x;",
     "a scan": "let x = subgroupInclusiveAdd(STRAY); if KEEP { out[i] = x; }",
@@ -143,3 +147,10 @@ def test_unzeroed_workgroup_memory_is_checked_by_default():
     next(var for var in module.root if var.name == "s").unzeroed = True
     assert fault(module).kind == "uninitialized"
     run(module, checks={"uninitialized": False})
+
+
+def test_a_zeroed_variable_beside_an_unzeroed_one_may_be_read():
+    module = shaderir.parse(shader("s[i] = 1; out[i] = s[i] + v[i].x;", SHARED))
+    next(var for var in module.root if var.name == "s").unzeroed = True
+    assert run(module) == [1] * 4
+    assert fault(module, checks={"uninitialized": True}).variable == "v"

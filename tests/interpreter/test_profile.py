@@ -129,3 +129,9 @@ def test_a_large_matmul_is_sampled_and_its_arrays_are_left_alone():
 def test_a_bad_model_is_refused(model):
     with pytest.raises(shaderir.ArgumentError, match=next(iter(model))):
         shaderir.Profiler(**model)
+
+
+def test_the_brace_that_ends_a_loop_is_no_line_of_code():
+    found, line = profile("for (var k = 0u; k < 2; k++) {\nif k == 0 {\ncontinue;\n}\nb[at.x] = 1;\n}")
+    assert line("continue").runs == line("= 1").runs > 0
+    assert "}" not in [each.text.strip() for each in found.lines]

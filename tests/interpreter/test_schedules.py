@@ -102,17 +102,26 @@ ADD_BY_EXCHANGE = """loop {
     let old = atomicLoad(&out[0]);
     if atomicCompareExchangeWeak(&out[0], old, bitcast<u32>(bitcast<f32>(old) + x)).exchanged { break; }
 }"""
+FLOAT_HELPERS = """fn add(bits: u32, x: f32) -> u32 { return bitcast<u32>(bitcast<f32>(bits) + x); }
+fn swap(old: u32, bits: u32) -> bool { return atomicCompareExchangeWeak(&out[0], old, bits).exchanged; }"""
+FLOAT_ADDS = {
+    "atomicAdd": "atomicAdd(&out[0], x);",
+    "compare and exchange": ADD_BY_EXCHANGE,
+    "through a variable and calls": """loop {
+        let old = atomicLoad(&out[0]); var sum = add(old, x); if swap(old, sum) { break; } }""",
+    "exchange": """var rest = x; while rest != 0 {
+        rest = bitcast<f32>(atomicExchange(&out[0], add(atomicExchange(&out[0], 0), rest))); }""",
+}
 
 
-@pytest.mark.parametrize(
-    ("add", "out", "dtype"),
-    [("atomicAdd(&out[0], x);", "array<atomic<f32>>", np.float32), (ADD_BY_EXCHANGE, ATOMICS, np.uint32)],
-    ids=["atomicAdd", "compare and exchange"],
-)
-def test_the_rounding_of_float_atomics_is_no_fault(add, out, dtype):
-    term = "let x = sin(f32(i + 16 * group.x)) * 100;"
-    source = shader(term + add, size=16, out=out)
-    backwards = shader(term.replace("(i +", "(15 - i +") + add, size=16, out=out)
+@pytest.mark.parametrize("way", FLOAT_ADDS)
+def test_the_rounding_of_float_atomics_is_no_fault(way):
+    helpers, out, dtype = FLOAT_HELPERS, ATOMICS, np.uint32
+    if way == "atomicAdd":
+        helpers, out, dtype = "", "array<atomic<f32>>", np.float32
+    body = "let x = sin(f32(i + 16 * group.x)) * 100;" + FLOAT_ADDS[way]
+    source = shader(body, helpers, size=16, out=out)
+    backwards = shader(body.replace("(i +", "(15 - i +"), helpers, size=16, out=out)
     assert run(source, 3, dtype=dtype, schedules=4) != run(backwards, 3, dtype=dtype)
 
 

@@ -118,6 +118,8 @@ def _is_code(inst: ir.Instruction) -> bool:
     """Declarations outside functions, and the terminators that only end a block, stand for no statement."""
     if inst.function is None or isinstance(inst, ir.Yield | ir.Next):
         return False
+    if isinstance(inst, ir.Continue) and isinstance(inst.parent, ir.Loop):
+        return False
     if isinstance(inst, ir.Var) and inst.initializer is None:  # It does no work, and SPIR-V gives it no line.
         return False
     return inst is not inst.function.body.last or bool(inst.operands)
