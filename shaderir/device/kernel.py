@@ -8,6 +8,7 @@ import math
 import struct
 from collections.abc import Sequence
 from functools import cached_property
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -237,14 +238,15 @@ class Kernel:
         shader = self.shader
         key = (
             self.device.info.key,
-            shader.spirv,
+            sha256(shader.spirv).digest(),
             shader.entry_point,
             shader.specialization,
             self._subgroup_size,
+            [binding.count for binding in self._all_bindings],  # Saved code is for one layout.
         )
         stored = disk.get(key) if disk else None
         pipeline = self._build(compiled=stored or b"")
-        if disk and pipeline.compiled and not stored:
+        if disk and pipeline.compiled and pipeline.compiled != stored:
             disk.put(key, pipeline.compiled)
         return pipeline
 

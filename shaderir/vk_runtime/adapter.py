@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 from shaderir.core.texel_formats import FORMATS
 from shaderir.spirv_format.vulkan import FLOAT_CONTROLS, SUBGROUP_OPERATIONS
-from shaderir.vk_runtime.additions import ADDITIONS, CORE_FEATURES, Addition, Flags, booleans_of, is_wanted
+from shaderir.vk_runtime.additions import (
+    ADDITIONS,
+    CORE_FEATURES,
+    SHADER_OBJECTS,
+    Addition,
+    Flags,
+    booleans_of,
+    is_wanted,
+)
 from shaderir.vk_runtime.api import (
     NULL,
     Handle,
@@ -22,7 +30,13 @@ from shaderir.vk_runtime.api import (
     text_of,
     vk,
 )
-from shaderir.vk_runtime.driver_faults import BROKEN_SUBGROUP_MATRICES, LOOP_LIMIT, SHORT_LOOPS, Fault
+from shaderir.vk_runtime.driver_faults import (
+    BROKEN_SUBGROUP_MATRICES,
+    LOOP_LIMIT,
+    SAVES_NO_PIPELINES,
+    SHORT_LOOPS,
+    Fault,
+)
 from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
 
 NEWEST_API = (1, 3)
@@ -148,6 +162,8 @@ def find_adapter(instance: Handle, physical: Handle, index: int) -> Adapter | No
     extensions = {text_of(extension.extensionName) for extension in offered}
     additions = [a for a in ADDITIONS if a.is_core(version) or a.extension in extensions]
     properties = _properties(physical, additions)
+    if SHADER_OBJECTS.extension in extensions and _needs_shader_objects(properties):
+        additions.append(SHADER_OBJECTS)
     features = _features(physical, additions, properties)
     if "timelineSemaphore" not in features:
         return None
@@ -287,6 +303,11 @@ def _key(properties: dict[str, Any]) -> str:
 
 def _has_fault(properties: dict[str, Any], fault: Fault) -> bool:
     return fault.is_in(properties.get("driverID", 0), properties.get("driverInfo", ""))
+
+
+def _needs_shader_objects(properties: dict[str, Any]) -> bool:
+    """We have tried them only on the releases of lavapipe that no longer limit loops."""
+    return _has_fault(properties, SAVES_NO_PIPELINES) and not _has_fault(properties, SHORT_LOOPS)
 
 
 def _loop_limit(properties: dict[str, Any]) -> int | None:

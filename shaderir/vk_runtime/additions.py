@@ -156,6 +156,8 @@ _FOR_OTHER_COMPILERS = (
     Addition("VK_NV_cooperative_matrix2", None, _newer(1000593000, _COOPERATIVE_MATRIX_2)),
 )
 ADDITIONS = _OURS + _FOR_OTHER_COMPILERS
+# Only for a driver that saves no pipelines.
+SHADER_OBJECTS = Addition("VK_EXT_shader_object", None, _known("ShaderObjectFeaturesEXT"))
 
 # Most of Vulkan 1.0's features concern drawing. These do not.
 _WANTED_CORE_FEATURES = {

@@ -32,6 +32,8 @@ _WORKAROUNDS = {
 BROKEN_SUBGROUP_MATRICES = Fault(INTEL_MESA, (25, 2))
 # lavapipe 22.3 ends loops at this count and 26.2 does not. To be safe, we assume that those between do.
 SHORT_LOOPS, LOOP_LIMIT = Fault(LAVAPIPE, (26, 2)), 65535
+# lavapipe's pipeline cache is always empty, so it would optimize each shader anew in every process.
+SAVES_NO_PIPELINES = Fault(LAVAPIPE)
 
 
 def workarounds_for(device: DeviceInfo) -> tuple[str, ...]:

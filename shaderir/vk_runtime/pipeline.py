@@ -1,6 +1,6 @@
 """A shader made ready for one device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from shaderir.core.layout import round_up
@@ -31,6 +31,7 @@ from shaderir.vk_runtime.requirements import can_fix_subgroup_size, needed_featu
 
 _COMPUTE: int = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+_STAGES = array("VkShaderStageFlagBits", [_COMPUTE])
 _CACHE_HEADER_BYTES = 32
 _STATISTIC_MEMBERS = ("b32", "i64", "u64", "f64")  # In the order of VkPipelineExecutableStatisticFormatKHR.
 
@@ -50,6 +51,7 @@ class Pipeline:
     """Building may take long, so it holds no lock.
 
     Afterwards `compiled` is the driver's cache data, if it gives any. It makes a later build quick.
+    On a driver whose pipeline cache keeps nothing, this may be a shader object, whose code can be saved.
     A shader that reaches its buffers by address needs `spare_address`; see `host/addresses.py`.
     """
 
@@ -88,9 +90,23 @@ class Pipeline:
         _lease = queue.lease  # Keeps the device alive if another thread closes it meanwhile.
         queue.wait_for_driver()
         own_bytes = sum(round_up(b.min_size, 4) for b in bindings if b.space is Space.IMMEDIATE)
-        self._lay_out(immediate_size(own_bytes, len(self._addressed)) if self._addressed else own_bytes)
+        layout = self._lay_out(
+            immediate_size(own_bytes, len(self._addressed)) if self._addressed else own_bytes
+        )
+        self._layout = self._create("PipelineLayout", **layout)
+        # The validation layer finds no missing barrier between shader objects. Nor can it follow addresses,
+        # so nothing is lost for the kernels that use those, among which are all of our large ones.
+        has_objects = "shaderObject" in queue.adapter.info.features
+        self._is_shader_object = has_objects and bool(shader.addressed) and not (statistics or listings)
+        if self._is_shader_object:
+            self.compiled = self._build_shader_object(shader, subgroup_size, layout, compiled)
+        else:
+            self.compiled = self._build_pipeline(shader, subgroup_size, compiled, statistics, listings)
 
-        code = ffi.from_buffer("uint32_t[]", shader.spirv)
+    def _build_pipeline(
+        self, shader: Shader, subgroup_size: int | None, compiled: bytes, statistics: bool, listings: bool
+    ) -> bytes:
+        queue, code = self._queue, ffi.from_buffer("uint32_t[]", shader.spirv)
         module = queue.create("ShaderModule", codeSize=len(shader.spirv), pCode=code)
         cache = queue.create(
             "PipelineCache", initialDataSize=len(compiled), pInitialData=ffi.from_buffer(compiled)
@@ -98,11 +114,10 @@ class Pipeline:
         try:
             stage = {
                 "sType": structure_type("VkPipelineShaderStageCreateInfo"),
-                "stage": _COMPUTE,
                 "module": module,
-                "pName": c_string(shader.entry_point),
-                "pSpecializationInfo": _specialization(shader),
-                **self._subgroup_control(shader, subgroup_size),
+                **self._stage(
+                    shader, subgroup_size, vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+                ),
             }
             flags = vk.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR * statistics
             flags |= vk.VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR * listings
@@ -112,10 +127,35 @@ class Pipeline:
             check(result, f"build the pipeline of '{self.name}'")
             self._handle = queue.own(made[0], vk.vkDestroyPipeline)
             self._handles.append(self._handle)
-            # NVK warns when asked to save a pipeline that holds its listings.
-            self.compiled = compiled or (b"" if listings else self._contents(cache))
+            if compiled or listings:  # NVK warns when asked to save a pipeline that holds its listings.
+                return compiled
+            saved = self._data_of(vk.vkGetPipelineCacheData, cache)
+            return saved if len(saved) > _CACHE_HEADER_BYTES else b""
         finally:
             queue.destroy(module, cache)
+
+    def _build_shader_object(
+        self, shader: Shader, subgroup_size: int | None, layout: dict[str, object], compiled: bytes
+    ) -> bytes:
+        """From `compiled` if the driver takes that, and else from the SPIR-V."""
+        device, made = self._queue.device, ffi.new("VkShaderEXT*")
+        stage = self._stage(shader, subgroup_size, vk.VK_SHADER_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT)
+
+        def create(kind: int, code: bytes) -> int:
+            aligned = ffi.new("uint8_t[]", code)  # A binary must start at a multiple of 16.
+            info = struct(
+                "VkShaderCreateInfoEXT", codeType=kind, codeSize=len(code), pCode=aligned, **stage, **layout
+            )
+            return int(device_function(device, "vkCreateShadersEXT")(device, 1, info, NULL, made))
+
+        if not compiled or create(vk.VK_SHADER_CODE_TYPE_BINARY_EXT, compiled):
+            compiled = b""
+            result = create(vk.VK_SHADER_CODE_TYPE_SPIRV_EXT, shader.spirv)
+            check(result, f"build the pipeline of '{self.name}'")
+        self._handle = self._queue.own(made[0], device_function(device, "vkDestroyShaderEXT"))
+        self._handles.append(self._handle)
+        self._bind_shaders, self._shaders = device_function(device, "vkCmdBindShadersEXT"), made
+        return compiled or self._data_of(device_function(device, "vkGetShaderBinaryDataEXT"), self._handle)
 
     def __del__(self) -> None:
         self._queue.retire(self.descriptors.destroy)
@@ -125,7 +165,8 @@ class Pipeline:
         self._handles.append(self._queue.create(kind, **fields))
         return self._handles[-1]
 
-    def _lay_out(self, immediate_bytes: int) -> None:
+    def _lay_out(self, immediate_bytes: int) -> dict[str, object]:
+        """The fields that describe the layout, to a pipeline's and to a shader object."""
         sets = self._set_layouts
         for group in range(max((binding.group or 0 for binding in self._described), default=-1) + 1):
             entries = [
@@ -136,13 +177,12 @@ class Pipeline:
             bindings = array("VkDescriptorSetLayoutBinding", entries)
             sets.append(self._create("DescriptorSetLayout", bindingCount=len(entries), pBindings=bindings))
         ranges = [(_COMPUTE, 0, immediate_bytes)] if immediate_bytes else []
-        self._layout = self._create(
-            "PipelineLayout",
-            setLayoutCount=len(sets),
-            pSetLayouts=array("VkDescriptorSetLayout", sets),
-            pushConstantRangeCount=len(ranges),
-            pPushConstantRanges=array("VkPushConstantRange", ranges),
-        )
+        return {
+            "setLayoutCount": len(sets),
+            "pSetLayouts": array("VkDescriptorSetLayout", sets),
+            "pushConstantRangeCount": len(ranges),
+            "pPushConstantRanges": array("VkPushConstantRange", ranges),
+        }
 
     def take_sets(self, buffers: Sequence[Region], images: Sequence[ImageDescriptor]) -> Sets | None:
         """Descriptor sets for the resources that need them, if any do."""
@@ -151,7 +191,10 @@ class Pipeline:
         return self.descriptors.take(buffers, images) if buffers or images else None
 
     def bind(self, commands: Handle, sets: Handle, immediates: bytes, buffers: Sequence[Region]) -> None:
-        vk.vkCmdBindPipeline(commands, _BIND_POINT, self._handle)
+        if self._is_shader_object:
+            self._bind_shaders(commands, 1, _STAGES, self._shaders)
+        else:
+            vk.vkCmdBindPipeline(commands, _BIND_POINT, self._handle)
         if self._addressed:
             regions = [buffers[i] for i in self._addressed]
             addresses = [slot.chunk.device_address + slot.offset + offset for slot, offset, _ in regions]
@@ -162,28 +205,30 @@ class Pipeline:
         if sets:
             vk.vkCmdBindDescriptorSets(commands, _BIND_POINT, self._layout, 0, len(sets), sets, 0, NULL)
 
-    def _subgroup_control(self, shader: Shader, asked: int | None) -> dict[str, object]:
-        """Left alone, some drivers run narrower subgroups than the `subgroup_size` that they report."""
-        device = self._queue.adapter.info
-        uses_subgroups = any(name.startswith(("subgroup", "cooperativeMatrix")) for name in self._features)
-        if not (asked or uses_subgroups):
-            return {}
-        size = asked or device.subgroup_size
-        control: dict[str, object] = {}
-        if can_fix_subgroup_size(shader, device, size):
-            name = "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo"
-            control["pNext"] = struct(name, requiredSubgroupSize=size)
-        if "computeFullSubgroups" in device.features and shader.workgroup_size[0] % size == 0:
-            control["flags"] = vk.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
-        return control
+    def _stage(self, shader: Shader, asked: int | None, full_subgroups: int) -> dict[str, object]:
+        """The fields that a pipeline's stage and a shader object share. `full_subgroups` is their flag."""
+        fields: dict[str, object] = {
+            "stage": _COMPUTE,
+            "pName": c_string(shader.entry_point),
+            "pSpecializationInfo": _specialization(shader),
+        }
+        # Left alone, some drivers run narrower subgroups than the `subgroup_size` that they report.
+        if asked or any(name.startswith(("subgroup", "cooperativeMatrix")) for name in self._features):
+            device = self._queue.adapter.info
+            size = asked or device.subgroup_size
+            if can_fix_subgroup_size(shader, device, size):
+                name = "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo"
+                fields["pNext"] = struct(name, requiredSubgroupSize=size)
+            if "computeFullSubgroups" in device.features and shader.workgroup_size[0] % size == 0:
+                fields["flags"] = full_subgroups
+        return fields
 
-    def _contents(self, cache: Handle) -> bytes:
+    def _data_of(self, fetch: Callable[..., int], owner: Handle) -> bytes:
         size = ffi.new("size_t*")
-        if vk.vkGetPipelineCacheData(self._queue.device, cache, size, NULL) or size[0] <= _CACHE_HEADER_BYTES:
+        if fetch(self._queue.device, owner, size, NULL):
             return b""
         data = ffi.new("char[]", size[0])
-        failed = vk.vkGetPipelineCacheData(self._queue.device, cache, size, data)
-        return b"" if failed else bytes(ffi.buffer(data, size[0]))
+        return b"" if fetch(self._queue.device, owner, size, data) else bytes(ffi.buffer(data, size[0]))
 
     def statistics(self) -> dict[str, int | float]:
         """Of a pipeline built with `statistics=True`, by the driver's own names."""

@@ -47,6 +47,22 @@ def sizes(rows, pitch):
     return {"rows": rows, "pitch": pitch, "scale": 2}
 
 
+def test_a_shader_object_is_built_from_saved_code_if_it_can_be(device, addressed, validation_log):
+    if "shaderObject" not in device.info.features:
+        pytest.skip("the driver saves pipelines")
+    kernel = addressed(COLUMN_SUMS)
+    saved = kernel._build().compiled
+    assert kernel._build(compiled=saved).compiled is saved
+    for given in saved, bytes(len(saved)):
+        twin, out = kernel.named("twin"), np.zeros((1, 2), "f4")
+        twin._pipeline = kernel._build(compiled=given)
+        assert twin._pipeline.compiled.strip(b"\0")
+        twin.dispatch(1, params=sizes(3, 2), x=np.arange(6, dtype="f4"), out=out)
+        assert out.tolist() == [[12, 18]]
+    assert all("INCOMPATIBLE_SHADER_BINARY" in record.getMessage() for record in validation_log.buffer)
+    validation_log.flush()
+
+
 def test_views_and_immediates_arrive(device, addressed):
     x, out = np.arange(512, dtype="f4").reshape(8, 64), device.zeros((64, 2))
     addressed(COLUMN_SUMS).dispatch(32, params=sizes(7, 64), x=device.array(x)[1:], out=out[32:])
