@@ -6,7 +6,7 @@ fingerprint, which is equal in two plans only where the contents are.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from hashlib import sha256
 
@@ -17,11 +17,12 @@ from shaderir.graph.weight_files import uploaded
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.narrowing import check_fits
 from shaderir.ops.plan.kernel_source import KernelSource
+from shaderir.ops.plan.memory import share_memory
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, tables_of
+from shaderir.ops.run.binding import Memory, allocate, allocate_briefly, tables_of
 from shaderir.ops.run.executable import kernels_for, run_dispatch
 
-_WAIT_FROM = 2**19  # Bytes that the setup has done with. Waiting lets the next weight take their place.
+_WAIT_FROM = 2**19  # Bytes that the setup has done with. Waiting frees them before the other weights arrive.
 
 
 class Constants:
@@ -48,25 +49,28 @@ class Constants:
         setup, missing = _setup_for(plan, wanted, set(found))
 
         memory = {buffer: array for buffer, array in found.items() if buffer not in missing}
+        # What only the setup needs, such as weights before they are packed, takes turns in a few blocks.
+        # A batch's work is yet to run, so there no block may be written a second time.
+        passing = set() if device.recording else missing - wanted - set(tables)
+        scratch = _scratch_for(plan, setup, passing, device)
 
         def provide(buffer: int) -> DeviceArray:
             if buffer in given and buffer not in memory:
                 check_fits(given[buffer], repr(sources[buffer].name), device.info)
-                memory[buffer] = uploaded(given[buffer], device, briefly=buffer not in wanted)
+                memory[buffer] = uploaded(given[buffer], device, scratch.get(buffer))
             elif buffer in tables and buffer not in memory:
                 memory[buffer] = device.array(tables[buffer])
             elif buffer not in memory:
-                memory[buffer] = allocate(device, plan.buffers[buffer].nbytes)
+                size = plan.buffers[buffer].nbytes
+                memory[buffer] = scratch[buffer] if buffer in scratch else allocate(device, size)
             return memory[buffer]
 
-        # Weights are uploaded as the setup reaches them, and dropped once packed, so that few exist twice.
-        last_use = {window.buffer: step for step, d in enumerate(setup) for window in d.windows}
-        for step, (dispatch, kernel) in enumerate(zip(setup, kernels_for(setup, device), strict=True)):
-            buffers = [window.buffer for window in dispatch.windows]
-            run_dispatch(kernel, dispatch, {buffer: provide(buffer) for buffer in buffers})
-            spent = {buffer for buffer in buffers if last_use[buffer] == step} - wanted
-            if sum(memory.pop(buffer).nbytes for buffer in spent) >= _WAIT_FROM and not device.recording:
-                device.wait()
+        for dispatch, kernel in zip(setup, kernels_for(setup, device), strict=True):
+            run_dispatch(kernel, dispatch, {w.buffer: provide(w.buffer) for w in dispatch.windows})
+        spent = sum(memory.pop(buffer).nbytes for buffer in scratch)
+        scratch.clear()
+        if spent >= _WAIT_FROM:
+            device.wait()
         memory |= found  # A buffer that was written again only as a by-product need not be kept twice.
         self.memory: Memory = {buffer: provide(buffer) for buffer in wanted}
         self.shared = {fingerprints[buffer]: memory[buffer] for buffer in wanted}
@@ -80,6 +84,13 @@ def _setup_for(plan: Plan, wanted: set[int], ready: set[int]) -> tuple[list[Disp
             dispatches.append(dispatch)
             missing.update(w.buffer for w in dispatch.windows if w.written or w.buffer not in ready)
     return dispatches[::-1], missing
+
+
+def _scratch_for(plan: Plan, setup: Sequence[Dispatch], buffers: set[int], device: Device) -> Memory:
+    """Memory for the buffers, which they share where their uses do not overlap."""
+    sizes, block_of = share_memory(plan.buffers, [dispatch.windows for dispatch in setup], buffers)
+    blocks = [allocate_briefly(device, size) for size in sizes]
+    return {buffer: blocks[block] for buffer, block in block_of.items()}
 
 
 def _fingerprints(

@@ -64,24 +64,22 @@ def check_readable(arrays: Iterable[Any]) -> None:
         file.check_unchanged()
 
 
-def uploaded(array: NumPyArray, device: Device, briefly: bool) -> DeviceArray:
-    """The array's bytes on the device, in C order. Only a small part of a file is in memory at a time.
+def uploaded(array: NumPyArray, device: Device, memory: DeviceArray | None = None) -> DeviceArray:
+    """The array's bytes on the device, in C order: at the start of `memory`, or else in new memory.
 
-    On a CPU driver, memory that is needed only `briefly` is not taken from the pool, which would keep it.
+    Only a small part of a file is in the host's memory at a time.
     """
-    data, file = np.ascontiguousarray(array).reshape(-1).view(np.uint8), file_of(array)
-    if file is None or not data.size:
+    file = file_of(array)
+    if file is not None:
+        file.check_unchanged()
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    # Nothing can be written in parts inside a batch.
+    if memory is None and (file is None or device.recording):
         return device.array(data)
-    file.check_unchanged()
-    if device.recording:  # Nothing can be written in parts inside a batch.
-        return device.array(data)
-    target: Any
-    if briefly and device.info.is_cpu:
-        target = np.frombuffer(mmap.mmap(-1, data.size), np.uint8)
-    else:
-        target = device.empty(data.shape, np.uint8)
+    target = device.empty(data.shape, np.uint8) if memory is None else memory[: data.size]
     for start in range(0, data.size, _UPLOADED_AT_ONCE):
         part = slice(start, start + _UPLOADED_AT_ONCE)
         target[part] = data[part]
-        file.release_pages()
-    return target if isinstance(target, DeviceArray) else device.borrow(target)
+        if file is not None:
+            file.release_pages()
+    return target

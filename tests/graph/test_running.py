@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import shaderir
 from shaderir import ArgumentError
 from shaderir.device import Batch, DeviceArray, Kernel
-from shaderir.graph import Graph, Port
+from shaderir.graph import Graph, Port, constants
 from tests.graph.support import assert_matches_reference, counted, kernels, mlp
 from tests.ops.support import LAYOUTS, examples, laid_out, planned_as, random
 
@@ -161,15 +161,27 @@ def test_intermediates_reuse_memory():
 def test_weights_are_uploaded_and_folded_once(monkeypatch):
     g = with_inputs(x=("batch", 4))
     g.output("y", g.node("add", "x", g.node("softmax", g.weight("w", random(4)))))
-    uploads, dispatches = (
-        counted(monkeypatch, shaderir.Device, "array"),
-        counted(monkeypatch, Kernel, "dispatch"),
-    )
+    uploads = counted(monkeypatch, constants, "uploaded")
+    dispatches = counted(monkeypatch, Kernel, "dispatch")
     compiled = g.compile()
     for batch in 2, 3, 2:
         plan = assert_matches_reference(g, compiled, batch=batch)
     assert ([d.name for d in plan.setup], kernels(plan)) == (["reduce"], ["map"])
     assert (len(uploads), len(dispatches)) == (1, 3)
+
+
+def test_the_setup_leaves_no_memory_behind():
+    g = with_inputs(x=(1, 16))
+    weights = [random((rows, 16), seed=rows) for rows in (9000, 14000, 11000, 17000)]
+    for i, weight in enumerate(weights):
+        g.output(f"y{i}", g.node("add", "x", g.node("sum", g.weight(f"w{i}", weight), axis=0)))
+    with shaderir.Device() as device:
+        assert len(assert_matches_reference(g, g.compile(device=device), tolerance=1e-2).setup) >= len(
+            weights
+        )
+        largest = max(chunk.size for chunk in device._context.pool.chunks)
+        held = sum(chunk.size for chunk in device._context.pool.chunks if chunk.size > 2**19)
+        assert held == (0 if device._context.can_borrow(weights[0]) else largest)
 
 
 def test_a_run_is_one_replayed_submission(monkeypatch):

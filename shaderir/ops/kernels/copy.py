@@ -42,8 +42,10 @@ def contiguous_copy(p: PlanBuilder, tensor: Tensor) -> Tensor:
 
 
 def reshaped(p: PlanBuilder, tensor: Tensor, shape: Shape) -> Tensor:
-    """A view where the strides allow one, and else a copy."""
-    return tensor.reshaped(shape) or contiguous_copy(p, tensor).viewed(shape, c_strides(shape, 1))
+    """A view where the strides allow one, and else a copy. Either is as constant as the tensor."""
+    if view := tensor.reshaped(shape):
+        return view
+    return contiguous_copy(p, tensor).viewed(shape, c_strides(shape, 1))._replace(constant=tensor.constant)
 
 
 def _permute(p: PlanBuilder, source: Tensor, out: Tensor) -> None:

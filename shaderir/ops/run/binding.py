@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import mmap
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
@@ -18,7 +20,20 @@ Memory: TypeAlias = dict[int, DeviceArray]  # The bytes behind each buffer of a 
 
 def allocate(device: Device, nbytes: int) -> DeviceArray:
     """Bytes for a buffer, in whole vectors."""
-    return device.empty((ceil_div(max(nbytes, 1), VECTOR_BYTES) * VECTOR_BYTES,), np.uint8)
+    return device.empty((_in_vectors(nbytes),), np.uint8)
+
+
+def allocate_briefly(device: Device, nbytes: int) -> DeviceArray:
+    """As `allocate`. On a CPU driver the host lends the memory, as the pool and the driver would keep it."""
+    if device.info.is_cpu and device.host_visible:
+        with suppress(OSError):
+            pages = mmap.mmap(-1, _in_vectors(nbytes), access=mmap.ACCESS_COPY)
+            return device.borrow(np.frombuffer(pages, np.uint8))
+    return allocate(device, nbytes)
+
+
+def _in_vectors(nbytes: int) -> int:
+    return ceil_div(max(nbytes, 1), VECTOR_BYTES) * VECTOR_BYTES
 
 
 def tables_of(plan: Plan) -> dict[int, NumPyArray]:
