@@ -44,8 +44,10 @@ def zero_large_variables(module: ir.Module) -> None:
 
 def _skip_needless_zeroing(module: ir.Module) -> None:
     """Turns `var t: T; t = x;`, which translators write, into `var t = x;`. read-in-place can remove that."""
-    positions = {inst: position for position, inst in enumerate(module.walk())}
-    for var in [inst for inst in positions if isinstance(inst, ir.Var) and _starts_as_large_zero(inst)]:
+    instructions = module.walk()
+    large = [inst for inst in instructions if isinstance(inst, ir.Var) and _starts_as_large_zero(inst)]
+    positions = {inst: position for position, inst in enumerate(instructions)} if large else {}
+    for var in large:
         # In a loop's body, a `continue` could skip the store on its way to a use in the continuing block.
         if var.block is None or isinstance(var.block.owner, ir.Loop):
             continue
