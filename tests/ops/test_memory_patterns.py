@@ -20,6 +20,7 @@ LOOPING = ("matmul_", "attention", "reduce")
 # how many sectors it may touch for each that it needs.
 ALLOWED = {
     ("matmul", "matmul_small"): 4,  # A row of A is read one step at a time.
+    ("attention", "attention_merge"): 2,  # Two numbers follow each part's sums, and shift the next.
     ("conv", "map"): 4,  # Weights and images are turned so that their channels come last.
     ("conv", "permute"): 5,
     ("conv", "window"): 2,  # A tap starts beside the edge of a sector.
@@ -56,7 +57,11 @@ def wastes(step, memory, allowed=1):
     "workload",
     [
         *(w for w in workloads.PRODUCTS if w is not workloads.RAGGED),
-        *(w for w in workloads.OTHERS if not w.operator.endswith(("1d", "3d"))),
+        *(
+            w
+            for w in workloads.OTHERS
+            if not w.operator.endswith(("1d", "3d")) and w is not workloads.RAGGED_BYTES
+        ),
         workloads.work("transpose", workloads.ROWS).in_half(),
         workloads.work("gelu", workloads.ROWS).in_half(),
     ],

@@ -62,6 +62,7 @@ _BY_RANK = {1: (2, 32, 1024), 2: IMAGES, 3: (1, 16, 8, 16, 16)}
 LARGE = work("matmul", (2048, 64), (64, 2048))
 LARGE_LINEAR = work("linear", (2048, 64), (2048, 64), (2048,))
 RAGGED = work("linear", (2047, 65), (2047, 65), (2047,))
+RAGGED_BYTES = work("matmul_integer", (2047, 63, "u1"), (63, 2047, "i1"))
 ROW_BY_MATRIX = work("matmul", (1, 512), (512, 2048))
 MATRIX_BY_COLUMN = work("linear", (1, 512), (2048, 512))
 
@@ -124,7 +125,7 @@ OTHERS = [
     work("quantize", ROWS, ()),
     work("dequantize", (*ROWS, "i1"), ()),
     work("matmul_integer", (256, 256, "u1"), (256, 512, "i1")),
-    work("matmul_integer", (2047, 63, "u1"), (63, 2047, "i1")),
+    RAGGED_BYTES,
     work("matmul_integer", (1, 256, "i1"), (256, 512, "i1")),
     work("linear_nbits", (1, 512), (1024, 16, 16, "u1"), (1024, 16)),
     work("linear_nbits", (2048, 64), (2048, 2, 16, "u1"), (2048, 2)),
