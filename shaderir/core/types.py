@@ -351,6 +351,10 @@ class Pointer(Type):
     store: Type
     access: AccessMode
 
+    def __post_init__(self) -> None:
+        # A plain string equals the member of its name, so it would be interned in the member's place.
+        vars(self).update(space=Space(self.space), access=AccessMode(self.access))
+
     def to(self, store: Type) -> Pointer:
         return _pointer(self.space, store, self.access)
 
@@ -380,6 +384,9 @@ class Texture(Type):
     multisampled: bool = False
     format: str | None = None
     access: AccessMode = AccessMode.READ
+
+    def __post_init__(self) -> None:
+        vars(self).update(kind=TextureKind(self.kind), access=AccessMode(self.access))  # As for a pointer.
 
     @cached_property
     def name(self) -> str:

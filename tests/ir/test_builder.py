@@ -209,3 +209,9 @@ def test_spaces_access_modes_and_operators_may_be_spelled_out():
 def test_an_unknown_spelling_is_refused_at_once(build, fault):
     with pytest.raises(ir.IRError, match=fault):
         build(ir.Builder(ir.Module().root))
+
+
+def test_a_type_made_from_strings_holds_the_members_of_those_names():
+    pointer = ir.types.Pointer("storage", ir.types.Array(ir.types.F32, 12345), "read")
+    assert pointer.space is ir.types.Space.STORAGE and pointer.access is ir.types.AccessMode.READ
+    assert ir.types.Texture("depth", "cube-array").kind is ir.types.TextureKind.DEPTH
