@@ -20,7 +20,7 @@ from shaderir.device.strided_copy import View, add_strided_copy
 from shaderir.host import strides as views
 from shaderir.host.arrays import check_same_dtype, device_dtype, host_array
 from shaderir.host.batches import check_host_write, open_batches, read_on_host
-from shaderir.host.numpy_functions import NumPyOperand, on_host
+from shaderir.host.numpy_functions import NumPyOperand, items_with_arrays, on_host
 from shaderir.host.placement import BYTE
 from shaderir.host.strides import Shape, c_strides, is_broadcast
 from shaderir.host.values import DeviceResident, copier, share_memory
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from shaderir.vk_runtime.memory import Allocation
 
 _SMALLEST_GATHERED = 256 << 10  # Staging this many bytes takes less time than a kernel that picks from them.
-_DLPACK_CPU = 1
 
 
 @cache
@@ -68,17 +67,6 @@ def _in_place(name: str) -> Callable[[DeviceArray, Any], DeviceArray]:
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[DeviceArray, Any], Any]:
     return lambda self, other: compare(self.numpy(), on_host(other))
-
-
-def _items_with_arrays(index: Any) -> tuple[Any, ...]:
-    """The items of an index, if any of them is an array. A 0-D NumPy array counts as an integer."""
-    items = index if isinstance(index, tuple) else (index,)
-    for item in items:
-        if isinstance(item, DeviceArray | list | tuple | range) or (
-            isinstance(item, np.ndarray) and item.ndim
-        ):
-            return items
-    return ()
 
 
 class DeviceArray(DeviceResident, NumPyOperand):
@@ -167,9 +155,6 @@ class DeviceArray(DeviceResident, NumPyOperand):
         if not (copy or self.device.host_visible):
             raise BufferError("the host cannot see this device's memory; pass copy=True, or call numpy()")
         return self.numpy(copy=False).__dlpack__(copy=copy, **options)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU, 0
 
     def __reduce__(self) -> NoReturn:
         self.device.__reduce__()
@@ -272,7 +257,7 @@ class DeviceArray(DeviceResident, NumPyOperand):
             add_strided_copy(work, self.device, self.shape, self.dtype.itemsize, *ends)
 
     def __setitem__(self, index: Any, data: ArrayLike | DeviceArray) -> None:
-        if _items_with_arrays(index):
+        if items_with_arrays(index):
             raise views.DeviceIndexError(
                 "a device array is written through views; for arrays of indices, use ops.scatter_nd"
             )
@@ -305,7 +290,7 @@ class DeviceArray(DeviceResident, NumPyOperand):
 
     def __getitem__(self, index: Any) -> DeviceArray:
         """A view, or a copy if the index holds arrays."""
-        if items := _items_with_arrays(index):
+        if items := items_with_arrays(index):
             copied: DeviceArray = _operators(".library.array_indexing").indexed_by_arrays(self, items)
             return copied
         return self._with(*views.indexed(self.shape, self.strides, index))

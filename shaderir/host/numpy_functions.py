@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from shaderir.core.errors import ArgumentError
 
+_DLPACK_CPU = 1
 _OPERATOR_UFUNCS = {np.add, np.subtract, np.multiply, np.divide, np.matmul}
 # NumPy's functions convert a device array or use its views. These assume more of it, so they get a copy.
 _NEED_NDARRAYS = {
@@ -30,6 +31,17 @@ def on_host(value: Any) -> Any:
     return value.numpy() if isinstance(value, NumPyOperand) else value
 
 
+def items_with_arrays(index: Any) -> tuple[Any, ...]:
+    """The items of an index, if any of them is an array. A 0-D NumPy array counts as an integer."""
+    items = index if isinstance(index, tuple) else (index,)
+    for item in items:
+        if isinstance(item, NumPyOperand | list | tuple | range) or (
+            isinstance(item, np.ndarray) and item.ndim
+        ):
+            return items
+    return ()
+
+
 class NumPyOperand:
     """Arithmetic that Python has a symbol for stays where the array is. Other functions read it."""
 
@@ -47,6 +59,9 @@ class NumPyOperand:
         if copy is False:
             raise ArgumentError("reading a device array makes a copy; see DeviceArray.numpy(copy=False)")
         return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU, 0
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """`ndarray + x` stays on the device. `ndarray += x` and NumPy's other functions read `x`."""

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from shaderir.core.errors import ArgumentError
 from shaderir.host.arrays import check_same_dtype, host_array
-from shaderir.host.batches import check_host_write, open_batch, read_on_host
-from shaderir.host.numpy_functions import NumPyOperand
+from shaderir.host.batches import check_host_write, open_batch, open_batches, read_on_host
+from shaderir.host.numpy_functions import NumPyOperand, items_with_arrays
+from shaderir.host.strides import DeviceIndexError, indexed
 from shaderir.interpreter.batches import Work, run_or_record
 
 
@@ -34,6 +35,13 @@ def _method(function: Callable[..., Any]) -> Callable[..., InterpretedArray]:
 def mean(x: NDArray[Any], axis: Any = None, *, dtype: Any = None, keepdims: bool = False) -> Any:
     """As on a device, the mean of integers is a float32."""
     return x.mean(axis, np.float32 if dtype is None and x.dtype.kind != "f" else dtype, keepdims=keepdims)
+
+
+def indexing(x: NDArray[Any], *items: Any) -> Any:
+    try:
+        return x[items]
+    except IndexError as error:
+        raise DeviceIndexError(str(error)) from None
 
 
 def _copied(value: Any) -> Any:
@@ -85,6 +93,8 @@ class InterpretedArray(NumPyOperand):
         quietly = partial(np.errstate(all="ignore")(function), *values, **options)
         try:
             made = np.array(quietly())
+        except ArgumentError:
+            raise
         except (TypeError, ValueError) as error:
             raise ArgumentError(f"{function.__name__}: {error}") from None
         if open_batch(self.device):
@@ -112,9 +122,15 @@ class InterpretedArray(NumPyOperand):
             self._data[...] = source
 
     def __setitem__(self, index: Any, data: ArrayLike | InterpretedArray) -> None:
+        if items_with_arrays(index):
+            raise DeviceIndexError("an array is written through views, not through arrays of indices")
         self[index].write(data)
 
     def __getitem__(self, index: Any) -> InterpretedArray:
+        """A view, or a copy if the index holds arrays."""
+        if items := items_with_arrays(index):
+            return self._computed(indexing, (self, *items), {})
+        indexed(self.shape, self.strides, index)  # Refuses what a device would.
         parts = index if isinstance(index, tuple) else (index,)
         has_ellipsis = any(part is Ellipsis for part in parts)
         return self._with(self._data[parts if has_ellipsis else (*parts, ...)])  # One element is a view too.
@@ -140,7 +156,14 @@ class InterpretedArray(NumPyOperand):
         return len(self._data)
 
     def __repr__(self) -> str:
-        return f"<InterpretedArray {self.shape} {self.dtype}>"
+        """Inside a batch it has no values, as the work on them may only be recorded."""
+        text = f"<InterpretedArray {self.shape} {self.dtype}"
+        if not open_batches():
+            text += (":\n" if self.ndim > 1 else ": ") + np.array2string(self._data, separator=", ")
+        return text + ">"
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.numpy(copy=False).__dlpack__(**options)
 
     transpose, view, broadcast_to = (
         _view(np.ndarray.transpose),

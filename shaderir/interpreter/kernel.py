@@ -47,7 +47,7 @@ class InterpretedKernel:
     def __init__(self, interface: Interface, program: Executable, interpreter: object = None) -> None:
         self._interface = interface
         self._executable = program
-        self._interpreter = interpreter
+        self.device = interpreter
         self._label = interface.entry_point
         self.bindings = interface.bindings
         self.workgroup_size = interface.workgroup_size
@@ -84,7 +84,7 @@ class InterpretedKernel:
         values = checked_arguments(self._interface, arguments)
         resident = {name: one for name, one in arguments.items() if isinstance(one, _Resident)}
         for name, value in values.items():
-            if value.binding.writable and name not in resident and open_batch(self._interpreter):
+            if value.binding.writable and name not in resident and open_batch(self.device):
                 raise ArgumentError(
                     f"'{name}' is read_write, so in a batch it needs the interpreter's own array"
                 )
@@ -99,7 +99,7 @@ class InterpretedKernel:
 
         reads = [one._data for one in [*resident.values(), *[counts] * is_indirect]]
         writes = [one._data for name, one in resident.items() if values[name].binding.writable]
-        run_or_record(self._interpreter, Work(run, reads, writes, self._label))
+        run_or_record(self.device, Work(run, reads, writes, self._label))
 
     def _run(self, grid: Grid, buffers: dict[Place, Bytes]) -> None:
         printed = self._executable.add_print_buffer(buffers)

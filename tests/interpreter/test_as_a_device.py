@@ -41,6 +41,22 @@ def test_arrays_and_their_views(runner):
         x.write(np.zeros(3))
 
 
+def test_arrays_of_indices_give_copies_and_cannot_be_written_through(runner):
+    x = runner.array(np.float32([5, 6, 7]))
+    assert x[runner.array(np.int32([2, 0]))].numpy().tolist() == [7, 5]
+    with pytest.raises(shaderir.ArgumentError, match="written through views"):
+        x[[0, 1]] = 1.0
+    for index in (3, [3], slice(None, None, -1)):
+        with pytest.raises(shaderir.ArgumentError):
+            x[index]
+
+
+def test_an_array_shows_its_values_and_exports_them(runner):
+    x = runner.array(np.float32([5, 6]))
+    assert repr(x).endswith(": [5., 6.]>") and np.from_dlpack(x, copy=True).tolist() == [5, 6]
+    assert runner.kernel(ADD).device is runner
+
+
 def test_reductions_and_conversions_are_replayed(runner):
     x = runner.zeros((2, 3))
     with runner.batch(run=False) as batch:
