@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from shaderir.interpreter import Interpreter
 
 INTERPRETER = "interpreter"
+_OTHER_PICTURES = (".jpg", ".jpeg", ".bmp", ".gif", ".tga", ".tif", ".tiff", ".webp", ".exr", ".hdr")
 _FOR_SHADERS = ("workgroups", "threads", "shapes", "entry_point", "overrides", "passes", *options.SWITCHES)
 _FOR_THE_INTERPRETER = ("checks", "check_on", "check_off", "find_nan", "max_steps", "keep_going", "schedules")
 
@@ -29,6 +30,8 @@ def _outputs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) 
         raise click.BadParameter("two outputs go to one file")
     for file in files.values():
         streams.refuse_terminal(file, "a .npy array")
+        if file.lower().endswith(_OTHER_PICTURES):
+            raise click.BadParameter(f"a picture is written only as .png, so not to {streams.label(file)}")
     return {**{text: None for text in given if "=" not in text}, **files}
 
 

@@ -30,6 +30,11 @@ _WRITERS = {
 }
 _SUFFIXES = {"msl": "metal"}  # Where a form's usual suffix is not its name.
 _GLSL_SUFFIXES = (".comp", ".vert", ".frag")
+_OTHER_LANGUAGES = {
+    ".glsl": "GLSL is known by a suffix that names its stage, so rename it to .comp, .vert or .frag",
+    ".hlsl": "compile HLSL to a .spv file first, with `dxc -spirv`",
+    ".slang": "compile Slang to a .spv file first, with `slangc -target spirv`",
+}
 _IR_HEADER = re.compile(r"(?:\s|//.*)*+shaderir[ \t]+[0-9]")
 
 
@@ -112,7 +117,12 @@ def parse_shader(shader: str | bytes, name: str) -> Module:
     if isinstance(shader, bytes):
         return shaderir.from_spirv(shader, spirv_label(name))
     is_ir = name.endswith(".ir") or _IR_HEADER.match(shader)
-    return (shaderir.ir.parse if is_ir else shaderir.parse)(shader, label(name))
+    try:
+        return (shaderir.ir.parse if is_ir else shaderir.parse)(shader, label(name))
+    except shaderir.CompileError:
+        if advice := _OTHER_LANGUAGES.get(Path(name).suffix.lower()):
+            raise FileError(f"{label(name)} is not WGSL: {advice}") from None
+        raise
 
 
 def read_module(name: str, shader: str | bytes | None = None) -> Module:

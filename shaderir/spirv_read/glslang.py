@@ -13,13 +13,14 @@ from pathlib import Path
 from shaderir.core.diagnostics import CompileError, Diagnostic, Source, Span
 from shaderir.core.errors import ToolError
 from shaderir.core.files import FileError, read_text
-from shaderir.core.target import DEFAULT_TARGET
 
 _PROGRAMS = ("glslang", "glslangValidator")  # The second is its name before version 12.3.
 _HOW_TO_INSTALL = (
     "install it: `apt install glslang-tools`, `brew install glslang`, "
     "`conda install -c conda-forge glslang`, or the Vulkan SDK"
 )
+# Some GLSL needs SPIR-V 1.5, such as a broadcast from a lane that is not a constant.
+_TARGET = "vulkan1.2"
 # glslc, which most projects build with, has #include turned on.
 _PREAMBLE = "#extension GL_GOOGLE_include_directive : enable"
 # The last error that glslang gives only says that it has stopped.
@@ -37,7 +38,7 @@ def compile_glsl(path: str, defines: Sequence[str] = (), includes: Sequence[str]
     operand = os.path.join(os.curdir, path) if path.startswith("-") else path
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "shader.spv")
-        fixed = ["-g", "--target-env", DEFAULT_TARGET, "-S", Path(path).suffix[1:].lower(), f"-P{_PREAMBLE}"]
+        fixed = ["-g", "--target-env", _TARGET, "-S", Path(path).suffix[1:].lower(), f"-P{_PREAMBLE}"]
         done = subprocess.run([program, *fixed, *options, "-o", output, operand], capture_output=True)
         if done.returncode == 0:
             return output.read_bytes()

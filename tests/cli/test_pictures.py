@@ -121,3 +121,7 @@ def test_mistakes(cli, device, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL", None)
     assert "pip install 'shaderir[png]'" in cli(RUN, status=1).stderr
     assert not Path("out.png").exists()
+
+
+def test_no_array_is_written_under_the_name_of_another_kind_of_picture(cli):
+    assert "only as .png" in cli(RUN.replace("out.png", "out.JPG"), status=2).output

@@ -93,3 +93,20 @@ def test_the_stages_of_one_program_compile_into_one_folder(cli):
     Path("sky.frag").write_text("#version 450\nlayout(location = 0) out vec4 c; void main() { c = vec4(1); }")
     cli("compile sky.vert sky.frag --output-dir built")
     assert sorted(path.name.split(".")[1] for path in Path("built").iterdir()) == ["frag", "vert"]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("k.comp.glsl", "rename it to .comp"), ("k.hlsl", "dxc -spirv")]
+)
+def test_another_language_gets_advice_in_place_of_wgsls_errors(cli, name, advice):
+    Path(name).write_text(KERNEL)
+    assert advice in cli(f"check {name}", status=1).output
+
+
+def test_glsl_that_needs_a_later_spirv(cli):
+    Path("k.comp").write_text("""#version 450
+        #extension GL_KHR_shader_subgroup_ballot : require
+        layout(local_size_x = 4) in;
+        layout(binding = 0) buffer Data { uint data[]; };
+        void main() { data[gl_LocalInvocationID.x] = subgroupBroadcast(gl_LocalInvocationID.x, data[4]); }""")
+    assert "[3 3 3 3 3]" in cli("run k.comp --in data=[0,0,0,0,3] --device interpreter").stdout
