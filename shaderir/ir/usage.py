@@ -26,6 +26,7 @@ def callees_first(roots: Iterable[Function]) -> list[Function]:
 def root_values_used(module: Module, functions: Iterable[Function]) -> set[Instruction]:
     """The root block's instructions that these functions depend on, by operand or by an override's name."""
     overrides = {inst.name: inst for inst in module.root if isinstance(inst, Override)}
+    in_root = {id(value) for inst in module.root for value in (inst, *inst.results)}  # Constants hash slowly.
     pending: list[Value] = []
     for function in functions:
         names = [*function.workgroup_size, function.subgroup_size]
@@ -33,7 +34,7 @@ def root_values_used(module: Module, functions: Iterable[Function]) -> set[Instr
         if overrides:
             names += override_counts({value.type for value in (*function.parameters, *instructions)})
         pending += [overrides[name] for name in names if isinstance(name, str)]
-        pending += [operand for inst in instructions for operand in inst.operands]
+        pending += [operand for inst in instructions for operand in inst.operands if id(operand) in in_root]
     used: set[Instruction] = set()
     for value in pending:
         inst = value.owner if isinstance(value, Result) else value

@@ -15,6 +15,7 @@ The invariants, which `verify` checks:
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -82,6 +83,8 @@ class Constant(Value):
     @classmethod
     def of(cls, type: Type, value: ArrayLike) -> Constant:
         """A scalar, vector or matrix from Python numbers. One number fills every component."""
+        if isinstance(value, int) and not isinstance(value, bool):
+            return _whole_number(type, value)
         return cls(type, constants.numeric(type, value))
 
     @classmethod
@@ -110,6 +113,11 @@ class Constant(Value):
 
     def __repr__(self) -> str:
         return f"<Constant {self.type} {self.data}>"
+
+
+@lru_cache(maxsize=4096)  # Passes ask for the same few indices and lengths over and over.
+def _whole_number(type: Type, value: int) -> Constant:
+    return Constant(type, constants.numeric(type, value))
 
 
 class Parameter(Value):

@@ -55,7 +55,7 @@ def identifiers(declaration: ast.Node) -> Iterable[ast.Ident]:
     pending: list[object] = [declaration]
     while pending:
         node = pending.pop()
-        if isinstance(node, tuple | list):
+        if isinstance(node, (tuple, list)):
             pending.extend(reversed(node))
         elif isinstance(node, ast.Ident):
             yield node

@@ -52,7 +52,7 @@ def apply_rule(
 ) -> bool:
     """Runs a rule as `rewrite` describes, and says whether it changed anything."""
     worklist = deque([inst for inst in instructions if isinstance(inst, on)])
-    queued = set(worklist)
+    queued = set(worklist) if repeat else set()
     allowed, rewrites = _REWRITES_PER_INSTRUCTION * len(worklist), 0
     while worklist:
         inst = worklist.popleft()

@@ -3,6 +3,8 @@
 from shaderir import ir
 from shaderir.transforms.registry import transform
 
+_COPIES = ir.Let, ir.Convert, ir.Bitcast
+
 
 @transform("remove-copies")
 def remove_copies(module: ir.Module) -> None:
@@ -10,5 +12,5 @@ def remove_copies(module: ir.Module) -> None:
     for inst in module.walk():
         if isinstance(inst, ir.Mention):
             inst.erase()
-        elif isinstance(inst, ir.Let | ir.Convert | ir.Bitcast) and inst.operand.type is inst.type:
+        elif isinstance(inst, _COPIES) and inst.operand.type is inst.type:
             inst.replace_with(inst.operand)
