@@ -81,6 +81,9 @@ class Arguments:
             if binding.name not in self.values:
                 self.values[binding.name] = _zeros(binding, shapes.get(binding.name), math.prod(self.threads))
         self.results = {name: self.values[name] for name in writable}
+        for name, binding in self._bindings.items():
+            if binding.combined and name in inputs and (own := f"{name}_sampler") in inputs:
+                self.values[name] = self.values[name], _sampler(runner, own, self.values.pop(own))
 
     def _size_of_first_texture(self, written: bool = False) -> Shape | None:
         """Its width, and then its height and its depth or layers where it has them."""

@@ -371,14 +371,6 @@ def check_aliasing(values: Iterable[HostValue]) -> None:
             raise aliasing_error(first.binding, second.binding)
 
 
-def host_arguments(interface: Interface, arguments: Mapping[str, object]) -> dict[str, HostValue]:
-    """A value for each binding, or an ArgumentError that names the one at fault."""
-    check_names(interface, arguments)
-    values = {binding.name: HostValue(binding, arguments[binding.name]) for binding in interface.bindings}
-    check_aliasing(values.values())
-    return values
-
-
 def zeros_for(binding: Binding, count: int | None = None) -> NDArray[Any]:
     """An array that fits the binding. `count` is the length of its runtime-sized array, if it has one."""
     type_ = binding.type

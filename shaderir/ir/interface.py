@@ -29,6 +29,8 @@ def interface_of(
         variables = [var for var in variables if var in used]
     bindings = _merged([var for var in variables if _is_binding(var)])
     names = {str(inst.name) for inst in declared if _is_binding(inst)}
+    # A combined sampler is given with its texture. A value under its own name must not be ignored.
+    names -= {str(var.name) for var in variables if isinstance(var.type.store, Sampler)}
     shared = [var.type.store for var in variables if var.type.space is Space.WORKGROUP]
     pairs: frozenset[tuple[str, str]] = frozenset()
     if any(isinstance(var.type.store, Sampler) for var in variables):

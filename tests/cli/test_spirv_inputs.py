@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import shaderir
 from shaderir.spirv_emit import tools
 from shaderir.spirv_read.glslang import compile_glsl
 from tests.spirv_read.support import glsl
@@ -110,3 +111,19 @@ def test_glsl_that_needs_a_later_spirv(cli):
         layout(binding = 0) buffer Data { uint data[]; };
         void main() { data[gl_LocalInvocationID.x] = subgroupBroadcast(gl_LocalInvocationID.x, data[4]); }""")
     assert "[3 3 3 3 3]" in cli("run k.comp --in data=[0,0,0,0,3] --device interpreter").stdout
+
+
+def test_a_combined_sampler_takes_settings_and_never_ignores_them(cli, device):
+    Path("k.comp").write_text("""#version 450
+        layout(local_size_x = 1) in;
+        layout(binding = 0) uniform sampler2D image;
+        layout(binding = 1) buffer Data { float data[]; };
+        void main() { data[0] = textureLod(image, vec2(0.5), 0).x; }""")
+    image = np.float16([[0, 8]])
+    np.save("image.npy", image)
+    line = 'run k.comp --in image=image.npy --in image_sampler={"mag_filter":"linear"}'
+    for way in ("", "-p optimize", "--device interpreter"):
+        assert "data = [4.]" in cli(f"{line} {way}").stdout
+    with pytest.raises(shaderir.ArgumentError, match="no binding 'image_sampler'"):
+        kernel = device.kernel(compile_glsl("k.comp"))
+        kernel.dispatch(1, image=image, image_sampler=device.sampler(), data=np.zeros(1, np.float32))

@@ -23,7 +23,7 @@ from shaderir.core.types import (
 )
 from shaderir.host.bindings import Binding, Interface
 from shaderir.host.grids import grid_for_threads, grid_of
-from shaderir.host.values import HostValue, host_arguments, zeros_for
+from shaderir.host.values import HostValue, check_aliasing, check_names, zeros_for
 
 VEC3, VEC4 = Vector(F32, 3), Vector(F32, 4)
 BODY = Struct("Body", (Member("id", U32), Member("at", VEC3), Member("mass", F32)))
@@ -197,15 +197,20 @@ def test_names_and_aliasing():
     bindings = tuple(binding(Array(F32), name, name != "source") for name in ("source", "left", "right"))
     interface = Interface("main", (1, 1, 1), bindings, frozenset({"spare"}), 0)
     x = np.zeros(8, "f4")
+
+    def check(arguments):
+        check_names(interface, arguments)
+        check_aliasing(HostValue(one, arguments[one.name]) for one in bindings)
+
     fine = {"source": x, "left": x[::2], "right": x[1::2], "spare": None}
-    assert list(host_arguments(interface, fine)) == ["source", "left", "right"]
+    check(fine)
     for arguments, message in [
         (fine | {"right": x[4:]}, "'left' and 'right' are both read_write, but their arrays share memory"),
         ({"source": x, "left": x}, "'main' needs a value for the binding 'right'"),
         ({"source": x, "left": x, "rihgt": x}, "no binding 'rihgt'; did you mean 'right'"),
     ]:
         with pytest.raises(ArgumentError, match=message):
-            host_arguments(interface, arguments)
+            check(arguments)
 
 
 def test_grids():
