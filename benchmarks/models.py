@@ -19,6 +19,7 @@ from statistics import median
 
 import numpy as np
 from timing import clocked, duration, interleaved, print_header, print_row
+from webgpu_provider import webgpu_devices
 
 PAST = 63
 NEW_TOKENS = 32  # Over which the host's work is timed. Each has a length that is new to the model.
@@ -67,12 +68,11 @@ def ours(path):
 def theirs(path, on_cpu=False):
     """ONNX Runtime chooses which nodes to leave on the CPU, as it does for its users."""
     import onnxruntime
-    import peers
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     if not on_cpu:
-        options.add_provider_for_devices(peers.webgpu_devices()[:1], {})
+        options.add_provider_for_devices(webgpu_devices()[:1], {})
     return onnxruntime.InferenceSession(path, options)
 
 
@@ -114,12 +114,12 @@ def decoding(folder, clock):
     report("distilgpt2, host work a token", duration(host), "under 2 ms", host < 2e-3, "", "")
 
 
-def output_of(command):
+def output_of(command, given=b""):
     """Both runtimes warn of a CPU driver in each process, so their messages are shown only on failure."""
-    process = subprocess.run(command, capture_output=True, text=True, check=False)
+    process = subprocess.run(command, input=given, capture_output=True, check=False)
     if process.returncode:
-        sys.exit(process.stderr)
-    return process.stdout
+        sys.exit(process.stderr.decode())
+    return process.stdout.decode()
 
 
 def operators(folder, clock):
@@ -137,7 +137,7 @@ def resident_bytes(field):
 
 
 def start(runtime, path):
-    """In a process of its own: imports the runtime, loads the model and runs it once."""
+    """In a process of its own: imports the runtime, opens the device, loads the model and runs it once."""
     inputs, started = INPUTS[path.stem](), time.perf_counter()
     if runtime == "ours":
         import onnx  # noqa: F401
@@ -146,9 +146,8 @@ def start(runtime, path):
 
         ops.add(random(1), 1)
     else:
-        import peers
-
-        peers.webgpu_devices()
+        opener = theirs(sys.stdin.buffer.read())  # It opens the device only for a session.
+        opener.run(None, {"x": random(1)})
     idle, loading = resident_bytes("VmRSS"), time.perf_counter()
     ours(path).run(inputs) if runtime == "ours" else theirs(path).run(None, inputs)
     ended = time.perf_counter()
@@ -157,12 +156,15 @@ def start(runtime, path):
 
 
 def starts(name, folder, clock):
-    """Memory is counted from an idle process, which has imported the runtime and opened the device."""
+    """Memory is counted from an idle process, which has imported the runtime and made one addition."""
+    import peers
+
+    addition = peers.onnx_model([peers.helper.make_node("Add", ["x", "x"], ["y"])], {"x": random(1)})
     path, runs = folder / f"{name}.onnx", {"ours": [], "theirs": []}
     for _ in range(1 + STARTS):  # The first fills the caches.
         for runtime, results in runs.items():
             command = [sys.executable, __file__, path, "--start", runtime]
-            results.append(json.loads(output_of(command)))
+            results.append(json.loads(output_of(command, addition.SerializeToString())))
 
     def medians(key):
         return {runtime: median(run[key] for run in results[1:]) for runtime, results in runs.items()}
@@ -193,7 +195,7 @@ ROWS = {
     "resnet18": partial(speed, "ResNet-18, one image", "resnet18", INPUTS["resnet18"](), 4),
     "distilgpt2": decoding,
     "operators": operators,
-    **{f"start-{name}": partial(starts, name) for name in ("minilm", "resnet18", "distilgpt2")},
+    **{f"start-{name}": partial(starts, name) for name in INPUTS},
     "agreement": agreement,
 }
 

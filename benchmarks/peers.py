@@ -1,10 +1,8 @@
 """The same work on ncnn's Vulkan backend and on ONNX Runtime's WebGPU one, in f32, NumPy in and out."""
 
-import os
-from functools import cache
-
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
+from webgpu_provider import webgpu_devices
 
 
 def onnx_model(nodes, inputs, weights=()):
@@ -28,17 +26,6 @@ def mlp_model(x, layers):
         if not last:
             nodes.append(helper.make_node("Relu", [f"g{i}"], [value := f"h{i}"]))
     return onnx_model(nodes, {"x": x}, weights)
-
-
-@cache
-def webgpu_devices():
-    """The provider can be registered only once in a process."""
-    os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
-    import onnxruntime
-    import onnxruntime_ep_webgpu as webgpu
-
-    onnxruntime.register_execution_provider_library("webgpu", webgpu.get_library_path())
-    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == webgpu.get_ep_name()]
 
 
 def onnx_runtime(model, inputs):
