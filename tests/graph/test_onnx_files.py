@@ -55,6 +55,14 @@ def test_a_large_file_may_be_replaced_but_not_written_to(tmp_path, mapped):
             use()
 
 
+def test_an_exporters_notes_on_nodes_are_not_kept():
+    model = model_of([node("Relu", "x")], {"x": [2]})
+    model.graph.node[0].doc_string = "trace" * 10000
+    model.graph.node[0].metadata_props.add(key="stack", value="trace" * 10000)
+    assert len(pickle.dumps(onnx_backend.prepare(model))) < 10000
+    assert model.graph.node[0].doc_string
+
+
 def test_a_small_file_may_be_written_to(tmp_path):
     prepared = onnx_backend.prepare(save(tmp_path / "m.onnx"))
     save(tmp_path / "m.onnx", -WEIGHT)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError
 from math import prod
@@ -74,8 +75,11 @@ def qualified(domain: str, name: str, overload: str = "") -> str:
 
 def model_node(proto: NodeProto, opset: int) -> ModelNode:
     """The node has its own copy of the message, because any part of a ModelProto keeps the whole alive."""
-    own = import_onnx().NodeProto()
-    own.CopyFrom(proto)
+    own = copy.deepcopy(proto)
+    if own.doc_string or own.metadata_props:  # Exporters leave stack traces there, megabytes in all.
+        own.ClearField("doc_string")
+        own.ClearField("metadata_props")
+        own = copy.deepcopy(own)  # Clearing frees nothing.
     if own.domain in STANDARD_DOMAINS:
         own.domain = ""
     return ModelNode(
