@@ -130,11 +130,13 @@ def with_joined_heads(n, q, k, v, bias, relative):
     return n("matmul", n("softmax", n("reshape", n("add", scores, bias), shape=(8, 5, 7))), v)
 
 
-def with_repeated_heads(n, q, k, v, bias, axis=2):
+def with_repeated_heads(n, q, k, v, bias, axis=2, attention=None):
     k, v = (
         n("reshape", n("expand", n("expand_dims", x, axis=axis), shape=(2, 2, 2, 7, 8)), shape=(2, 4, 7, 8))
         for x in (k, v)
     )
+    if attention:
+        return attention(n, q, k, v, bias)
     return n("matmul", n("softmax", n("add", product(n, q, k), bias)), v)
 
 
@@ -156,6 +158,14 @@ def test_attention_is_one_dispatch(formula, shapes):
     assert kernels(compiled.plan()) == ["attention"]
     expected = graph.compile("numpy").run(inputs)["y0"]
     np.testing.assert_allclose(compiled.run(inputs)["y0"], expected, atol=1e-5)
+
+
+def test_repeated_heads_are_found_behind_the_reshapes_of_a_transpose():
+    """PyTorch's exporter writes Llama so. A copy of the heads would keep its cache from growing in place."""
+    shapes = SHAPES | {"k": (2, 2, 7, 8), "v": (2, 2, 7, 8), "bias": (2, 1, 5, 7)}
+    graph = built(lambda *given: with_repeated_heads(*given, attention=scaled_on_both_sides), **shapes)
+    assert "expand" not in fused(graph)
+    assert_matches_reference(graph)
 
 
 def test_heads_that_take_turns_are_not_taken_for_groups():

@@ -140,18 +140,20 @@ def _unscaled(match: Match, port: Port) -> tuple[Port, float]:
 def _transposed(match: Match, port: Port) -> Port:
     """The value with its last two axes swapped. Where it was made by such a swap, that is undone."""
     *lead, rows, columns = match.shape(port)
-    swap = match.producer(_before_reshapes(match, port), "transpose", "matrix_transpose")
+    swap = match.producer(_reshaped_from(match, port)[-1], "transpose", "matrix_transpose")
     if swap and _swaps_last_axes(swap):
-        for source in _before_reshapes(match, swap.inputs[0]), swap.inputs[0]:
+        for source in reversed(_reshaped_from(match, swap.inputs[0])):
             if match.shape(source) == (*lead, columns, rows):
                 return source
     return match.add(MATRIX_TRANSPOSE, port)
 
 
-def _before_reshapes(match: Match, port: Port) -> Port:
-    while (step := match.producer(port)) and _keeps_matrices(match, step):
-        port = step.inputs[0]
-    return port
+def _reshaped_from(match: Match, port: Port) -> list[Port]:
+    """The value, and then each earlier one that holds the same matrices in a batch of another shape."""
+    ports = [port]
+    while (step := match.producer(ports[-1])) and _keeps_matrices(match, step):
+        ports.append(step.inputs[0])
+    return ports
 
 
 def _swaps_last_axes(step: Step) -> bool:
