@@ -51,7 +51,8 @@ SAMPLE += [(case, "numpy") for cases in CASES.values() for case in cases[:: ceil
 
 
 def test_every_standard_operator_with_a_row_has_cases():
-    assert {operator for operator in ROWS if "." not in operator} == set(CASES)
+    """Einsum's are all of float64, so it has tests of its own."""
+    assert {operator for operator in ROWS if "." not in operator} == {*CASES, "Einsum"}
 
 
 @pytest.mark.parametrize(("case", "backend"), SAMPLE, ids=lambda value: getattr(value, "name", value))

@@ -43,6 +43,9 @@ def run(opset, body):
         (15, "n = Shape<end=1>(x) y = Slice(x, first, n, last)", X[..., :2]),
         (15, "n = Shape<end=1>(x) y = ReduceSum(x, n)", X.sum(2, keepdims=True)),
         (15, "n = Shape<end=1>(x) y = Trilu(x, n)", np.triu(X, 2)),
+        (11, "s = Shape(x) r = Reshape(x, s) y = GlobalMaxPool(r)", X.max(2, keepdims=True)),
+        (11, "r = Squeeze(x) y = GlobalAveragePool(r)", X.mean(2, keepdims=True)),
+        (12, 's = Shape(x) r = Reshape(x, s) y = Einsum<equation="...i->...">(r)', X.sum(2)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

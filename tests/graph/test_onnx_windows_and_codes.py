@@ -62,3 +62,15 @@ def test_a_gemm_reads_its_transposed_weight_as_codes(device):
 def test_refusals(node, message):
     with pytest.raises(ArgumentError, match=message):
         graph_of(f"(float[1, 1, 4] x) => (float[1, 1, 4] y) {{ y = {node} }}", c=np.float32([1]))
+
+
+@pytest.mark.parametrize("channels", [2, 400], ids=["exact in float32", "beyond float32"])
+def test_a_convolution_of_bytes_is_exact(device, channels):
+    text = f"""(uint8[1, {channels}, 4] x) => (int32[1, 2, 4] y) {{
+        y = ConvInteger <pads = [1, 1]> (x, w, x_zero, w_zeros) }}"""
+    x, w = random((1, channels, 4), np.uint8) | 192, random((2, channels, 3), np.uint8, seed=1) | 192
+    zeros = {"x_zero": np.array(3, np.uint8), "w_zeros": np.uint8([1, 20])}
+    patches = np.lib.stride_tricks.sliding_window_view(np.pad(x[0] - np.int32(3), [(0, 0), (1, 1)]), 3, 1)
+    expected = np.einsum("cpt,oct->op", patches, w - np.int32([[[1]], [[20]]]))
+    found = graph_of(text, w=w, **zeros).compile().run(x=x)["y"]
+    np.testing.assert_array_equal(found[0], expected, strict=True)

@@ -30,9 +30,11 @@ LEFT_OUT = ValueType((0,), F32)  # What a user's operator gets for an optional i
 _LARGEST_FOLDED = 1024
 _READS_ONLY_SHAPES = ("Shape", "Size")
 _CONSTANT_DTYPES = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
-_WHY_UNSUPPORTED = dict.fromkeys(("If", "Loop", "Scan", "SequenceMap"), "control flow") | dict.fromkeys(
-    ("NonZero", "Compress", "Unique", "NonMaxSuppression"), "its shape depends on data"
-)
+_WHY_UNSUPPORTED = {
+    **dict.fromkeys(("If", "Loop", "Scan", "SequenceMap"), "control flow"),
+    **dict.fromkeys(("NonZero", "Compress", "Unique", "NonMaxSuppression"), "its shape depends on data"),
+    "ai.onnx.ml.ZipMap": "it returns dicts; export with options={'zipmap': False}",
+}
 
 
 class FlatModel:
@@ -120,9 +122,12 @@ class FlatModel:
     def _keep(self, node: ModelNode) -> None:
         self.nodes.append(node)
         outputs = [name for name in node.outputs if name]
-        found = output_types(node, self.types, self.constants) or self._types_by_user(node)
-        first = next((self.types[name].dtype for name in node.inputs if name), F32)
-        self.types |= {name: found.get(name, ValueType(None, first)) for name in outputs}
+        first = next((self.types[name] for name in node.inputs if name), LEFT_OUT)
+        if (row := self.row_of(node)) and row.types:
+            found = dict(zip(node.outputs, row.types(node, first), strict=False))
+        else:
+            found = output_types(node, self.types, self.constants) or self._types_by_user(node)
+        self.types |= {name: found.get(name, ValueType(None, first.dtype)) for name in outputs}
         reads_shapes = node.operator in _READS_ONLY_SHAPES
         if reads_shapes or self.is_known(node):
             self.known.update(outputs)

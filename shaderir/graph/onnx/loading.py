@@ -64,15 +64,16 @@ def load_model(source: ModelSource) -> Model:
 
 def _model_of(proto: ModelProto, raw_data: list[memoryview | None], reader: TensorReader) -> Model:
     graph = proto.graph
-    opset = standard_opset({entry.domain: entry.version for entry in proto.opset_import})
-    if not 0 <= opset < 2**31 or not proto.opset_import:
+    versions = {entry.domain: entry.version for entry in proto.opset_import}
+    opset = standard_opset(versions)
+    if not versions or not all(0 <= version < 2**31 for version in versions.values()):
         raise GraphError("the model does not say which ONNX opset it uses")
     _check_names(proto)
     for node in [*graph.node, *(node for function in proto.functions for node in function.node)]:
         for attribute in node.attribute:
             reader.embed(attribute.t)
     nodes = [model_node(node, opset) for node in graph.node]
-    _check_nodes(nodes, proto.ir_version, opset)
+    _check_nodes(nodes, proto.ir_version, versions)
     constants = {x.name: reader.array(x, data) for x, data in zip(graph.initializer, raw_data, strict=True)}
     constants |= {sparse.values.name: dense_array_of(sparse) for sparse in graph.sparse_initializer}
     functions = {qualified(f.domain, f.name, f.overload): copy.deepcopy(f) for f in proto.functions}
@@ -106,16 +107,17 @@ def _check_names(proto: ModelProto) -> None:
         raise ValueError(f"{repeated[0]!r} is produced more than once")
 
 
-def _check_nodes(nodes: list[ModelNode], ir_version: int, opset: int) -> None:
+def _check_nodes(nodes: list[ModelNode], ir_version: int, versions: dict[str, int]) -> None:
     """Each node against its schema. The checker for whole models would copy the weights, up to 2 GB."""
     onnx = import_onnx()
     context = onnx.checker.C.CheckerContext()
     context.ir_version = ir_version
     for node in nodes:
         # The checker refuses the withdrawn first GroupNormalization, whose node looks like the second's.
-        is_withdrawn = node.operator == "GroupNormalization" and 18 <= opset < 21
-        context.opset_imports = {"": 21 if is_withdrawn else opset}
+        is_withdrawn = node.operator == "GroupNormalization" and 18 <= node.opset < 21
+        context.opset_imports = versions | {"": 21 if is_withdrawn else node.opset}
         # A subgraph cannot be checked apart from the graph around it. Such a node is refused later.
         has_subgraph = any(attribute.HasField("g") for attribute in node.proto.attribute)
-        if not has_subgraph and onnx.defs.has(node.operator):
+        domain = node.proto.domain
+        if not has_subgraph and domain in ("", *versions) and onnx.defs.has(node.proto.op_type, domain):
             onnx.checker.check_node(node.proto, context)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.host import DerivedAttribute
-from shaderir.graph.onnx.model import ModelNode, ValueType
+from shaderir.graph.onnx.model import ModelNode, OpenShape, ValueType
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.dtypes import DType
 
@@ -46,9 +46,12 @@ class OnnxNode:
     def dtype_of(self, position: int) -> DType:
         return self._type(position).dtype
 
+    def declared_shape(self, position: int = 0) -> OpenShape | None:
+        return self._type(position).shape
+
     def rank(self, position: int = 0) -> int:
         """Prefer an operator that needs no rank, such as one that takes negative axes: few are unknown."""
-        shape = self._type(position).shape
+        shape = self.declared_shape(position)
         if shape is None:
             raise ArgumentError(f"the rank of input {position} is not known before the model runs")
         return len(shape)
@@ -89,6 +92,9 @@ class Row(NamedTuple):
     takes_numbers: bool = False  # A scalar constant arrives as a number, which costs a kernel no binding.
     # Whether the row takes a node, given the types of all values by name. If not, ONNX's function does.
     when: Callable[[ModelNode, Mapping[str, ValueType]], bool] | None = None
+    # The types of its outputs, given that of its first input, for an operator outside ONNX's own domain.
+    # Without it, they have that input's dtype and no known rank.
+    types: Callable[[ModelNode, ValueType], list[ValueType]] | None = None
 
 
 def plain(

@@ -54,12 +54,9 @@ def output_types(
 
     A node that breaks the rules is not refused here, because the graph's operators give better messages.
     """
-    onnx, schema = import_onnx(), schema_of(node.operator, node.opset)
-    if node.operator == "com.microsoft.MatMulNBits" and any(node.inputs[:1]):  # onnx has no rule for it.
-        shape, dtype = types[node.inputs[0]]
-        return dict.fromkeys(
-            node.outputs, ValueType(shape and (*shape[:-1], node.attributes.get("N", "N")), dtype)
-        )
+    # Before opset 14, the rule for Reshape loses the rank if the shape is computed.
+    opset = max(node.opset, 14) if node.operator == "Reshape" and len(node.inputs) == 2 else node.opset
+    onnx, schema = import_onnx(), schema_of(node.operator, opset)
     if schema is None:
         return {}
     inputs = {name: types[name] for name in node.inputs if name}
@@ -72,7 +69,7 @@ def output_types(
     for given, data in (inputs, lists), (without_shapes, {}):
         protos = {name: type_proto(known) for name, known in given.items()} | {"": onnx.TypeProto()}
         with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
-            opsets = [onnx.helper.make_opsetid("", node.opset)]
+            opsets = [onnx.helper.make_opsetid("", opset)]
             found = onnx.shape_inference.infer_node_outputs(schema, node.proto, protos, data, None, opsets)
             return {name: known for name in found if (known := from_type_proto(found[name], name))}
     return {}

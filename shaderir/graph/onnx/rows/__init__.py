@@ -3,7 +3,9 @@
 from shaderir.graph.onnx.row import Row
 from shaderir.graph.onnx.rows import (
     attention,
+    classical,
     convolution,
+    einsum,
     elementwise,
     indexing,
     layout,
@@ -15,7 +17,9 @@ from shaderir.graph.onnx.rows import (
 
 ROWS: dict[str, Row] = {
     **attention.ROWS,
+    **classical.ROWS,
     **convolution.ROWS,
+    **einsum.ROWS,
     **elementwise.ROWS,
     **indexing.ROWS,
     **layout.ROWS,

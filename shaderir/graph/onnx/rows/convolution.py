@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
 from typing import Any
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.row import OnnxNode, Row
+from shaderir.ops.dtypes import F32, I32
 
 _AUTO_PADS = {"VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
+_EXACT_TERMS = 2**24 // 255**2  # So many products of bytes have a sum that float32 holds exactly.
 _RENAMED = {
     "strides": "stride",
     "dilations": "dilation",
@@ -44,6 +49,22 @@ def _convolution(node: OnnxNode, stem: str) -> Port:
     return _sliding(node, stem)
 
 
+def _integer_convolution(node: OnnxNode) -> Port:
+    """The zero points come off first, so that the padding is zeros. Only floats have a depthwise kernel."""
+    weight = node.constant(1)
+    dtype = F32 if weight is not None and prod(weight.shape[1:]) <= _EXACT_TERMS else I32
+    factors = []
+    for position, shape in enumerate([(), (-1, *[1] * (node.rank(1) - 1))]):
+        factor = node.add("astype", node.inputs[position], dtype=dtype, suffix="widened")
+        if zero_point := node.input(position + 2):
+            zero_point = node.add("astype", zero_point, dtype=dtype, suffix="zero_point")
+            zero_point = node.add("reshape", zero_point, shape=shape, suffix="zero_point")
+            factor = node.add("subtract", factor, zero_point, suffix="centred")
+        factors.append(factor)
+    sums = _convolution(replace(node, inputs=factors), "conv")
+    return sums if dtype == I32 else node.add("astype", sums, dtype=I32, suffix="result")
+
+
 def _pool(node: OnnxNode, stem: str, **attributes: Any) -> Port:
     if "kernel_shape" not in node.attributes:
         raise ArgumentError("the attribute 'kernel_shape' is missing")
@@ -65,10 +86,18 @@ def _average_pool(node: OnnxNode) -> Port:
     return _pool(node, "avg_pool", count_include_pad=False, count_overhang=dilated)
 
 
-def _global_pool(operator: str) -> Row:
-    return Row(
-        lambda node: node.add(operator, *node.inputs, axis=tuple(range(2, node.rank())), keepdims=True)
-    )
+def _spatial_axes(shape: Sequence[Any]) -> list[int]:
+    return list(range(2, len(shape)))
+
+
+def _global_pool(operator: str, **attributes: Any) -> Row:
+    def convert(node: OnnxNode) -> Port:
+        axes = node.derived(
+            _spatial_axes, node.declared_shape() or node.add("shape", *node.inputs, suffix="shape")
+        )
+        return node.add(operator, *node.inputs, axis=axes, keepdims=True, **attributes)
+
+    return Row(convert)
 
 
 def _batch_normalization(node: OnnxNode) -> list[Port]:
@@ -80,10 +109,11 @@ def _batch_normalization(node: OnnxNode) -> list[Port]:
 
 ROWS: dict[str, Row] = {
     "Conv": Row(lambda node: _convolution(node, "conv")),
+    "ConvInteger": Row(_integer_convolution),
     "ConvTranspose": Row(lambda node: _convolution(node, "conv_transpose")),
     "MaxPool": Row(_max_pool),
     "AveragePool": Row(_average_pool),
     "GlobalAveragePool": _global_pool("mean"),
-    "GlobalMaxPool": _global_pool("max"),
+    "GlobalMaxPool": _global_pool("max", allow_empty=True),
     "BatchNormalization": Row(_batch_normalization),
 }

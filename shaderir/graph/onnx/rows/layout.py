@@ -37,25 +37,28 @@ def _split(node: OnnxNode) -> Port:
 
 
 def _depth_as_blocks(shape: list[int], size: int, channels_first: bool) -> list[int]:
+    if len(shape) != 4:
+        raise ArgumentError(f"its input has shape {tuple(shape)}, but needs 4 axes")
     batch, depth, height, width = shape
     blocks = [depth // size**2, size, size] if channels_first else [size, size, depth // size**2]
     return [batch, *blocks, height, width]
 
 
-def _spread_shape(shape: list[int], size: int) -> list[int]:
-    batch, depth, height, width = shape
-    return [batch, depth // size**2, height * size, width * size]
+def _spread_shape(blocks: list[int]) -> list[int]:
+    batch, depth, height, rows, width, columns = blocks
+    return [batch, depth, height * rows, width * columns]
 
 
 def _depth_to_space(node: OnnxNode) -> Port:
     size, channels_first = node.attributes["blocksize"], node.attributes.get("mode") == "CRD"
-    if size < 1 or node.rank() != 4:
-        raise ArgumentError("it needs an input of 4 axes and a positive blocksize")
+    if size < 1:
+        raise ArgumentError(f"blocksize is {size}, but must be positive")
     shape = node.add("shape", *node.inputs, suffix="shape")
     blocks = node.derived(_depth_as_blocks, shape, size, channels_first)
     x = node.add("reshape", *node.inputs, shape=blocks, suffix="blocks")
     x = node.add("transpose", x, axes=(0, 1, 4, 2, 5, 3) if channels_first else (0, 3, 4, 1, 5, 2))
-    return node.add("reshape", x, shape=node.derived(_spread_shape, shape, size), suffix="spread")
+    spread = node.derived(_spread_shape, node.add("shape", x, suffix="shape"))
+    return node.add("reshape", x, shape=spread, suffix="spread")
 
 
 def _dropout(node: OnnxNode) -> list[Port]:

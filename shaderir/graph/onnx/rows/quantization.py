@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
-from shaderir.graph.onnx.model import dtype_of
+from shaderir.graph.onnx.model import ModelNode, ValueType, dtype_of
 from shaderir.graph.onnx.row import OnnxNode, Row, plain
 
 
@@ -37,10 +37,14 @@ def _matmul_nbits(node: OnnxNode) -> Port:
     return node.add("linear_nbits", x, weight, scales, zero_points, bias, bits=node.attributes.get("bits", 4))
 
 
+def _nbits_types(node: ModelNode, x: ValueType) -> list[ValueType]:
+    return [ValueType(x.shape and (*x.shape[:-1], f"{node.name}.columns"), x.dtype)]
+
+
 ROWS: dict[str, Row] = {
     "QuantizeLinear": _conversion("quantize"),
     "DequantizeLinear": _conversion("dequantize"),
     "DynamicQuantizeLinear": plain("quantize_dynamic"),
     "MatMulInteger": Row(_matmul_integer),
-    "com.microsoft.MatMulNBits": Row(_matmul_nbits),
+    "com.microsoft.MatMulNBits": Row(_matmul_nbits, types=_nbits_types),
 }

@@ -8,7 +8,7 @@ from itertools import product as combinations
 from math import gcd, prod
 from typing import NamedTuple
 
-from shaderir.ops.dtypes import F32
+from shaderir.ops.dtypes import computed_as
 from shaderir.ops.expression import Expression, KernelResult
 from shaderir.ops.kernels.copy import contiguous_copy, reshaped
 from shaderir.ops.library.convolution.geometry import Slide
@@ -52,12 +52,11 @@ def _phases_along(slide: Slide) -> Iterator[tuple[range, Slide, range]]:
 class Convolution(KernelResult):
     """`x` is ([image,] channel, *lengths)."""
 
-    dtype = F32
-
     def __init__(self, x: Tensor, phases: Sequence[Phase]) -> None:
         self._groups, _, _, *taps = phases[0].weight.shape
         self._x = x if x.ndim == len(taps) + 2 else x.with_axis(0)
         self._phases = phases
+        self.dtype = computed_as(x.dtype)
 
     def write(self, p: PlanBuilder, epilogue: Expression, out: Tensor) -> None:
         x = _by_group(self._x, self._groups)
@@ -89,8 +88,9 @@ class Convolution(KernelResult):
 
 
 def _is_depthwise(phase: Phase) -> bool:
+    """Whether the window kernel takes it, which sums in float32."""
     _, outputs, inputs, *taps = phase.weight.shape
-    return outputs == inputs == 1 and 0 < prod(taps) <= MOST_TAPS
+    return outputs == inputs == 1 and 0 < prod(taps) <= MOST_TAPS and phase.weight.dtype.kind == "f"
 
 
 def _in_place(x: Tensor, phase: Phase) -> bool:
@@ -125,7 +125,7 @@ def _multiply(p: PlanBuilder, patches: Tensor, weight: Tensor, epilogue: Express
         matrices = reshaped(p, weight.permuted((0, 1, *steps)), (groups, outputs, depth)).swapped()
     for _ in taps[1:]:
         matrices = matrices.with_axis(1)
-    product = product_of(patches, matrices, out, F32, epilogue)
+    product = product_of(patches, matrices, out, computed_as(weight.dtype), epilogue)
     variant, product = choose(p, product if places_are_rows else product.transposed())
     plan_product(p, product, variant)
 

@@ -11,7 +11,7 @@ from shaderir.core.errors import ArgumentError
 from shaderir.device import Device
 from shaderir.ops.arguments import Array, Operand, integer, or_none
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
-from shaderir.ops.dtypes import FLOATS
+from shaderir.ops.dtypes import FLOATS, I32
 from shaderir.ops.expression import Expression, Load
 from shaderir.ops.library.convolution import references
 from shaderir.ops.library.convolution.geometry import (
@@ -30,7 +30,8 @@ from shaderir.ops.run.eager import call
 from shaderir.ops.views import split_axis, with_trailing_axes
 
 _MOST_PHASES = 2**14  # Of a transposed convolution, each of which is a dispatch.
-_INPUTS = Input("x", FLOATS), Input("weight", FLOATS), Input("bias", FLOATS, optional=True)
+_DTYPES = *FLOATS, I32
+_INPUTS = Input("x", _DTYPES), Input("weight", _DTYPES), Input("bias", _DTYPES, optional=True)
 
 
 def window_attributes(axes: int) -> dict[str, Attribute]:

@@ -85,7 +85,7 @@ def transposed_convolution(
         padding = _pads(whole - sizes, padding)
     else:
         sizes = whole - np.sum(padding, -1)
-    y: Any = np.zeros((*x.shape[: -axes - 1], groups * weight.shape[1], *np.maximum(whole, sizes)))
+    y: Any = np.zeros((*x.shape[: -axes - 1], groups * weight.shape[1], *np.maximum(whole, sizes)), x.dtype)
     for tap in np.ndindex(*window):
         y[(..., *_slices(tap, lengths, stride, dilation))] += _mixed(x, grouped[(..., *tap)].mT, axes)
     kept = [slice(before, before + size) for (before, _), size in zip(padding, sizes, strict=True)]
