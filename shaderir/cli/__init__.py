@@ -70,7 +70,7 @@ def _report(error: BaseException) -> int:
 @click.version_option(__version__, prog_name="shaderir", message="%(prog)s %(version)s")
 @click.option("--traceback", is_flag=True, help="Show Python's traceback on an error, to debug a pass.")
 def main(traceback: bool) -> None:
-    """Check, transform, compile and run WGSL compute shaders.
+    """Check, transform and compile shaders, and run, debug and profile compute kernels.
 
     A shader is WGSL, IR text, SPIR-V (.spv, .spvasm) or GLSL (.comp, .vert, .frag), and `-` is standard input
     or output. The exit status is 1 for bad input and 2 for bad usage.
