@@ -22,7 +22,7 @@ NUMPY_CASES = 3
 
 def cases_by_operator():
     """Importing an operator's module makes its cases. Importing all of them would take many seconds."""
-    modules = {module.replace("_", ""): module for module in node_cases_modules()}
+    modules = {module.replace("_", "").removesuffix("op"): module for module in node_cases_modules()}
     with warnings.catch_warnings(action="ignore"):
         for operator in ROWS:
             if operator.lower() in modules:
