@@ -132,6 +132,12 @@ def test_block_weights(device, rows, bits, zeros, dtype, kind, depth):
     assert_close(found, exact, dtype, scale=float(np.abs(exact).max()))
 
 
+def test_only_the_quantized_factor_is_loaded_through_the_loader(device):
+    with planned_as(device, "cpu", lacking=["bufferDeviceAddress"]):
+        (step,) = ops.explain(ops.linear_nbits, *nbits_operands(40, 4, None)).dispatches
+    assert step.name == "matmul_cpu" and "fn quad(" not in step.ir
+
+
 def test_block_weights_larger_than_a_binding_in_the_interpreter(device):
     operands = nbits_operands(1, 4, "packed", outputs=30)
     with planned_as(device, "discrete", maxStorageBufferRange=1024):

@@ -29,6 +29,9 @@ _SUM_THREADS = 64
 _PACK_FROM_BYTES = 2**18  # A smaller matrix stays in a CPU's cache however it lies.
 _PACK_FROM_TILES = 4  # Fewer tiles down a panel do not repay the copy.
 _UNROLL_STEPS = ("optimize:unroll_budget=4096",)
+# Unless the loads are inlined, each one of either factor holds the loader's code. SwiftShader then
+# compiles until memory runs out.
+_INLINE_LOADS = ("optimize:inline_budget=2048",)
 _FILES = {
     name: Path(__file__).with_name(f"matmul_{name}.wgsl")
     for name in ("common", "cpu", "pack", "small", "sum", "vector", *GPU_KERNELS, *SIMD_KERNELS)
@@ -155,6 +158,8 @@ def _dispatch(
     if product.dots and "shaderIntegerDotProduct" in p.info.features:
         prelude["passes"] = (*prelude.get("passes", ["optimize"]), "integer-dot-products")
     loaded, loader = _loader_code(p, product, widths)
+    if loader:
+        prelude.setdefault("passes", _INLINE_LOADS)
     kernel = kernel_source(
         _FILES[name],
         *files,
