@@ -33,8 +33,10 @@ from shaderir.vk_runtime.api import (
 from shaderir.vk_runtime.driver_faults import (
     BROKEN_SUBGROUP_MATRICES,
     LOOP_LIMIT,
+    NARROW_SUBGROUP_MATRICES,
     SAVES_NO_PIPELINES,
     SHORT_LOOPS,
+    WIDEST_MATRIX_SUBGROUP,
     Fault,
 )
 from shaderir.vk_runtime.info import DeviceInfo, MatrixConfig
@@ -248,7 +250,7 @@ def _features(physical: Handle, additions: list[Addition], properties: dict[str,
     # Enabling the memory model without its device scope would outlaw atomics on storage buffers.
     if not found.get("vulkanMemoryModelDeviceScope"):
         found = {name: present for name, present in found.items() if not name.startswith("vulkanMemoryModel")}
-    if _has_fault(properties, BROKEN_SUBGROUP_MATRICES):
+    if _has_broken_matrices(properties):
         found = {name: present for name, present in found.items() if "cooperativematrix" not in name.lower()}
     if properties["supportedStages"] & vk.VK_SHADER_STAGE_COMPUTE_BIT:
         for bit, name in enumerate(SUBGROUP_OPERATIONS):
@@ -308,6 +310,12 @@ def _has_fault(properties: dict[str, Any], fault: Fault) -> bool:
 def _needs_shader_objects(properties: dict[str, Any]) -> bool:
     """We have tried them only on the releases of lavapipe that no longer limit loops."""
     return _has_fault(properties, SAVES_NO_PIPELINES) and not _has_fault(properties, SHORT_LOOPS)
+
+
+def _has_broken_matrices(properties: dict[str, Any]) -> bool:
+    is_wide = properties["subgroupSize"] > WIDEST_MATRIX_SUBGROUP
+    faults = [BROKEN_SUBGROUP_MATRICES, *[NARROW_SUBGROUP_MATRICES] * is_wide]
+    return any(_has_fault(properties, fault) for fault in faults)
 
 
 def _loop_limit(properties: dict[str, Any]) -> int | None:

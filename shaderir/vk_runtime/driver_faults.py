@@ -30,6 +30,8 @@ _WORKAROUNDS = {
     "stride-in-components": Fault(ARM),
 }
 BROKEN_SUBGROUP_MATRICES = Fault(INTEL_MESA, (25, 2))
+# lavapipe offers subgroup matrices with subgroups wider than this too, but crashes on compiling any.
+NARROW_SUBGROUP_MATRICES, WIDEST_MATRIX_SUBGROUP = Fault(LAVAPIPE), 8
 # lavapipe 22.3 ends loops at this count and 26.2 does not. To be safe, we assume that those between do.
 SHORT_LOOPS, LOOP_LIMIT = Fault(LAVAPIPE, (26, 2)), 65535
 # lavapipe's pipeline cache is always empty, so it would optimize each shader anew in every process.

@@ -11,7 +11,7 @@ import shaderir
 from shaderir import ops
 from shaderir.spirv_emit.tools import disassemble
 from shaderir.vk_runtime import driver_faults, loader, recording
-from shaderir.vk_runtime.adapter import MemoryType
+from shaderir.vk_runtime.adapter import MemoryType, _has_broken_matrices
 from shaderir.vk_runtime.memory import LOCAL, VISIBLE, most_idle_bytes
 from tests.interpreter.kernels import run, shader
 
@@ -69,6 +69,20 @@ def test_each_driver_gets_its_workarounds(device, driver, version, passes):
         driver_faults.workarounds_for(replace(device.info, driver_id=driver, driver_version=version))
         == passes
     )
+
+
+@pytest.mark.parametrize(
+    ("driver", "version", "subgroup_size", "broken"),
+    [
+        (driver_faults.INTEL_MESA, "Mesa 25.1.9", 32, True),
+        (driver_faults.INTEL_MESA, "Mesa 25.2.0", 32, False),
+        (driver_faults.LAVAPIPE, "Mesa 26.2.3", 8, False),
+        (driver_faults.LAVAPIPE, "Mesa 26.2.3", 16, True),
+    ],
+)
+def test_broken_subgroup_matrices_are_known(driver, version, subgroup_size, broken):
+    properties = {"driverID": driver, "driverInfo": version, "subgroupSize": subgroup_size}
+    assert _has_broken_matrices(properties) == broken
 
 
 FAULTY = shader(
