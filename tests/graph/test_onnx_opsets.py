@@ -58,6 +58,14 @@ def test_a_constant_index_is_checked_too():
         run(13, "i = Add(one, one) y = Gather(x, i)")
 
 
+@pytest.mark.parametrize(
+    ("body", "message"), [("y = Reshape(x, one)", "sequence of integers"), ("y = Gather(x, big)", "float32")]
+)
+def test_a_constant_of_the_wrong_kind_is_refused(body, message):
+    with pytest.raises(ArgumentError, match=message):
+        run(13, body)
+
+
 def test_the_summed_axis_of_64_bit_integers_does_not_broadcast():
     with pytest.raises(ArgumentError, match=r"\(2, 4, 3\) and \(1, 1\) cannot be multiplied"):
         run(13, "i = Cast<to=7>(x) y = MatMul(i, single)")

@@ -80,8 +80,9 @@ def _max_pool(node: OnnxNode) -> Port | list[Port]:
 
 def _average_pool(node: OnnxNode) -> Port:
     # ONNX's text does not say whether the divisor counts what a last window covers beyond the padding.
-    # PyTorch, ONNX Runtime and the reference of onnx 1.20 leave it out. That of 1.24 counts it, and so does
-    # one of its node tests, which has dilation. We follow 1.24 only for dilation, which PyTorch lacks.
+    # PyTorch exports this node for a mean that leaves it out, as ONNX Runtime does. The reference of onnx
+    # 1.24 counts it, and so does one node test, which has dilation. No one rule suits both, so we follow
+    # the reference only with dilation, which PyTorch's pooling lacks.
     dilated = any(gap > 1 for gap in node.attributes.get("dilations", ()))
     return _pool(node, "avg_pool", count_include_pad=False, count_overhang=dilated)
 

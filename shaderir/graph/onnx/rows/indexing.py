@@ -9,7 +9,7 @@ from shaderir.graph.onnx.row import OnnxNode, Row, plain
 
 def _gather(node: OnnxNode) -> Port:
     axis, index = node.attributes.get("axis", 0), node.constant(1)
-    if index is not None and not index.ndim:
+    if index is not None and not index.ndim and index.dtype.kind in "iu":
         return node.add("select", node.inputs[0], axis=axis, index=int(index))
     return node.add("take", *node.inputs, axis=axis)
 

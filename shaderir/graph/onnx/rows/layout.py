@@ -7,10 +7,11 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.row import OnnxNode, Row, plain
+from shaderir.ops.arguments import integers
 
 
 def _zeros_keep_lengths(shape: list[int]) -> tuple[int | None, ...]:
-    return tuple(n or None for n in shape)
+    return tuple(n or None for n in integers(shape, "shape"))
 
 
 def _reshape(node: OnnxNode) -> Port:
