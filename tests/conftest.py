@@ -11,7 +11,7 @@ import pytest
 
 import shaderir.transforms.runner
 from shaderir import spirv_emit
-from shaderir.core.errors import ToolError
+from shaderir.core.errors import ArgumentError, ToolError
 from shaderir.device import UnsupportedError, default_device
 from shaderir.spirv_emit.tools import layout_flags, validate
 
@@ -43,10 +43,17 @@ def pytest_itemcollected(item):
 def pytest_runtest_call(item):
     try:
         return (yield)
-    except UnsupportedError as error:
-        if item.config.getoption("--skip-unsupported"):
+    except (ArgumentError, UnsupportedError) as error:
+        if item.config.getoption("--skip-unsupported") and is_for_lack_of_a_feature(error):
             pytest.skip(str(error))
         raise
+
+
+def is_for_lack_of_a_feature(error):
+    """The driver is asked about int64, as some tests make `device.info` lack it and expect results."""
+    if "does not fit in 32 bits, which is all" in str(error):
+        return "shaderInt64" not in default_device()._context.info.features
+    return isinstance(error, UnsupportedError)
 
 
 @pytest.fixture(scope="session")

@@ -98,7 +98,8 @@ def test_nodes_that_depend_on_shapes_are_evaluated_on_the_host(device):
         np.testing.assert_allclose(found["y"], np.full((rows, columns), 1 / columns, "f4"), 1e-6, strict=True)
         assert found["shape"].tolist() == [rows, columns]
     plan = assert_matches_reference(graph, compiled, rows=2, columns=3, n=6)
-    assert kernels(plan) == ["map", "map"]  # The division, and the copy of the shape to its output.
+    # The division, and the copy of the shape to its output, which goes by halves where there is no int64.
+    assert kernels(plan) == ["map"] * (2 if "shaderInt64" in device.info.features else 3)
 
 
 def test_an_attribute_cannot_depend_on_data():

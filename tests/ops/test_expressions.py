@@ -62,7 +62,9 @@ def test_every_dtype_converts_and_moves(dtype):
 @pytest.mark.parametrize(
     ("dtype", "number"), [(np.float16, -0.5), (np.int8, -7), (np.int64, 2**40), (bool, 1)]
 )
-def test_where_takes_a_dtype_for_each_input(dtype, number):
+def test_where_takes_a_dtype_for_each_input(device, dtype, number):
+    if dtype is np.int64 and "shaderInt64" not in device.info.features:
+        number = 2**30
     condition, x = random((5, 1)) > 0, np.arange(3).astype(dtype)
     expected = np.where(condition, x, np.array(number, dtype))
     np.testing.assert_array_equal(ops.where(condition, x, number), expected, strict=True)
