@@ -121,6 +121,13 @@ def driver_for_dawn(device, pytestconfig):
         pytest.skip("Dawn refuses this lavapipe")
 
 
+@pytest.fixture(scope="session")
+def capable_driver(device, pytestconfig):
+    """For tests whose shaders use f16 and other extensions, where a refusal is no UnsupportedError."""
+    if "shaderFloat16" not in device.info.features and pytestconfig.getoption("--skip-unsupported"):
+        pytest.skip("the driver lacks float16")
+
+
 @pytest.fixture
 def spirv_cross(pytestconfig):
     if not shutil.which("spirv-cross") and pytestconfig.getoption("--skip-unsupported"):

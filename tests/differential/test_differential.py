@@ -27,7 +27,7 @@ def test_every_way_of_running_a_program_agrees(seed, device, dawn):
 
 
 @pytest.mark.parametrize("seed", EXTENDED_SEEDS)
-def test_every_way_agrees_on_other_widths_and_subgroups(seed, device):
+def test_every_way_agrees_on_other_widths_and_subgroups(seed, device, capable_driver):
     assert disagreements(generate(seed, extended=True), device, None) == {}
 
 

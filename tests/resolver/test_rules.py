@@ -41,7 +41,7 @@ def test_several_mistakes_get_a_message_each():
     check_golden(str(error), path.with_suffix(".expected"))
 
 
-def test_dawn_gives_the_same_verdicts(driver_for_dawn):
+def test_dawn_gives_the_same_verdicts(driver_for_dawn, capable_driver):
     paths = [VALID, *(path for path in INVALID if path.stem not in OURS_ALONE)]
     is_valid = {source: path == VALID for path in paths for source in cases_in(path)}
     command = [sys.executable, Path(__file__).with_name("dawn.py")]

@@ -222,7 +222,7 @@ def test_cost_is_linear(shape):
     assert large - medium <= 4 * 1.3 * (medium - small)
 
 
-def test_dawn_accepts_the_text(driver_for_dawn):
+def test_dawn_accepts_the_text(driver_for_dawn, capable_driver):
     texts = [after(SOURCE, steps) for steps in STEPS.values()]
     texts += [shaderir.to_wgsl(shaderir.parse(text), minify=True) for text in texts]
     command = [sys.executable, TESTS / "resolver" / "dawn.py"]

@@ -21,7 +21,7 @@ WAYS = [separately, optimized_in_one_module]
 
 
 @pytest.fixture(scope="module")
-def pictures(driver_for_dawn):
+def pictures(driver_for_dawn, capable_driver):
     """By scene and way, where None is the WGSL itself. Dawn starts once for all of them."""
     jobs = {(name, None): (scene.source, scene.source, scene) for name, scene in SCENES.items()}
     jobs |= {(name, way): (*way(scene.source), scene) for name, scene in SCENES.items() for way in WAYS}

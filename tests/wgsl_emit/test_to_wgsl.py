@@ -48,7 +48,7 @@ def test_the_interface_is_kept():
     assert reflect(shaderir.parse(afresh(module)), None, {}) == expected
 
 
-def test_dawn_accepts_the_text(driver_for_dawn):
+def test_dawn_accepts_the_text(driver_for_dawn, capable_driver):
     texts = [afresh(transformed(path)) for path in FILES]
     dawn = subprocess.run(
         [sys.executable, TESTS / "resolver" / "dawn.py"],
