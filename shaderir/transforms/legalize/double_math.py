@@ -47,6 +47,8 @@ def _reduce(x: Term, period: Fraction) -> tuple[Term, Term]:
     for last_bit in (2**23, 2**47, 2**71, 2**124):
         piece = Fraction(round(period * last_bit), last_bit)
         x = k.call("fma", -float(piece), x)
+        # Only a larger k leaves so much. The choice keeps a driver from adding up the pieces first.
+        x = x.unless(abs(x) > 2**10, 0)
         period -= piece
     return k, x
 
