@@ -21,7 +21,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.M | re.S)
 COMMAND = re.compile(r"^\$ (shaderir .*)\n((?:(?!\$ ).*\n)*)", re.M)
-NO_GPU_NOTICE = re.compile(r"^shaderir: found no GPU.*\n", re.M)  # It depends on the machine.
+# These depend on the machine.
+DRIVER_NOTICES = re.compile(r"^shaderir: (found no GPU|warning: .* may silently end).*\n", re.M)
 READERS_MODEL = '<ir_version: 8, opset_import: ["": 17]> g (float[n, 2] x) => (float[n, 2] y) { y = Relu(x) }'
 
 
@@ -35,7 +36,7 @@ def run_command(command, shown):
     assert bool(done.returncode) == ("error:" in shown), f"{command}\n{done.stdout}"
     assert "Traceback" not in done.stdout
     if shown:
-        assert_shows(shown, NO_GPU_NOTICE.sub("", done.stdout))
+        assert_shows(shown, DRIVER_NOTICES.sub("", done.stdout))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
