@@ -136,7 +136,7 @@ def cold():
     """Each figure is from a new process. The driver's cache is Mesa's; other drivers keep theirs."""
     runs = {"both caches cold": [], "only our cache cold": [], "both caches warm": []}
     peer = []
-    for _ in range(3):
+    for _ in range(9):
         with tempfile.TemporaryDirectory() as folder:
             for case, ours in zip(runs, "abb", strict=True):
                 runs[case].append(

@@ -110,8 +110,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
     // go down, so that their part of B stays there.
     let id = select(group, group.yxz, params.n <= CACHED_ELEMENTS / params.k);
     var tile = Tile(array<u32, TILE_M>(), array<u32, SPANS>(), id.z, lane);
-    for (var i = 0u; i < TILE_M; i++) {
-        tile.rows[i] = locate_lines(A, id.z, vec4(id.x * TILE_M + i)).x;
+    for (var i = 0u; i < TILE_M; i += 4) {
+        let starts = locate_lines(A, id.z, id.x * TILE_M + i + QUAD);
+        for (var j = 0u; j < min(TILE_M, 4u); j++) {
+            tile.rows[i + j] = starts[j];
+        }
     }
     for (var j = 0u; j < SPANS; j++) {
         let span = min(id.y * SPANS + j, (params.n - 1) / SPAN);

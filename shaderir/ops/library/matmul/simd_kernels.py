@@ -27,7 +27,8 @@ SIMD_KERNELS = ("dots", "simd")
 PACK = "matmul_pack"
 _QUAD = 4
 _SHORT_K = 64  # Below this, the steps that are left over after whole rounds take much of the time.
-_LONG_K = 256  # From here, a loop of stores costs little time, and it compiles sooner than straight code.
+# From each k on, the sums that one round stores. After a long k more rounds cost little, and compile sooner.
+_STORED = (512, 2), (256, 4)
 _MOST_PACKED = 2**24  # Elements of a `b` that is packed in every run.
 _CACHED_ELEMENTS = 2**17  # The rows of a smaller `b` are read as fast in place as in panels.
 
@@ -83,7 +84,7 @@ def simd_kernel(p: PlanBuilder, variant: Variant, product: Product) -> SimdKerne
         **_common(lanes, tiling.rows, tiling.vectors),
         "TILE_K": tiling.steps,
         "RAGGED": product.sizes[2] % tiling.steps > 0,
-        "MOST_STORED": _QUAD if product.sizes[2] >= _LONG_K else tiling.rows * tiling.spans,
+        "MOST_STORED": next((n for k, n in _STORED if product.sizes[2] >= k), tiling.rows * tiling.spans),
         "SPANS": tiling.spans,
         "A_ALONG_K": _is_contiguous(a),
         "B_ALONG_K": not (in_panels or in_rows) and _is_contiguous(b),
