@@ -118,11 +118,12 @@ def test_large_operands_in_vectors(device, kind, shape, other, layout):
         assert_close(device.array(a) - laid_out(b, layout, device), wide(a) - wide(b))
 
 
-def test_contiguous_operands_are_read_and_written_in_vectors():
+def test_contiguous_operands_are_read_and_written_in_vectors_on_a_gpu(device):
     x = random((256, 256), np.float16)
-    (dispatch,) = ops.explain(ops.add, x, x).dispatches
+    with planned_as(device, "discrete"):
+        (dispatch,) = ops.explain(ops.add, x, x).dispatches
+        assert_close(ops.add(x, x), 2 * wide(x), np.float16)
     assert all(f"alias {name} = vec4<f16>;" in dispatch.wgsl for name in ("Item", "In0", "In1"))
-    assert_close(ops.add(x, x), 2 * wide(x), np.float16)
 
 
 def test_a_new_size_or_number_needs_no_new_shader():

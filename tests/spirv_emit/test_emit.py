@@ -18,7 +18,7 @@ MAIN = "@compute @workgroup_size(1) fn main"
 def test_every_target_validates_with_and_without_debug_information(target):
     for index, path in enumerate(SAMPLES):
         shader = shaderir.compile(path.read_text(encoding="utf-8"), target=target, debug=bool(index % 2))
-        tools.validate(shader.spirv, target)
+        tools.validate(shader.spirv, target, tools.layout_flags(shader.features))
         assert (shader.spirv[6], shader.spirv[5]) == TARGETS[target].spirv
 
 
