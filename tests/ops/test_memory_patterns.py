@@ -33,7 +33,9 @@ ALLOWED = {
 @pytest.fixture
 def gpu(device):
     facts = {"subgroup_size": 32, "subgroup_sizes": (32,), "matrix_configs": ()}
-    return described_as(as_gpu(device.info, **facts), {"maxComputeSharedMemorySize": 49152})
+    info = as_gpu(device.info, **facts)
+    features = info.features | {"shaderInt64"}  # Without it, indices are read as halves of their words.
+    return described_as(info, {"maxComputeSharedMemorySize": 49152}, features=features)
 
 
 def wastes(step, memory, allowed=1):
