@@ -264,3 +264,15 @@ def test_no_traceback_from_the_outside_world(cli):
 
 def hear_interrupts():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore them.
+
+
+def test_a_file_that_a_loaded_pass_leaves_open_is_written(cli):
+    Path("logging_pass.py").write_text(
+        "from shaderir.transforms import transform\n"
+        "log = open('log.txt', 'w')\n"
+        "log.write('loaded')\n"
+        "@transform('logs')\n"
+        "def logs(module): log.write('ran')\n"
+    )
+    start("passes", "--load=logging_pass.py", stdout=subprocess.PIPE).communicate()
+    assert Path("log.txt").read_text() == "loaded"
