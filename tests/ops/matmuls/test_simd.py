@@ -67,6 +67,12 @@ def test_every_layout(variant, sizes, layout):
 
 
 @pytest.mark.usefixtures("lanes")
+@pytest.mark.parametrize("sizes", [(1, 20, 512), (2, 20, 259), (5, 70, 515)], ids=str)
+def test_a_loop_of_stores_with_three_spans_or_an_empty_one(sizes):
+    check_variant(SIMD, sizes)
+
+
+@pytest.mark.usefixtures("lanes")
 @pytest.mark.parametrize(
     ("variant", "dtype"), [(SIMD, "f2"), (SIMD, "i4"), (DOTS, "f2"), (DOTS, "u4")], ids=str
 )
