@@ -1,6 +1,7 @@
 """What is under our limits compiles, what is past them is refused, and cost grows linearly up to them."""
 
 import cProfile
+import gc
 import pstats
 import tracemalloc
 
@@ -101,12 +102,16 @@ def test_a_huge_array_is_not_expanded(declaration):
 
 
 def bytes_to_compile(source):
+    """The peak with no garbage collected, as the collector's timing would depend on earlier tests."""
+    gc.collect()
+    gc.disable()
     tracemalloc.start()
     try:
         shaderir.compile(source)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+        gc.enable()
 
 
 @pytest.mark.parametrize("shape", ["statements", "sum", "else-if", "breaks"])
