@@ -9,23 +9,27 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from shaderir.graph.nodes import Port
-from shaderir.graph.steps import Schedule
+from shaderir.graph.steps import Schedule, Step
 
 _IN_MEMORY = object()
 
 
-def fused_nodes(schedule: Schedule) -> set[str]:
-    """The nodes whose result is computed where it is read."""
+def fused_groups(schedule: Schedule) -> list[list[Step]]:
+    """The steps in groups, in order. Only a group's last step is stored, or read by another group."""
     # For each value, the places that need it: memory, or an expression. An expression is known by the
     # node that stores it, or by the node and input whose kernel takes it.
     places: dict[str, set[Hashable]] = {port.name: {_IN_MEMORY} for port in schedule.outputs}
-    fused = set()
+    groups: list[list[Step]] = []
+    read_by: dict[str, list[Step]] = {}  # A group that reads each value. For a fused value there is no other.
     for step in reversed(schedule.steps):
         node, operator, outputs = step.node, step.operator, step.results
         expression: Hashable = node.name
         if len(outputs) == 1 and len(places[node.name]) == 1 and _IN_MEMORY not in places[node.name]:
             (expression,) = places[node.name]
-            fused.add(node.name)
+            group = read_by[node.name]
+        else:
+            groups.append(group := [])
+        group.append(step)
         for index, source in enumerate(node.inputs):
             if not isinstance(source, Port):
                 continue
@@ -39,4 +43,5 @@ def fused_nodes(schedule: Schedule) -> set[str]:
             else:  # A smaller value would be computed again for each element that it is broadcast to.
                 place = _IN_MEMORY
             places.setdefault(source.name, set()).add(place)
-    return fused
+            read_by[source.name] = group
+    return [group[::-1] for group in reversed(groups)]

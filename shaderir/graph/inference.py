@@ -8,21 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shaderir.core.errors import ArgumentError
+from shaderir.graph.checking import Checked, checked_use
 from shaderir.graph.host_nodes import ON_HOST
 from shaderir.graph.nodes import GraphError, Node, Port, attribute_ports, blamed_on
 from shaderir.graph.open_lengths import OpenLength, Symbol, apply_rule, open_lengths_in, with_names
 from shaderir.graph.weight_files import check_readable
 from shaderir.graph.wiring import Wiring, labelled_ports
 from shaderir.ops.arguments import NumPyArray
-from shaderir.ops.definition import Operator, Result, Spec, as_list, check_describable
-
-
-class Checked(NamedTuple):
-    """A node's inputs, attributes and result, as its operator's rules take them."""
-
-    inputs: list[Spec | None]
-    attributes: dict[str, Any]
-    result: Result
+from shaderir.ops.definition import Operator, Spec, as_list, check_describable
 
 
 class Analysis(NamedTuple):
@@ -52,8 +45,7 @@ def analyse(wiring: Wiring, sizes: Mapping[str, int], earlier: Analysis | None =
             if operator is ON_HOST:
                 _call_on_host(node, analysis)
             else:
-                inputs, attributes = _arguments(node, operator, analysis)
-                _infer(node, operator, inputs, attributes, analysis)
+                _infer(node, checked_use(operator, *_arguments(node, analysis)), analysis)
                 if name in wiring.on_host:
                     _evaluate(node, operator, analysis)
         if not (earlier and _is_same(name, earlier, analysis)):
@@ -87,18 +79,20 @@ def _infer_open_node(node: Node, wiring: Wiring, analysis: Analysis, strict: boo
         if all(port.name in analysis.values for port in node.ports):
             _call_on_host(node, analysis)
         return
-    inputs, attributes = _arguments(node, operator, analysis)
+    inputs, given = _arguments(node, analysis)
+    if open_lengths_in([x for x in inputs if isinstance(x, Spec)]):
+        specs, attributes = operator.checked_inputs(inputs), operator.checked_attributes(given)
 
-    def rule(specs: list[Spec | None]) -> list[Spec]:
-        return as_list(operator.result(specs, attributes))
+        def rule(trial: list[Spec | None]) -> list[Spec]:
+            return as_list(operator.result(trial, attributes))
 
-    if not open_lengths_in(inputs):
-        _infer(node, operator, inputs, attributes, analysis)
-        has_values = all(port.name in analysis.values for port in node.ports)
-        if node.name in wiring.on_host and (has_values or not operator.reads_elements):
-            _evaluate(node, operator, analysis)
-    elif outputs := apply_rule(rule, inputs, strict, operator.built_in):
-        analysis.specs[node.name] = outputs
+        if outputs := apply_rule(rule, specs, strict, operator.built_in):
+            analysis.specs[node.name] = outputs
+        return
+    _infer(node, checked_use(operator, inputs, given), analysis)
+    has_values = all(port.name in analysis.values for port in node.ports)
+    if node.name in wiring.on_host and (has_values or not operator.reads_elements):
+        _evaluate(node, operator, analysis)
 
 
 def _of_weights(wiring: Wiring) -> Analysis:
@@ -107,18 +101,16 @@ def _of_weights(wiring: Wiring) -> Analysis:
     return Analysis(specs, {name: [array] for name, array in weights.items()}, {})
 
 
-def _arguments(
-    node: Node, operator: Operator, analysis: Analysis
-) -> tuple[list[Spec | None], dict[str, Any]]:
-    """The node's checked inputs and attributes. An attribute that is a port becomes a number or a list."""
+def _arguments(node: Node, analysis: Analysis) -> tuple[list[Any], dict[str, Any]]:
+    """The node's inputs, with specs for ports, and its attributes, with numbers or lists for ports."""
     for label, port in labelled_ports(node).items():
         if problem := _missing_output(port, analysis):
             raise ArgumentError(f"{label} {problem}")
-    given = {
+    attributes = {
         name: analysis.values[x.name][x.index].tolist() if isinstance(x, Port) else x
         for name, x in node.attributes.items()
     }
-    return operator.checked_inputs(looked_up(node, analysis.specs)), operator.checked_attributes(given)
+    return looked_up(node, analysis.specs), attributes
 
 
 def looked_up(node: Node, outputs: Mapping[str, Sequence[Any]]) -> list[Any]:
@@ -126,14 +118,8 @@ def looked_up(node: Node, outputs: Mapping[str, Sequence[Any]]) -> list[Any]:
     return [outputs[x.name][x.index] if isinstance(x, Port) else x for x in node.inputs]
 
 
-def _infer(
-    node: Node, operator: Operator, inputs: list[Spec | None], attributes: dict[str, Any], analysis: Analysis
-) -> None:
-    result = operator.result(inputs, attributes)
-    for spec in as_list(result):
-        check_describable(spec, "its result")
-    analysis.specs[node.name] = as_list(result)
-    analysis.checked[node.name] = Checked(inputs, attributes, result)
+def _infer(node: Node, checked: Checked, analysis: Analysis) -> None:
+    analysis.specs[node.name], analysis.checked[node.name] = as_list(checked.result), checked
 
 
 def _evaluate(node: Node, operator: Operator, analysis: Analysis) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from shaderir.graph.inference import Analysis, Checked
+from shaderir.graph.checking import Checked, checked_use
+from shaderir.graph.inference import Analysis
 from shaderir.graph.nodes import Node, Port
 from shaderir.graph.wiring import Wiring
 from shaderir.ops.definition import Operator, Spec, as_list
@@ -60,9 +61,7 @@ def new_step(
     name: str, operator: Operator, inputs: Sequence[Any], specs: Sequence[Any], **given: Any
 ) -> Step:
     """`specs` has a spec in place of each port among the inputs."""
-    checked, attributes = operator.checked_inputs(specs), operator.checked_attributes(given)
-    node = Node(name, operator.name, tuple(inputs))
-    return Step(node, operator, Checked(checked, attributes, operator.result(checked, attributes)))
+    return Step(Node(name, operator.name, tuple(inputs)), operator, checked_use(operator, specs, given))
 
 
 def needed_steps(steps: Sequence[Step], outputs: Iterable[Port]) -> list[Step]:

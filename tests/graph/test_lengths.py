@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 from shaderir.device import Kernel
-from shaderir.graph import Graph, GraphError, Port, Spec, register_operator, scheduler, unregister_operator
+from shaderir.graph import (
+    Graph,
+    GraphError,
+    Port,
+    Spec,
+    checking,
+    register_operator,
+    scheduler,
+    unregister_operator,
+)
+from shaderir.ops.definition import Operator
 from tests.graph.support import assert_matches_reference, counted, kernels, mlp
 from tests.ops.support import random
 
@@ -118,6 +128,57 @@ def test_a_new_length_replans_only_the_nodes_that_it_affects(device, monkeypatch
     assert_matches_reference(graph, compiled, batch=2, past=4)
     assert [operator.name for _, operator, *_ in planned] == ["tanh"]
     assert_matches_reference(graph, compiled, batch=5, past=4)
+
+
+def layers(count):
+    """Alike but for their weights, with their products in an order that interleaves what is fused."""
+    graph = Graph()
+    x = graph.input("x", ("n", 64))
+    for i in range(count):
+        weights = [
+            graph.weight(f"{name}{i}", random((64, 64), seed=2 * i + len(name))) for name in ("w", "up")
+        ]
+        gate, up = (graph.node("matmul", x, w) for w in weights)
+        gated = graph.node("multiply", graph.node("sigmoid", gate), graph.node("tanh", up))
+        x = graph.node("softmax", graph.node("add", gated, x))
+    graph.output("y", x)
+    return graph
+
+
+def test_layers_that_are_alike_are_checked_and_planned_once(device, monkeypatch):
+    planned, inferred = (
+        counted(monkeypatch, scheduler, "plan_operator"),
+        counted(monkeypatch, Operator, "result"),
+    )
+    compiled = layers(5).compile()
+    inferred.clear()
+    compiled.plan(n=37)
+    assert len(planned) == 7
+    assert len(inferred) < 2 * 7
+    assert_matches_reference(layers(5), compiled, n=37)
+
+
+def test_a_layer_that_is_planned_like_another_gets_the_plan_that_it_would_alone(device, monkeypatch):
+    shared = layers(3).compile().plan(n=37)
+    monkeypatch.setattr(checking, "_key", lambda _: object())
+    alone = layers(3).compile().plan(n=37)
+    assert (shared.buffers, shared.setup, shared.dispatches) == (alone.buffers, alone.setup, alone.dispatches)
+
+
+def test_nodes_that_differ_only_slightly_get_their_own_plans(device):
+    graph = Graph()
+    x, y = graph.input("x", (4, 4)), graph.input("y", (4, 4))
+    turned = graph.node("transpose", y)
+    for index, operands in enumerate(
+        [(x, x), (x, y), (y, x), (x, turned), (x, 0.0), (x, -0.0), (2, x), (x, 2)]
+    ):
+        graph.output(f"quotient{index}", graph.node("divide", *operands))
+    for axis in 0, 1:
+        graph.output(f"sums{axis}", graph.node("cumsum", x, axis=axis))
+    assert_matches_reference(graph)
+    graph.node("cumsum", x, axis=1.0, name="wrong")
+    with pytest.raises(GraphError, match="node 'wrong'"):
+        graph.compile()
 
 
 def test_a_new_length_repeats_only_the_setup_that_it_affects(device, monkeypatch):
