@@ -199,7 +199,7 @@ class FlatModel:
 
 def users_operator(node: ModelNode) -> Operator | None:
     """What `register_operator` has supplied for the node, with or without the domain in its name."""
-    operator = REGISTRY.get(node.operator) or REGISTRY.get(node.proto.op_type)
+    operator = REGISTRY.get(node.operator) or REGISTRY.get(node.op_type)
     return operator if operator and not operator.built_in else None
 
 

@@ -13,7 +13,7 @@ from shaderir.graph.onnx.model import (
     ValueType,
     import_onnx,
     in_order,
-    model_node,
+    model_nodes,
     qualified,
     standard_opset,
 )
@@ -55,7 +55,7 @@ def standard_function(node: ModelNode, types: Mapping[str, ValueType]) -> Functi
         inputs = [type_proto(types[name]).SerializeToString() if name else b"" for name in node.inputs]
         try:
             body = schema.get_context_dependent_function_with_opset_version(
-                version, _at_most_float32(node.proto).SerializeToString(), inputs
+                version, _at_most_float32(node.proto()).SerializeToString(), inputs
             )
         except (RuntimeError, ValueError, onnx.shape_inference.InferenceError) as error:
             raise node.error(error) from None
@@ -75,7 +75,7 @@ def inlined(node: ModelNode, function: FunctionProto, unused: Callable[[str], st
     from onnx.inliner import inline_local_functions
 
     # In a domain of their own, the call and the function cannot be taken for anything in the body.
-    call, function = copy.deepcopy(node.proto), copy.deepcopy(function)
+    call, function = node.proto(), copy.deepcopy(function)
     call.domain = function.domain = _DOMAIN
     call.attribute.extend(each for each in function.attribute_proto if each.name not in node.attributes)
     opsets = [*function.opset_import, onnx.helper.make_opsetid(_DOMAIN, 1)]
@@ -89,16 +89,16 @@ def inlined(node: ModelNode, function: FunctionProto, unused: Callable[[str], st
     opset = standard_opset({entry.domain: entry.version for entry in function.opset_import}) or node.opset
     inner = [name for each in model.graph.node for name in each.output if name and name not in node.outputs]
     names = {name: unused(f"{node.name}/{name}") for name in inner}
-    return in_order([model_node(_renamed(each, node.name, names), opset) for each in model.graph.node])
+    return in_order(model_nodes((_renamed(each, node.name, names) for each in model.graph.node), opset))
 
 
 def _at_most_float32(proto: Any) -> Any:
     """The node, without any request to keep its intermediate values in float64, which kernels lack."""
-    types, lowered = import_onnx().TensorProto, copy.deepcopy(proto)
-    for attribute in lowered.attribute:
+    types = import_onnx().TensorProto
+    for attribute in proto.attribute:
         if attribute.name in ("softmax_precision", "stash_type") and attribute.i == types.DOUBLE:
             attribute.i = types.FLOAT
-    return lowered
+    return proto
 
 
 def _nearest(versions: list[int], opset: int) -> int:

@@ -22,14 +22,7 @@ class ReferenceNode:
         self.operator = node.operator
         self.inputs = [constants.get(name) for name in node.inputs]
         self._computed = [index for index, name in enumerate(node.inputs) if name and name not in constants]
-        # With its names taken out, a node shares its evaluator with all others like it.
-        proto = import_onnx().helper.make_node(
-            node.operator,
-            [name and f"x{index}" for index, name in enumerate(node.inputs)],
-            [name and f"y{index}" for index, name in enumerate(node.outputs)],
-        )
-        proto.attribute.extend(node.proto.attribute)
-        self._definition = proto.SerializeToString(), node.opset
+        self._definition = node.form, node.opset  # Nodes that are alike share an evaluator.
 
     def __call__(self, *arrays: NumPyArray) -> list[NumPyArray]:
         inputs = list(self.inputs)

@@ -18,7 +18,7 @@ from shaderir.graph.onnx.model import (
     dense_array_of,
     import_onnx,
     in_order,
-    model_node,
+    model_nodes,
     qualified,
     standard_opset,
 )
@@ -27,7 +27,7 @@ from shaderir.graph.onnx.value_types import from_type_proto
 from shaderir.graph.weight_files import contents_of
 
 if TYPE_CHECKING:
-    from onnx import ModelProto, ValueInfoProto
+    from onnx import GraphProto, ModelProto, ValueInfoProto
 
 ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"
 
@@ -68,11 +68,11 @@ def _model_of(proto: ModelProto, raw_data: list[memoryview | None], reader: Tens
     opset = standard_opset(versions)
     if not versions or not all(0 <= version < 2**31 for version in versions.values()):
         raise GraphError("the model does not say which ONNX opset it uses")
-    _check_names(proto)
     for node in [*graph.node, *(node for function in proto.functions for node in function.node)]:
         for attribute in node.attribute:
             reader.embed(attribute.t)
-    nodes = [model_node(node, opset) for node in graph.node]
+    nodes = model_nodes(graph.node, opset)
+    _check_names(graph, nodes)
     _check_nodes(nodes, proto.ir_version, versions)
     constants = {x.name: reader.array(x, data) for x, data in zip(graph.initializer, raw_data, strict=True)}
     constants |= {sparse.values.name: dense_array_of(sparse) for sparse in graph.sparse_initializer}
@@ -95,14 +95,13 @@ def _declared(value: ValueInfoProto) -> ValueType:
     return declared
 
 
-def _check_names(proto: ModelProto) -> None:
-    graph = proto.graph
+def _check_names(graph: GraphProto, nodes: list[ModelNode]) -> None:
     names = [part.name for part in (graph, *graph.input, *graph.output, *graph.initializer, *graph.node)]
-    names += [name for node in graph.node for name in (*node.input, *node.output)]
+    names += [name for node in nodes for name in (*node.inputs, *node.outputs)]
     if any(isinstance(name, bytes) for name in names):  # Protobuf leaves undecodable text as bytes.
         raise ValueError("a name in it is not UTF-8")
     given = {value.name for value in (*graph.input, *graph.initializer)}
-    produced = Counter([*given, *(name for node in graph.node for name in node.output if name)])
+    produced = Counter([*given, *(name for node in nodes for name in node.outputs if name)])
     if repeated := [name for name, times in produced.items() if times > 1]:
         raise ValueError(f"{repeated[0]!r} is produced more than once")
 
@@ -112,12 +111,15 @@ def _check_nodes(nodes: list[ModelNode], ir_version: int, versions: dict[str, in
     onnx = import_onnx()
     context = onnx.checker.C.CheckerContext()
     context.ir_version = ir_version
+    first_of_its_form: dict[bytes, ModelNode] = {}
     for node in nodes:
+        if first_of_its_form.setdefault(node.form, node) is not node:
+            continue
         # The checker refuses the withdrawn first GroupNormalization, whose node looks like the second's.
         is_withdrawn = node.operator == "GroupNormalization" and 18 <= node.opset < 21
         context.opset_imports = versions | {"": 21 if is_withdrawn else node.opset}
+        proto = node.proto()
         # A subgraph cannot be checked apart from the graph around it. Such a node is refused later.
-        has_subgraph = any(attribute.HasField("g") for attribute in node.proto.attribute)
-        domain = node.proto.domain
-        if not has_subgraph and domain in ("", *versions) and onnx.defs.has(node.proto.op_type, domain):
-            onnx.checker.check_node(node.proto, context)
+        has_subgraph = any(attribute.HasField("g") for attribute in proto.attribute)
+        if not has_subgraph and proto.domain in ("", *versions) and onnx.defs.has(node.op_type, proto.domain):
+            onnx.checker.check_node(proto, context)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -41,7 +40,16 @@ class ModelNode(NamedTuple):
     outputs: tuple[str, ...]
     attributes: dict[str, Any]  # Text is `str`, and a tensor is an array.
     opset: int  # The version of ONNX's own operators that the node was written for.
-    proto: NodeProto
+    op_type: str  # The operator without its domain.
+    # The serialized node with x0, x1... and y0, y1... for its values and no name, so nodes that are alike
+    # have the same. A part of the ModelProto would keep the whole alive.
+    form: bytes
+
+    def proto(self) -> NodeProto:
+        """A new message for the node."""
+        proto: NodeProto = import_onnx().NodeProto.FromString(self.form)
+        proto.name, proto.input[:], proto.output[:] = self.name, self.inputs, self.outputs
+        return proto
 
     def error(self, message: object) -> GraphError:
         return GraphError(f"node {self.name!r} ({self.operator}): {message}")
@@ -73,24 +81,28 @@ def qualified(domain: str, name: str, overload: str = "") -> str:
     return str(name) if domain in STANDARD_DOMAINS else f"{domain}.{name}"
 
 
-def model_node(proto: NodeProto, opset: int) -> ModelNode:
-    """The node has its own copy of the message, because any part of a ModelProto keeps the whole alive."""
-    own = copy.deepcopy(proto)
-    if own.doc_string or own.metadata_props:  # Exporters leave stack traces there, megabytes in all.
-        own.ClearField("doc_string")
-        own.ClearField("metadata_props")
-        own = copy.deepcopy(own)  # Clearing frees nothing.
-    if own.domain in STANDARD_DOMAINS:
-        own.domain = ""
-    return ModelNode(
-        name=str(own.name or next(filter(None, own.output), own.op_type)),
-        operator=qualified(own.domain, own.op_type, own.overload),
-        inputs=tuple(own.input),
-        outputs=tuple(own.output),
-        attributes={attribute.name: _value_of(attribute) for attribute in own.attribute},
-        opset=opset,
-        proto=own,
-    )
+def model_nodes(protos: Iterable[NodeProto], opset: int) -> list[ModelNode]:
+    """Nodes that are alike share their `form` and their `attributes`."""
+    new_proto, nodes = import_onnx().NodeProto, []
+    known: dict[bytes, tuple[bytes, dict[str, Any]]] = {}
+    for proto in protos:
+        inputs, outputs, op_type = tuple(proto.input), tuple(proto.output), proto.op_type
+        domain = "" if proto.domain in STANDARD_DOMAINS else proto.domain
+        form = new_proto(
+            op_type=op_type,
+            domain=domain,
+            overload=proto.overload,
+            input=[name and f"x{index}" for index, name in enumerate(inputs)],
+            output=[name and f"y{index}" for index, name in enumerate(outputs)],
+            attribute=proto.attribute,
+        ).SerializeToString()
+        if form not in known:
+            known[form] = form, {attribute.name: _value_of(attribute) for attribute in proto.attribute}
+        form, attributes = known[form]
+        name = str(proto.name or next(filter(None, outputs), op_type))
+        operator = qualified(domain, op_type, proto.overload)
+        nodes.append(ModelNode(name, operator, inputs, outputs, attributes, opset, op_type, form))
+    return nodes
 
 
 def in_order(nodes: Sequence[ModelNode]) -> list[ModelNode]:

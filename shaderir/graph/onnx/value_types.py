@@ -8,11 +8,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from shaderir.graph.onnx.model import ModelNode, ValueType, dtype_of, import_onnx
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.definition import MAX_AXES
+from shaderir.ops.dtypes import DType
 
 if TYPE_CHECKING:
     from onnx import TypeProto
@@ -33,8 +36,10 @@ def from_type_proto(proto: TypeProto, name: str) -> ValueType | None:
 
 @lru_cache(maxsize=1024)
 def type_proto(known: ValueType) -> Any:
+    """Open lengths lose their names, which decide no rank, and are not unique among inferred types."""
     helper = import_onnx().helper
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(known.dtype), known.shape)
+    shape = known.shape and [n if isinstance(n, int) else None for n in known.shape]
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(known.dtype), shape)
 
 
 @lru_cache(maxsize=1024)
@@ -47,6 +52,14 @@ def schema_of(operator: str, opset: int) -> Any:
         return None
 
 
+class _Integers(NamedTuple):
+    """A small constant, which may be a shape or a list of axes, in a form that can be hashed."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    data: bytes
+
+
 def output_types(
     node: ModelNode, types: Mapping[str, ValueType], constants: Mapping[str, NumPyArray]
 ) -> dict[str, ValueType]:
@@ -56,20 +69,35 @@ def output_types(
     """
     # Before opset 14, the rule for Reshape loses the rank if the shape is computed.
     opset = max(node.opset, 14) if node.operator == "Reshape" and len(node.inputs) == 2 else node.opset
-    onnx, schema = import_onnx(), schema_of(node.operator, opset)
-    if schema is None:
+    if schema_of(node.operator, opset) is None:
         return {}
-    inputs = {name: types[name] for name in node.inputs if name}
-    lists = {
-        name: onnx.numpy_helper.from_array(constants[name])
-        for name in inputs
-        if name in constants and constants[name].dtype.kind == "i" and constants[name].size <= MAX_AXES
+    lists = [
+        _Integers(x.dtype, x.shape, x.tobytes())
+        if x is not None and x.dtype.kind == "i" and x.size <= MAX_AXES
+        else None
+        for x in map(constants.get, node.inputs)
+    ]
+    found = _inferred(node.form, opset, tuple(map(types.get, node.inputs)), tuple(lists))
+    return {name: known for name, known in zip(node.outputs, found, strict=False) if known}
+
+
+@lru_cache(maxsize=1024)
+def _inferred(
+    form: bytes, opset: int, types: tuple[ValueType | None, ...], lists: tuple[_Integers | None, ...]
+) -> list[ValueType | None]:
+    onnx = import_onnx()
+    node = onnx.NodeProto.FromString(form)
+    schema, opsets = schema_of(node.op_type, opset), [onnx.helper.make_opsetid("", opset)]
+    inputs = {name: known for name, known in zip(node.input, types, strict=True) if name and known}
+    tensors = {
+        name: onnx.numpy_helper.from_array(np.frombuffer(x.data, x.dtype).reshape(x.shape))
+        for name, x in zip(node.input, lists, strict=True)
+        if name and x
     }
     without_shapes = {name: ValueType(None, known.dtype) for name, known in inputs.items()}
-    for given, data in (inputs, lists), (without_shapes, {}):
+    for given, data in (inputs, tensors), (without_shapes, {}):
         protos = {name: type_proto(known) for name, known in given.items()} | {"": onnx.TypeProto()}
         with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
-            opsets = [onnx.helper.make_opsetid("", opset)]
-            found = onnx.shape_inference.infer_node_outputs(schema, node.proto, protos, data, None, opsets)
-            return {name: known for name in found if (known := from_type_proto(found[name], name))}
-    return {}
+            found = onnx.shape_inference.infer_node_outputs(schema, node, protos, data, None, opsets)
+            return [from_type_proto(found[name], name) if name in found else None for name in node.output]
+    return []
