@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from shaderir import ArgumentError, ops
 from shaderir.cli import main
 from shaderir.graph import GraphError, Spec, from_onnx, onnx_backend, register_operator, unregister_operator
+from shaderir.graph.onnx import value_types
 from shaderir.graph.onnx.host import ReferenceNode
 from shaderir.graph.onnx.rows import ROWS
 from tests.graph.support import counted, kernels
@@ -213,3 +214,36 @@ def test_the_command_line_shows_compiles_and_times_a_model_of_integers(tmp_path)
         assert result.stdout == "y = [-1 -2]\n"
         assert "ms  map (y)" in result.stderr
         assert ("Compiling kernels" in result.stderr) == terminal
+
+
+def layers(count, opset=18, attribute="axis = 0"):
+    nodes = "".join(f"r{i} = Relu(x{i}) x{i + 1} = Softmax<{attribute}>(r{i}) " for i in range(count))
+    header = f'<ir_version: 9, opset_import: ["" : {opset}]>'
+    return onnx.parser.parse_model(f"{header} g (float[n, 3] x0) => (float[n, 3] x{count}) {{ {nodes} }}")
+
+
+def as_in_a_new_process():
+    for function in value_types.schema_of, value_types.is_standard, value_types._types:
+        function.cache_clear()
+
+
+def test_onnx_is_asked_once_about_each_form_of_node(monkeypatch, tmp_path):
+    monkeypatch.setenv("SHADERIR_CACHE_DIR", str(tmp_path))
+    as_in_a_new_process()
+    checks = counted(monkeypatch, onnx.checker, "check_node")
+    inferences = counted(monkeypatch, onnx.shape_inference, "infer_node_outputs")
+    first = str(from_onnx(layers(20)))
+    assert (len(checks), len(inferences)) == (2, 3)  # The first Relu reads a length that has a name.
+
+    as_in_a_new_process()
+    for name in "get_schema", "has":
+        monkeypatch.delattr(onnx.defs, name)
+    assert str(from_onnx(layers(20))) == first
+    assert (len(checks), len(inferences)) == (2, 3)
+
+
+def test_a_valid_model_does_not_vouch_for_one_like_it():
+    from_onnx(layers(2))
+    for wrong in [layers(2, attribute="axes = 0"), layers(2, opset=0)] * 2:
+        with pytest.raises(GraphError, match="not valid ONNX"):
+            from_onnx(wrong)

@@ -19,7 +19,7 @@ from shaderir.graph.onnx.host import ReferenceNode, is_repeatable
 from shaderir.graph.onnx.model import Model, ModelNode, OpenShape, ValueType
 from shaderir.graph.onnx.row import Row
 from shaderir.graph.onnx.rows import ROWS
-from shaderir.graph.onnx.value_types import output_types, schema_of
+from shaderir.graph.onnx.value_types import is_standard, output_types
 from shaderir.graph.weight_files import check_readable
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.definition import REGISTRY, Operator, Spec, as_list
@@ -73,7 +73,7 @@ class FlatModel:
         """Whether the host can evaluate the node before any input's elements are known."""
         return (
             self.known.issuperset(filter(None, node.inputs))
-            and schema_of(node.operator, node.opset) is not None
+            and is_standard(node.operator, node.opset)
             and is_repeatable(node.operator)
             and _WHY_UNSUPPORTED.get(node.operator) != "control flow"
         )
@@ -97,7 +97,7 @@ class FlatModel:
         if self.row_of(node) or users_operator(node):
             return None
         # A function of the model's cannot redefine one of ONNX's own operators.
-        own = None if schema_of(node.operator, node.opset) else self.model.functions.get(node.operator)
+        own = None if is_standard(node.operator, node.opset) else self.model.functions.get(node.operator)
         return own or standard_function(node, self.types)
 
     def _folded(self, node: ModelNode) -> list[NumPyArray] | None:

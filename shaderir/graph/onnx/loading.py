@@ -5,11 +5,14 @@ from __future__ import annotations
 import copy
 import os
 from collections import Counter
+from collections.abc import Iterable
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import GraphError
+from shaderir.graph.onnx.answers import remembered
 from shaderir.graph.onnx.functions import check_calls
 from shaderir.graph.onnx.model import (
     Model,
@@ -73,7 +76,7 @@ def _model_of(proto: ModelProto, raw_data: list[memoryview | None], reader: Tens
             reader.embed(attribute.t)
     nodes = model_nodes(graph.node, opset)
     _check_names(graph, nodes)
-    _check_nodes(nodes, proto.ir_version, versions)
+    _check_forms(nodes, proto.ir_version, versions)
     constants = {x.name: reader.array(x, data) for x, data in zip(graph.initializer, raw_data, strict=True)}
     constants |= {sparse.values.name: dense_array_of(sparse) for sparse in graph.sparse_initializer}
     functions = {qualified(f.domain, f.name, f.overload): copy.deepcopy(f) for f in proto.functions}
@@ -106,15 +109,21 @@ def _check_names(graph: GraphProto, nodes: list[ModelNode]) -> None:
         raise ValueError(f"{repeated[0]!r} is produced more than once")
 
 
-def _check_nodes(nodes: list[ModelNode], ir_version: int, versions: dict[str, int]) -> None:
+def _check_forms(nodes: list[ModelNode], ir_version: int, versions: dict[str, int]) -> None:
+    """Checks the first node of each form, unless an earlier load has found them all valid."""
+    firsts: dict[bytes, ModelNode] = {}
+    for node in nodes:
+        firsts.setdefault(node.form, node)
+    question = "valid", [sha256(form).hexdigest() for form in firsts], ir_version, sorted(versions.items())
+    remembered(question, lambda: _check_nodes(firsts.values(), ir_version, versions))
+
+
+def _check_nodes(nodes: Iterable[ModelNode], ir_version: int, versions: dict[str, int]) -> None:
     """Each node against its schema. The checker for whole models would copy the weights, up to 2 GB."""
     onnx = import_onnx()
     context = onnx.checker.C.CheckerContext()
     context.ir_version = ir_version
-    first_of_its_form: dict[bytes, ModelNode] = {}
     for node in nodes:
-        if first_of_its_form.setdefault(node.form, node) is not node:
-            continue
         # The checker refuses the withdrawn first GroupNormalization, whose node looks like the second's.
         is_withdrawn = node.operator == "GroupNormalization" and 18 <= node.opset < 21
         context.opset_imports = versions | {"": 21 if is_withdrawn else node.opset}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from shaderir.graph.onnx.answers import remembered
 from shaderir.graph.onnx.model import ModelNode, ValueType, dtype_of, import_onnx
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.definition import MAX_AXES
@@ -52,6 +53,12 @@ def schema_of(operator: str, opset: int) -> Any:
         return None
 
 
+@lru_cache(maxsize=1024)
+def is_standard(operator: str, opset: int) -> bool:
+    """Whether the operator is one of ONNX's own."""
+    return remembered(("standard", operator, opset), lambda: schema_of(operator, opset) is not None)
+
+
 class _Integers(NamedTuple):
     """A small constant, which may be a shape or a list of axes, in a form that can be hashed."""
 
@@ -69,7 +76,7 @@ def output_types(
     """
     # Before opset 14, the rule for Reshape loses the rank if the shape is computed.
     opset = max(node.opset, 14) if node.operator == "Reshape" and len(node.inputs) == 2 else node.opset
-    if schema_of(node.operator, opset) is None:
+    if not is_standard(node.operator, opset):
         return {}
     lists = [
         _Integers(x.dtype, x.shape, x.tobytes())
@@ -77,11 +84,15 @@ def output_types(
         else None
         for x in map(constants.get, node.inputs)
     ]
-    found = _inferred(node.form, opset, tuple(map(types.get, node.inputs)), tuple(lists))
+    found = _types(node.form, opset, tuple(map(types.get, node.inputs)), tuple(lists))
     return {name: known for name, known in zip(node.outputs, found, strict=False) if known}
 
 
 @lru_cache(maxsize=1024)
+def _types(*question: Any) -> list[ValueType | None]:
+    return remembered(("types", *question), lambda: _inferred(*question))
+
+
 def _inferred(
     form: bytes, opset: int, types: tuple[ValueType | None, ...], lists: tuple[_Integers | None, ...]
 ) -> list[ValueType | None]:
