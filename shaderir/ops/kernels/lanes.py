@@ -72,4 +72,6 @@ def load_in_lanes(array: str, first: str, stride: int, stride_text: str) -> str:
     """WGSL for each lane's own element, where they lie `stride` apart. `stride_text` is that in WGSL."""
     if not stride:
         return f"{array}[{first}]"
-    return f"{array}_lanes({first}, {'1' if stride == 1 else stride_text}, lane)"
+    if stride == 1:
+        return f"{array}_lanes({first}, 1, lane)"
+    return f"{array}[{first} + lane * {stride_text}]"  # A gather is as quick here, and far less code.

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from shaderir import ops
+from shaderir.graph import Graph
+from shaderir.ops.definition import REGISTRY
 from shaderir.ops.dtypes import F32
 from shaderir.ops.expression import Load
 from shaderir.ops.kernels.fused import write_expression
 from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.library.matmul import simd_kernels
-from shaderir.ops.library.matmul.operators import MATMUL, MatrixProduct
+from shaderir.ops.library.matmul.operators import ADDMM, MATMUL, MatrixProduct
 from shaderir.ops.library.matmul.product import product_of
 from shaderir.ops.library.matmul.selection import choose
 from shaderir.ops.library.matmul.tuning import matmul_with
@@ -142,3 +144,39 @@ def test_no_product_is_estimated_to_take_much_longer_than_one_with_more_rows(dev
         estimates.append(simd_kernels.cycles(p.info, *choose(p, product)))
     assert all(fewer <= 1.3 * min(estimates[m:]) for m, fewer in enumerate(estimates))
     assert np.ptp(estimates) > 20 * estimates[0]
+
+
+def test_layers_of_any_depth_share_a_kernel_with_an_epilogue(device):
+    info = as_simd_cpu(device.info)
+    plans = [planned(info, ADDMM, (384,), (128, k), (k, 384), constant=[0, 2]) for k in (64, 384, 1536)]
+    assert len({plan.dispatches[0].kernel for plan in plans}) == 1
+
+
+def test_a_round_of_stores_loads_a_bias_once_for_all_its_rows(device):
+    def loads(*bias):
+        (dispatch,) = planned(as_simd_cpu(device.info), ADDMM, bias, (32, 64), (64, 64)).dispatches
+        return dispatch.ir.count("__loadAddress")
+
+    span, rows = 32, 4
+    assert loads(32, 64) - loads(64) == (rows - 1) * span
+
+
+def test_convolutions_of_all_sizes_share_a_kernel(device):
+    kernels = set()
+    for channels, side in (64, 58), (128, 30), (256, 16), (512, 9):
+        shapes = (1, channels, side, side), (channels, channels, 3, 3), (channels,)
+        kernels.add(
+            planned(as_simd_cpu(device.info), REGISTRY["conv2d"], *shapes, constant=[1, 2])
+            .dispatches[-1]
+            .kernel
+        )
+    assert len(kernels) == 1
+
+
+@pytest.mark.usefixtures("lanes")
+@pytest.mark.parametrize("rows", [1, 2, 21])
+def test_a_layer_with_a_packed_weight_and_a_bias(rows):
+    x, weight, bias = random((rows, 70)), random((70, 299)), random((299,))
+    g = Graph()
+    g.output("y", g.node("addmm", g.weight("bias", bias), g.input("x", x.shape), g.weight("w", weight)))
+    check_product(g.compile().run(x=x)["y"], x, weight, bias)

@@ -150,9 +150,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
     let wanted = min(SPANS, (params.n - 1) / SPAN + 1 - id.y * SPANS) * TILE_M;
     var stored = 0u;
     loop {
+        // A round is within one span or takes whole ones. Its rows then plainly share their loads of a bias.
+        let first = id.xy * vec2(TILE_M, SPANS) + vec2(stored % TILE_M, stored / TILE_M);
         for (var i = 0u; i < STORED_AT_ONCE; i++) {
-            let at = stored + i;
-            store_span(tile, id.x * TILE_M + at % TILE_M, id.y * SPANS + at / TILE_M, sums[i]);
+            store_span(tile, first.x + i % TILE_M, first.y + i / TILE_M, sums[i]);
         }
         for (var i = STORED_AT_ONCE; i < SUMS; i++) {
             sums[i - STORED_AT_ONCE] = sums[i];

@@ -23,6 +23,8 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
 _TRIVIAL_CYCLES = 2**14  # The same as a time, for a CPU driver.
+# A network's convolutions come in many sizes, and each further tile is more shaders to compile and to hold.
+_ANOTHER_TILE = 1.15
 _LARGE_WEIGHT = 2**24  # Bytes.
 _ENOUGH_THREADS = 2**14
 _SPLIT_FROM = 1024
@@ -64,7 +66,10 @@ def _cheapest(info: DeviceInfo, product: Product) -> tuple[str, Product]:
     """
 
     def estimate(choice: tuple[str, Product]) -> float:
-        return cycles(info, SIMD_VARIANTS[choice[0]][0], choice[1])
+        kind, turned = choice
+        is_convolution = turned.a.loader and not turned.a.loader.computes
+        surcharge = _ANOTHER_TILE if is_convolution and kind != "large" else 1
+        return surcharge * cycles(info, SIMD_VARIANTS[kind][0], turned)
 
     choices = [("small", product)]
     if not product.sizes[2] or estimate(choices[0]) <= _TRIVIAL_CYCLES:

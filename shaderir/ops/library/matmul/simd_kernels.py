@@ -84,7 +84,7 @@ def simd_kernel(p: PlanBuilder, variant: Variant, product: Product) -> SimdKerne
         **_common(lanes, tiling.rows, tiling.vectors),
         "TILE_K": tiling.steps,
         "RAGGED": product.sizes[2] % tiling.steps > 0,
-        "MOST_STORED": next((n for k, n in _STORED if product.sizes[2] >= k), tiling.rows * tiling.spans),
+        "MOST_STORED": _most_stored(tiling, product),
         "SPANS": tiling.spans,
         "A_ALONG_K": _is_contiguous(a),
         "B_ALONG_K": not (in_panels or in_rows) and _is_contiguous(b),
@@ -140,7 +140,7 @@ def _simd_cost(variant: Variant, product: Product, lanes: int) -> _Cost:
     tiling, k = _tiling(variant, product, lanes), product.sizes[2]
     rows, registers = tiling.rows, tiling.spans * tiling.vectors
     is_packed = _is_packed(tiling, product, lanes)
-    load_a = 0 if _is_contiguous(product.a) else rows * _CHECKED_LOAD
+    load_a = 0 if _is_contiguous(product.a) or _loads_words(product.a) else rows * _CHECKED_LOAD
     if load_a and not (product.a.loader or _is_cached(product.transposed())):
         load_a += _FAR_ROW
     load_b = registers * _LOAD + (0 if is_packed else _cost_in_place(tiling, product, lanes))
@@ -159,6 +159,11 @@ def _is_contiguous(factor: Tensor) -> bool:
     return factor.strides[K] == 1 and not factor.loader
 
 
+def _loads_words(a: Tensor) -> bool:
+    """Whether a loader finds four steps of k with one load, and has no more to do for them."""
+    return a.loader is not None and not a.loader.computes and _width(a, K) == _QUAD
+
+
 def _lies_in_rows(b: Tensor, lanes: int) -> bool:
     return b.strides[N] == 1 and b.shape[N] >= lanes and not b.loader
 
@@ -174,9 +179,10 @@ def _power_of_two_within(most: int) -> int:
 def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
     (m, n, k), (most_rows, columns, steps) = product.sizes, variant.tile
     rows = min(most_rows, _power_of_two_from(m))
-    if rows < most_rows:
+    waits_for_memory = rows == 1 and product.b.constant  # Longer rounds would only be more code.
+    if rows < most_rows and not waits_for_memory:
         columns *= 2  # So that a round still has enough to do.
-    if variant.kernel == "dots" or (k < _SHORT_K and k % steps >= _QUAD):
+    if variant.kernel == "dots" or waits_for_memory or (k < _SHORT_K and k % steps >= _QUAD):
         steps = _QUAD
     # A wider span makes better use of each element of `a`, but may repeat more columns at the edge.
     widths = range(min(max(min(n, columns) // lanes, 1), _QUAD), 0, -1)
@@ -188,6 +194,14 @@ def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
     )
     grid = ceil_div(m, rows), ceil_div(n, spans * span), product.matrices
     return _Tiling(rows, spans, vectors, span, steps, grid)
+
+
+def _most_stored(tiling: _Tiling, product: Product) -> int:
+    """The sums that one round stores, each of which has its own copy of the epilogue."""
+    k = product.sizes[2]
+    if product.epilogue and k >= _SHORT_K:  # With one count, layers of any depth share a kernel.
+        return min(tiling.rows, _QUAD)
+    return next((count for least, count in _STORED if k >= least), tiling.rows * tiling.spans)
 
 
 def _dots_tiling(variant: Variant, product: Product, lanes: int) -> tuple[int, int, Shape]:
@@ -282,7 +296,7 @@ def _finish_lanes(product: Product, lanes: int) -> list[str]:
     for i, operand in enumerate(product.operands):
         name = f"operand{i}"
         functions.append(lanes_function(name, in_memory(operand.dtype)))
-        first = f"locate(params.{name}, matrix, row, first)"
+        first = f"locate(params.{name}, matrix, {'row' if operand.strides[M] else 0}, first)"
         loaded.append(load_in_lanes(name, first, operand.strides[N], f"params.{name}.column"))
     return [
         *functions,
