@@ -18,6 +18,8 @@ from shaderir.core.version import __version__
 
 SIZE_LIMIT = 256 << 20
 _BUSY_SECONDS = 1
+# A process reads each entry once, so SQLite need not keep the pages.
+_SMALL_IN_MEMORY = {"sqlite_mmap_size": 0, "sqlite_cache_size": 32}
 _log = logging.getLogger("shaderir")
 
 
@@ -66,7 +68,7 @@ class DiskCache:
                 with closing(sqlite3.connect(database, timeout=_BUSY_SECONDS)) as probe:
                     probe.executescript("BEGIN IMMEDIATE; ROLLBACK")
                     self._store = diskcache.Cache(
-                        self._folder, timeout=_BUSY_SECONDS, size_limit=self._size_limit
+                        self._folder, timeout=_BUSY_SECONDS, size_limit=self._size_limit, **_SMALL_IN_MEMORY
                     )
                 return
             except Exception as error:
