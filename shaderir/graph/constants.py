@@ -6,6 +6,7 @@ fingerprint, which is equal in two plans only where the contents are.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from hashlib import sha256
@@ -19,7 +20,7 @@ from shaderir.ops.narrowing import check_fits
 from shaderir.ops.plan.kernel_source import KernelSource
 from shaderir.ops.plan.memory import share_memory
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, allocate_briefly, tables_of
+from shaderir.ops.run.binding import Memory, allocate, allocate_shared, tables_of
 from shaderir.ops.run.executable import kernels_for, run_dispatch
 
 _WAIT_FROM = 2**19  # Bytes that the setup has done with. Waiting frees them before the other weights arrive.
@@ -52,7 +53,7 @@ class Constants:
         # What only the setup needs, such as weights before they are packed, takes turns in a few blocks.
         # A batch's work is yet to run, so there no block may be written a second time.
         passing = set() if device.recording else missing - wanted - set(tables)
-        scratch = _scratch_for(plan, setup, passing, device)
+        scratch: Memory = {}
 
         def provide(buffer: int) -> DeviceArray:
             if buffer in given and buffer not in memory:
@@ -65,12 +66,17 @@ class Constants:
                 memory[buffer] = scratch[buffer] if buffer in scratch else allocate(device, size)
             return memory[buffer]
 
-        for dispatch, kernel in zip(setup, kernels_for(setup, device), strict=True):
-            run_dispatch(kernel, dispatch, {w.buffer: provide(w.buffer) for w in dispatch.windows})
-        spent = sum(memory.pop(buffer).nbytes for buffer in scratch)
-        scratch.clear()
-        if spent >= _WAIT_FROM:
-            device.wait()
+        kernels = kernels_for(setup, device)
+        for stage in _stages(plan, setup, passing):
+            sharing = share_memory(plan.buffers, [setup[step].windows for step in stage], passing)
+            scratch |= allocate_shared(device, sharing, briefly=True)
+            for step in stage:
+                windows = setup[step].windows
+                run_dispatch(kernels[step], setup[step], {w.buffer: provide(w.buffer) for w in windows})
+            for buffer in sharing.places:
+                del memory[buffer], scratch[buffer]
+            if sum(sharing.block_sizes) >= _WAIT_FROM:
+                device.wait()
         memory |= found  # A buffer that was written again only as a by-product need not be kept twice.
         self.memory: Memory = {buffer: provide(buffer) for buffer in wanted}
         self.shared = {fingerprints[buffer]: memory[buffer] for buffer in wanted}
@@ -86,11 +92,24 @@ def _setup_for(plan: Plan, wanted: set[int], ready: set[int]) -> tuple[list[Disp
     return dispatches[::-1], missing
 
 
-def _scratch_for(plan: Plan, setup: Sequence[Dispatch], buffers: set[int], device: Device) -> Memory:
-    """Memory for the buffers, which they share where their uses do not overlap."""
-    sizes, block_of = share_memory(plan.buffers, [dispatch.windows for dispatch in setup], buffers)
-    blocks = [allocate_briefly(device, size) for size in sizes]
-    return {buffer: blocks[block] for buffer, block in block_of.items()}
+def _stages(plan: Plan, setup: Sequence[Dispatch], passing: set[int]) -> list[list[int]]:
+    """The steps of the setup, in groups whose passing buffers are within a factor of 4, the largest first.
+
+    So little scratch memory is held by the time that most of the weights are there.
+    """
+    tying = passing | {w.buffer for dispatch in setup for w in dispatch.windows if w.written}
+    last_use = {w.buffer: step for step, d in enumerate(setup) for w in d.windows if w.buffer in tying}
+    stages: defaultdict[int, list[int]] = defaultdict(list)
+    start = end = largest = 0
+    for step, dispatch in enumerate(setup):
+        for window in dispatch.windows:
+            end = max(end, last_use.get(window.buffer, step))
+            if window.buffer in passing:
+                largest = max(largest, plan.buffers[window.buffer].nbytes)
+        if end <= step:  # No later step shares a buffer with these, so they can move as one.
+            stages[max(largest, _WAIT_FROM).bit_length() // 2] += range(start, step + 1)
+            start, largest = step + 1, 0
+    return [stages[size] for size in sorted(stages, reverse=True)]
 
 
 def _fingerprints(

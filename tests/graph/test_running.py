@@ -184,6 +184,23 @@ def test_the_setup_leaves_no_memory_behind():
         assert held == (0 if device._context.can_borrow(weights[0]) else largest)
 
 
+def test_the_setup_holds_little_scratch_memory_once_most_weights_are_there(monkeypatch):
+    g = with_inputs(x=(1, 16))
+    mebibytes = 0.5, 4, 0.5, 1
+    for i, size in enumerate(mebibytes):
+        weight = g.weight(f"w{i}", random((int(size * 2**14), 16), seed=i))
+        g.output(f"y{i}", g.node("add", "x", g.node("max", weight, axis=0)))
+    scratch, allocate = [], constants.allocate_shared
+
+    def noting(device, sharing, briefly):
+        scratch.append(max(sharing.block_sizes) / 2**20)
+        return allocate(device, sharing, briefly)
+
+    monkeypatch.setattr(constants, "allocate_shared", noting)
+    assert_matches_reference(g)
+    assert scratch == [4, 1]
+
+
 def test_a_run_is_one_replayed_submission(monkeypatch):
     compiled = mlp().compile()
     first = compiled.run(x=random((7, 12)))["y"]

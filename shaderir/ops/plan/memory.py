@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, insort
 from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from shaderir.core.layout import round_up
+
 VECTOR_BYTES = 16  # Kernels may read and write whole vectors, so buffers are rounded up to this.
+_ALIGNMENT = 256  # Vulkan lets no device ask for more of a binding's offset.
+_MOST_TRIED = 64  # Parts of blocks, in a search for room. It keeps the time linear where many are in use.
 
 
 class Role(Enum):
@@ -53,28 +56,63 @@ def varying_buffers(buffers: Sequence[Buffer], dispatches: Sequence[Sequence[Win
     return varying
 
 
+class Sharing(NamedTuple):
+    """Blocks of memory, and the block and the offset at which each buffer lies."""
+
+    block_sizes: list[int]
+    places: dict[int, tuple[int, int]]
+
+
+class _Part(NamedTuple):
+    """A stretch of a block. Bit i of `steps` is set if some buffer lies there during dispatch i."""
+
+    block: int
+    start: int
+    stop: int
+    steps: int
+
+
 def share_memory(
     buffers: Sequence[Buffer], dispatches: Sequence[Sequence[Window]], shared: set[int]
-) -> tuple[list[int], dict[int, int]]:
-    """The sizes of blocks of memory, and each shared buffer's block, which is free after its last use."""
-    last_use = {window.buffer: step for step, windows in enumerate(dispatches) for window in windows}
-    sizes: list[int] = []
-    block_of: dict[int, int] = {}
-    free: list[tuple[int, int]] = []  # The size and the number of each free block, sorted.
+) -> Sharing:
+    """Places the shared buffers so that no two overlap from the first use of each to its last.
+
+    The largest go first, so that several small ones can lie where a large one does at another time.
+    """
+    uses: dict[int, range] = {}
     for step, windows in enumerate(dispatches):
-        used = sorted({window.buffer for window in windows} & shared)
-        for buffer in used:
-            if buffer in block_of:
-                continue
-            needed = buffers[buffer].nbytes
-            if free:  # Take the smallest block that is large enough, or else grow the largest.
-                _, block = free.pop(min(bisect_left(free, (needed, 0)), len(free) - 1))
-            else:
-                block = len(sizes)
-                sizes.append(0)
-            sizes[block] = max(sizes[block], needed)
-            block_of[buffer] = block
-        for buffer in used:
-            if last_use[buffer] == step:
-                insort(free, (sizes[block_of[buffer]], block_of[buffer]))
-    return sizes, block_of
+        for buffer in sorted({window.buffer for window in windows} & shared):
+            uses[buffer] = range(uses[buffer].start if buffer in uses else step, step + 1)
+    sharing = Sharing([], {})
+    parts: list[_Part] = []  # Of all the blocks, in order.
+    latest = 0
+    for buffer in sorted(uses, key=lambda buffer: -buffers[buffer].nbytes):
+        size = round_up(max(buffers[buffer].nbytes, 1), _ALIGNMENT)
+        steps = (1 << uses[buffer].stop) - (1 << uses[buffer].start)
+        room = _room_from(0, parts, size, steps) or _room_from(latest, parts, size, steps)
+        if not room:
+            room = range(len(parts), len(parts) + 1)
+            parts.append(_Part(len(sharing.block_sizes), 0, size, 0))
+            sharing.block_sizes.append(size)
+        first, last, latest = parts[room[0]], parts[room[-1]], room[-1]
+        sharing.places[buffer] = first.block, first.start
+        if (end := first.start + size) < last.stop:
+            parts[latest : latest + 1] = last._replace(stop=end), last._replace(start=end)
+        for index in room:
+            block, start, stop, others = parts[index]
+            parts[index] = _Part(block, start, stop, others | steps)
+    return sharing
+
+
+def _room_from(first: int, parts: Sequence[_Part], size: int, steps: int) -> range | None:
+    """Neighbouring parts of one block that hold so many bytes and are free during those steps."""
+    for index in range(first, min(first + _MOST_TRIED, len(parts))):
+        part = parts[index]
+        if part.steps & steps:
+            first = index + 1
+            continue
+        if part.start == 0:
+            first = index
+        if part.stop - parts[first].start >= size:
+            return range(first, index + 1)
+    return None

@@ -81,7 +81,7 @@ class Plan:
             (each_run if varies else setup).append(dispatch)
         self.setup, self.dispatches = tuple(setup), tuple(each_run)
         shared = {i for i in varying if buffers[i].role is Role.TEMPORARY}
-        self.block_sizes, self.block_of = share_memory(buffers, [d.windows for d in each_run], shared)
+        self.temporaries = share_memory(buffers, [d.windows for d in each_run], shared)
 
     @property
     def wgsl(self) -> str:
@@ -96,7 +96,7 @@ class Plan:
     @property
     def temporary_bytes(self) -> int:
         """The memory that a run needs for its intermediate values."""
-        return sum(self.block_sizes)
+        return sum(self.temporaries.block_sizes)
 
     def _distinct(self) -> list[Dispatch]:
         return list({d.kernel: d for d in (*self.setup, *self.dispatches)}.values())

@@ -11,7 +11,7 @@ import numpy as np
 from shaderir.device import Device, DeviceArray
 from shaderir.host.strides import Shape, c_strides
 from shaderir.ops.arguments import NumPyArray
-from shaderir.ops.plan.memory import VECTOR_BYTES, Role
+from shaderir.ops.plan.memory import VECTOR_BYTES, Role, Sharing
 from shaderir.ops.plan.plan import Plan
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 
@@ -23,13 +23,21 @@ def allocate(device: Device, nbytes: int) -> DeviceArray:
     return device.empty((_in_vectors(nbytes),), np.uint8)
 
 
-def allocate_briefly(device: Device, nbytes: int) -> DeviceArray:
+def _allocate_briefly(device: Device, nbytes: int) -> DeviceArray:
     """As `allocate`. On a CPU driver the host lends the memory, as the pool and the driver would keep it."""
     if device.info.is_cpu and device.host_visible:
         with suppress(OSError):
             pages = mmap.mmap(-1, _in_vectors(nbytes), access=mmap.ACCESS_COPY)
             return device.borrow(np.frombuffer(pages, np.uint8))
     return allocate(device, nbytes)
+
+
+def allocate_shared(device: Device, sharing: Sharing, briefly: bool = False) -> Memory:
+    """Each buffer's memory, which runs to the end of its block."""
+    blocks = [(_allocate_briefly if briefly else allocate)(device, size) for size in sharing.block_sizes]
+    views = {(block, 0): memory for block, memory in enumerate(blocks)}
+    views |= {(block, start): blocks[block][start:] for block, start in set(sharing.places.values()) if start}
+    return {buffer: views[place] for buffer, place in sharing.places.items()}
 
 
 def _in_vectors(nbytes: int) -> int:

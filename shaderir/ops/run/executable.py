@@ -16,7 +16,7 @@ from shaderir.device.routine import Routine
 from shaderir.ops.arguments import Array, NumPyArray
 from shaderir.ops.kernels.map import WIDE
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, memory_of, packed, tables_of
+from shaderir.ops.run.binding import Memory, allocate_shared, memory_of, packed, tables_of
 from shaderir.ops.run.faults import Faults
 from shaderir.ops.run.replay import Replay
 
@@ -41,7 +41,7 @@ class Executable:
         tables = {i: device.array(table) for i, table in tables_of(plan).items() if i not in plan.constants}
         self._constants, self._keeps_memory = constants | tables, keeps_memory
         self._faults = Faults(plan)
-        needs_memory = plan.block_of or self._constants or self._faults.buffers
+        needs_memory = plan.temporaries.places or self._constants or self._faults.buffers
         self._is_one_dispatch = len(self.kernels) == 1 and not needs_memory
         self._routine = Routine(device)
         self._replay: Replay | None = None
@@ -112,8 +112,7 @@ class Executable:
         return self._temporaries()
 
     def _temporaries(self) -> Memory:
-        blocks = [allocate(self.device, size) for size in self.plan.block_sizes]
-        return {buffer: blocks[block] for buffer, block in self.plan.block_of.items()}
+        return allocate_shared(self.device, self.plan.temporaries)
 
 
 def kernels_for(dispatches: Sequence[Dispatch], device: Device) -> list[Kernel]:
