@@ -13,6 +13,7 @@ from shaderir.core.target import DEFAULT_TARGET, STANDARD_UNIFORM_LAYOUT, Target
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir import Module, verify
+from shaderir.ir.dismantle import dismantle
 from shaderir.ir.interface import interface_of
 from shaderir.spirv_format import MAGIC_BYTES
 from shaderir.transforms.catalog import OURS
@@ -231,6 +232,8 @@ def _lower_and_emit(
         ieee_floats=options.ieee_floats,
         offered=_offered(options, target),
     )
+    if not has_own_passes and after_each is None:  # A user's code may have kept the module.
+        dismantle(module)
     return [replace(shader, **vars(interface)) for interface in interfaces]
 
 

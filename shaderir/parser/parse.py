@@ -56,6 +56,7 @@ class _Parse:
             errors += error.diagnostics
         finally:
             current_builder.reset(outer)
+            del self.parser  # It refers back to this stream, and that cycle would keep the tree in memory.
         if module is None or errors:
             raise CompileError(list(dict.fromkeys(errors))[: limits.ERRORS])
         return module
