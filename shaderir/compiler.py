@@ -1,6 +1,6 @@
 """The way through: WGSL text to IR, and IR to a shader for Vulkan."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -22,9 +22,7 @@ from shaderir.transforms.prepare.atomic_types import plain_atomics
 from shaderir.transforms.prepare.pad_elements import has_wide_strides
 from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
 from shaderir.transforms.registry import is_built_in
-from shaderir.transforms.runner import expand
-
-Observer = Callable[[str, Module], None]
+from shaderir.transforms.runner import Observer, Runner, expand
 
 
 def parse(source: str, path: str = "<source>") -> Module:
@@ -96,22 +94,21 @@ def specialize(
     overrides: Mapping[str, float] | None = None,
     *,
     path: str = "<source>",
-    to_run: bool = True,
-    verify_each: bool = False,
-    after_each: Observer | None = None,
 ) -> tuple[Module, Interface]:
-    """A new module with one entry point and no overrides, and that entry point's interface.
+    """A new module with one compute entry point and no overrides, and that entry point's interface."""
+    runner = Runner(_own_module(source, path))
+    return runner.module, _specialize(runner, entry_point, overrides, to_run=True)
 
-    `to_run` refuses all but compute entry points.
-    """
-    module = _own_module(source, path)
-    declared = list(module.root)
-    steps: list[Step] = [
-        ("single-entry-point", {"entry_point": choose_entry_point(module, entry_point, to_run=to_run).name}),
-        ("substitute-overrides", {"overrides": overrides}),
-    ]
-    transforms.run(module, steps, verify_each=verify_each, after_each=after_each)
-    return module, interface_of(module, declared)
+
+def _specialize(
+    runner: Runner, entry_point: str | None, overrides: Mapping[str, float] | None, *, to_run: bool
+) -> Interface:
+    """`to_run` refuses all but compute entry points."""
+    declared = list(runner.module.root)
+    name = choose_entry_point(runner.module, entry_point, to_run=to_run).name
+    runner.run([("single-entry-point", {"entry_point": name})])
+    runner.run([("substitute-overrides", {"overrides": overrides})])
+    return interface_of(runner.module, declared)
 
 
 def compile(
@@ -175,10 +172,10 @@ def compile_module(
     if not chosen:
         raise ArgumentError("entry_points is empty; leave it out to compile them all")
     keep_entry_points(module, chosen)
-    substitution = [("substitute-overrides", {"overrides": options.overrides})]
-    transforms.run(module, substitution, verify_each=verify_each, after_each=after_each)
+    runner = Runner(module, verify_each, after_each)
+    runner.run([("substitute-overrides", {"overrides": options.overrides})])
     interfaces = [interface_of(module, declared, entry) for entry in chosen]
-    shaders = _lower_and_emit(module, interfaces, options, verify_each, after_each)
+    shaders = _lower_and_emit(runner, interfaces, options)
     return {shader.entry_point: shader for shader in shaders}
 
 
@@ -190,50 +187,36 @@ def compile_with(
     verify_each: bool = False,
     after_each: Observer | None = None,
 ) -> Shader:
-    module, interface = specialize(
-        source,
-        options.entry_point,
-        options.overrides,
-        path=options.path,
-        to_run=to_run,
-        verify_each=verify_each,
-        after_each=after_each,
-    )
-    (shader,) = _lower_and_emit(module, [interface], options, verify_each, after_each)
+    runner = Runner(_own_module(source, options.path), verify_each, after_each)
+    interface = _specialize(runner, options.entry_point, options.overrides, to_run=to_run)
+    (shader,) = _lower_and_emit(runner, [interface], options)
     return shader
 
 
-def _lower_and_emit(
-    module: Module,
-    interfaces: list[Interface],
-    options: CompileOptions,
-    verify_each: bool,
-    after_each: Observer | None,
-) -> list[Shader]:
+def _lower_and_emit(runner: Runner, interfaces: list[Interface], options: CompileOptions) -> list[Shader]:
     """One shader for each of the module's entry points. They share their SPIR-V."""
     from shaderir.spirv_emit import emit_shader
 
     target = find_target(options.target)
     check_passes(options)
+    keeper = InterfaceKeeper(runner.module, runner.after_each)
+    if any(not is_built_in(found.name) for found, _ in expand(options.passes)):
+        runner.after_each = keeper
     guards = ["bounds-checks"] if options.bounds_checks else []
-    steps = [*guards, *options.passes, *_lowering(options, target)]
-    keeper = InterfaceKeeper(module, after_each)
-    has_own_passes = any(not is_built_in(found.name) for found, _ in expand(options.passes))
-    transforms.run(
-        module, steps, verify_each=verify_each, after_each=keeper if has_own_passes else after_each
-    )
+    runner.run([*guards, *options.passes, *_lowering(options, target)])
     interfaces = [keeper.updated(interface) for interface in interfaces]
-    shader = emit_shader(
-        module,
-        interfaces[0],
-        target,
-        debug=options.debug,
-        exact_floats=options.exact_floats,
-        ieee_floats=options.ieee_floats,
-        offered=_offered(options, target),
-    )
-    if not has_own_passes and after_each is None:  # A user's code may have kept the module.
-        dismantle(module)
+    with runner.headroom:
+        shader = emit_shader(
+            runner.module,
+            interfaces[0],
+            target,
+            debug=options.debug,
+            exact_floats=options.exact_floats,
+            ieee_floats=options.ieee_floats,
+            offered=_offered(options, target),
+        )
+    if runner.after_each is None:  # Otherwise a user's pass or observer has seen the module, and may keep it.
+        dismantle(runner.module)
     return [replace(shader, **vars(interface)) for interface in interfaces]
 
 

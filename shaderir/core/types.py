@@ -57,20 +57,20 @@ class Space(StrEnum):
     INPUT = "input"
     OUTPUT = "output"
 
-    @property
+    @cached_property
     def host_shared(self) -> bool:
         return self in (Space.UNIFORM, Space.STORAGE, Space.IMMEDIATE)
 
-    @property
+    @cached_property
     def is_stage_io(self) -> bool:
         return self in (Space.INPUT, Space.OUTPUT)
 
-    @property
+    @cached_property
     def is_bound(self) -> bool:
         """Whether the host supplies such a variable: a buffer, immediate data, a texture or a sampler."""
         return self.host_shared or self is Space.HANDLE
 
-    @property
+    @cached_property
     def default_access(self) -> AccessMode:
         return AccessMode.READ if self.is_bound or self is Space.INPUT else AccessMode.READ_WRITE
 
@@ -463,7 +463,7 @@ def scalar_of(type_: Type) -> Scalar | None:
     """The component type of a scalar, vector or (subgroup) matrix."""
     if isinstance(type_, Scalar):
         return type_
-    return type_.element if isinstance(type_, Vector | Matrix | SubgroupMatrix) else None
+    return type_.element if isinstance(type_, (Vector, Matrix, SubgroupMatrix)) else None
 
 
 def component_of(type_: Type) -> Scalar:
@@ -489,23 +489,23 @@ def shape_of(type_: Type) -> tuple[int, ...]:
 
 def element_count(type_: Type) -> int | None:
     """How many elements one index chooses from; None if there are none, or the number is not yet known."""
-    match type_:
-        case Vector(size=count) | Matrix(columns=count) | Array(count=int(count)):
-            return count
-        case Struct(members=members):
-            return len(members)
-    return None
+    if isinstance(type_, Array):
+        return type_.count if isinstance(type_.count, int) else None
+    if isinstance(type_, Vector):
+        return type_.size
+    if isinstance(type_, Struct):
+        return len(type_.members)
+    return type_.columns if isinstance(type_, Matrix) else None
 
 
 def element_type(type_: Type, index: int = 0) -> Type:
     """The type of a composite's element. The index matters only for a struct."""
-    match type_:
-        case Vector(element) | Array(element):
-            return element
-        case Matrix():
-            return type_.column
-        case Struct(members=members):
-            return members[index].type
+    if isinstance(type_, (Array, Vector)):
+        return type_.element
+    if isinstance(type_, Struct):
+        return type_.members[index].type
+    if isinstance(type_, Matrix):
+        return type_.column
     raise TypeError(f"{type_} has no elements")
 
 

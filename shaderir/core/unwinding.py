@@ -17,7 +17,7 @@ def unwind(begun: Result | Steps[Node, Result], rule: Callable[[Node], Any]) -> 
     waiting: list[Steps[Node, Result]] = []
     try:
         while True:
-            if found.__class__ is GeneratorType:
+            if type(found) is GeneratorType:
                 waiting.append(found)
                 found = None
             elif not waiting:

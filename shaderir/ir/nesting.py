@@ -37,7 +37,8 @@ def headroom_for(module: Module) -> Headroom:
         levels += 1
         inner: list[Block] = []
         for block in blocks:
-            types.update([parameter.type for parameter in block.parameters])
+            for parameter in block.parameters:
+                types.add(parameter.type)
             inst = block.first
             while inst is not None:
                 size += 1

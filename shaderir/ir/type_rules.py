@@ -83,7 +83,7 @@ def access_type(base: Type, indices: Sequence[Value]) -> Type:
     for index in indices:
         if index.type is not U32 and index.type is not I32:
             raise IRError(f"an index is an i32 or a u32, not {index.type}")
-        if not isinstance(current, Vector | Matrix | Array | Struct):
+        if not isinstance(current, (Array, Vector, Struct, Matrix)):
             raise IRError(f"{current} cannot be indexed")
         position = 0
         if isinstance(current, Struct):

@@ -69,5 +69,6 @@ def values_in(blocks: Sequence[Block]) -> list[Value]:
         values.append(inst)
         if inst.blocks:
             values += inst.results
-            values += [parameter for block in inst.blocks for parameter in block.parameters]
+            for block in inst.blocks:
+                values += block.parameters
     return values

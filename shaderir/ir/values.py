@@ -286,14 +286,15 @@ class Block:
 def walk(blocks: Sequence[Block]) -> list[Instruction]:
     """Every instruction at any depth, in the order of the text."""
     found = []
-    pending = [block.first for block in reversed(blocks)]
+    pending = [block.first for block in blocks[::-1]]
     while pending:
         inst = pending.pop()
         while inst is not None:
             found.append(inst)
             if inst.blocks:
                 pending.append(inst.next)
-                pending.extend([block.first for block in reversed(inst.blocks)])
+                for block in inst.blocks[::-1]:
+                    pending.append(block.first)
                 break
             inst = inst.next
     return found

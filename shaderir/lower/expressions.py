@@ -104,10 +104,10 @@ class ExpressionLowering:
         steps: list[tree.Expression | int] = []
         base: tree.Expression = node
         while base.stage == node.stage:
-            if isinstance(base, tree.Index | tree.Member):
+            if isinstance(base, (tree.Index, tree.Member)):
                 steps.append(base.index)
                 base = base.base
-            elif isinstance(base, tree.AddressOf | tree.Deref):
+            elif isinstance(base, (tree.AddressOf, tree.Deref)):
                 base = base.operand
             else:
                 break

@@ -77,8 +77,8 @@ class StatementLowering(ExpressionLowering):
         if node.condition:
             self.block, span = loop.body, node.condition.span
             test = self.emit(ir.If(self.expression(node.condition)), span)
-            ir.Builder(test.then, span=span).yield_()
-            ir.Builder(test.otherwise, span=span).break_()
+            ir.Builder(test.then, span=span).insert(ir.Yield())
+            ir.Builder(test.otherwise, span=span).insert(ir.Break())
         self.fill(loop.body, node.body, ir.Continue)
         self.block = loop.continuing
         # A continuing block that is never reached may name declarations that were dropped.

@@ -55,12 +55,12 @@ def identifiers(declaration: ast.Node) -> Iterable[ast.Ident]:
     pending: list[object] = [declaration]
     while pending:
         node = pending.pop()
-        if isinstance(node, (tuple, list)):
-            pending.extend(reversed(node))
-        elif isinstance(node, ast.Ident):
+        if isinstance(node, ast.Ident):
             yield node
-            pending.extend(reversed(node.template))
-        elif isinstance(node, ast.Node) and not (
-            isinstance(node, ast.Attribute) and node.name in _WORD_ATTRIBUTES
-        ):
-            pending.extend([getattr(node, field) for field in reversed(node.__slots__)])
+            pending += node.template[::-1]
+        elif isinstance(node, ast.Node):
+            if not (isinstance(node, ast.Attribute) and node.name in _WORD_ATTRIBUTES):
+                for field in node.__slots__[::-1]:
+                    pending.append(getattr(node, field))
+        elif isinstance(node, (tuple, list)):
+            pending += node[::-1]

@@ -189,8 +189,8 @@ def pointee(pointer: tree.Expression, type_: Pointer) -> tree.Expression:
     return found
 
 
-def _composite(ctx: Context, node: ast.Expr) -> Resolving:
-    base = yield node
+def _composite(base: tree.Expression) -> tree.Expression:
+    """`p[i]` and `p.x` work on a pointer as on what it points to."""
     return pointee(base, base.type) if isinstance(base.type, Pointer) else base
 
 
@@ -205,7 +205,7 @@ def part(found: tree.Index | tree.Member, position: int | None = None) -> tree.E
 
 
 def _index(ctx: Context, node: ast.Index) -> Resolving:
-    base = yield from _composite(ctx, node.base)
+    base = _composite((yield node.base))
     if not isinstance(base.type, (Array, Vector, Matrix)):
         given = spell_type_of(ctx, base)
         raise ctx.error(node.base.span, f"only arrays, vectors and matrices can be indexed, not {given}")
@@ -243,7 +243,7 @@ def _as_32_bits(ctx: Context, index: tree.Expression) -> tree.Expression:
 
 
 def _member(ctx: Context, node: ast.Member) -> Resolving:
-    base = yield from _composite(ctx, node.base)
+    base = _composite((yield node.base))
     type_, name = base.type, node.member.text
     if isinstance(type_, Vector):
         return _swizzle(ctx, node, base, type_)

@@ -48,7 +48,7 @@ def _named_type(ctx: Context, node: ast.Expr) -> Type:
         if node.template:
             raise names.untemplated(ctx, node)
         if TYPES.get(node.name) is symbol:
-            if isinstance(symbol, Vector | Matrix):
+            if isinstance(symbol, (Vector, Matrix)):
                 ctx.shortened[symbol] = True
             check_available(ctx, scalar_of(symbol) or symbol, node.span, f"the type {node.name}")
         return symbol

@@ -6,6 +6,7 @@ This walks each function to build the spec's graph. All that an expression depen
 from __future__ import annotations
 
 from collections.abc import Callable, Generator
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from shaderir.core import builtins, limits
@@ -235,10 +236,10 @@ class _Walk:
         """Adds what the address depends on."""
         parts: list[tree.Index | tree.Member] = []
         while not isinstance(node, tree.Name):
-            if isinstance(node, tree.AddressOf | tree.Deref):
+            if isinstance(node, (tree.AddressOf, tree.Deref)):
                 node = node.operand
             else:
-                assert isinstance(node, tree.Index | tree.Member)
+                assert isinstance(node, (tree.Index, tree.Member))
                 parts.append(node)
                 node = node.base
         declaration = node.declaration
@@ -264,12 +265,17 @@ class _Walk:
     def name(self, node: tree.Name, edges: list[Node]) -> None:
         edges.append(self.names[node.declaration])
 
-    def operand(self, node: tree.Unary | tree.Convert | tree.Bitcast, edges: list[Node]) -> _Steps[None]:
-        yield node.operand, edges
-
-    def binary(self, node: tree.Binary, edges: list[Node]) -> _Steps[None]:
-        yield node.lhs, edges
-        yield node.rhs, edges
+    def operation(self, node: tree.Expression, edges: list[Node]) -> _Steps[None]:
+        """An operation of `_OPERANDS` depends on its operands alone, which are often more of the same."""
+        pending = [node]
+        while pending:
+            node = pending.pop()
+            if node.stage != tree.RUNTIME:
+                continue
+            if operands_of := _OPERANDS.get(node.__class__):
+                pending += operands_of(node)[::-1]
+            else:
+                yield node, edges
 
     def short_circuit(self, node: tree.ShortCircuit, edges: list[Node]) -> _Steps[None]:
         before = self.control
@@ -279,13 +285,6 @@ class _Walk:
         edges.append(self.control)
         yield node.rhs, edges
         self.control = before
-
-    def index(self, node: tree.Index, edges: list[Node]) -> _Steps[None]:
-        yield node.base, edges
-        yield node.index, edges
-
-    def base(self, node: tree.Member | tree.Swizzle, edges: list[Node]) -> _Steps[None]:
-        yield node.base, edges
 
     def construct(self, node: tree.Construct, edges: list[Node]) -> _Steps[None]:
         if isinstance(node.type, SubgroupMatrix):
@@ -384,15 +383,18 @@ _STATEMENTS: dict[type[tree.Statement], Callable[[_Walk, Any], None]] = {
     tree.Continue: lambda walk, node: walk.variables.arrive(walk.continues),
     tree.Discard: lambda walk, node: None,
 }
+_OPERANDS: dict[type[tree.Expression], Callable[[Any], tuple[tree.Expression, ...]]] = {
+    **dict.fromkeys([tree.Unary, tree.Convert, tree.Bitcast], lambda node: (node.operand,)),
+    **dict.fromkeys([tree.Member, tree.Swizzle], lambda node: (node.base,)),
+    tree.Binary: attrgetter("lhs", "rhs"),
+    tree.Index: attrgetter("base", "index"),
+}
 _EXPRESSIONS: dict[type[tree.Expression], Callable[[_Walk, Any, list[Node]], object]] = {
     tree.Name: _Walk.name,
     tree.Load: _Walk.load,
     tree.AddressOf: _Walk.view,
-    **dict.fromkeys([tree.Unary, tree.Convert, tree.Bitcast], _Walk.operand),
-    tree.Binary: _Walk.binary,
+    **dict.fromkeys(_OPERANDS, _Walk.operation),
     tree.ShortCircuit: _Walk.short_circuit,
-    tree.Index: _Walk.index,
-    **dict.fromkeys([tree.Member, tree.Swizzle], _Walk.base),
     tree.Construct: _Walk.construct,
     tree.BuiltinCall: _Walk.builtin,
     tree.Call: _Walk.call,

@@ -7,6 +7,19 @@ from shaderir.spirv_emit.declarations import Declarations
 from shaderir.spirv_emit.words import SPEC, Section, Writer, enumerant, string
 
 
+class _Ids(dict[Value | Function, int]):
+    """The id of each value and function. A constant is declared when it is first asked for."""
+
+    def __init__(self, declarations: Declarations) -> None:
+        self.declarations = declarations
+
+    def __missing__(self, value: Value | Function) -> int:
+        if not isinstance(value, Constant):
+            raise KeyError(value)
+        id_ = self[value] = self.declarations.constant(value)
+        return id_
+
+
 class Code:
     def __init__(self, writer: Writer, vulkan_memory_model: bool) -> None:
         self.writer = writer
@@ -14,18 +27,16 @@ class Code:
         self.declarations = Declarations(writer)
         self.type = self.declarations.type
         self.word = self.declarations.word
-        self.ids: dict[Value | Function, int] = {}
+        self.ids = _Ids(self.declarations)
+        self.id = self.ids.__getitem__
         self.variables = Section()  # Of the current function: they must open its first block.
         self.body = Section()
         self.files: dict[Source, int] = {}
         self.glsl = writer.new_id()
         writer.preamble.add("ExtInstImport", self.glsl, *string("GLSL.std.450"))
 
-    def id(self, value: Value) -> int:
-        return self.declarations.constant(value) if isinstance(value, Constant) else self.ids[value]
-
     def all(self, values: list[Value]) -> list[int]:
-        return [self.id(value) for value in values]
+        return list(map(self.id, values))
 
     def op(self, opcode: str, result: Type, *operands: int) -> int:
         type_id, id_ = self.type(result), self.writer.new_id()
@@ -55,9 +66,11 @@ class Code:
 
     def memory_operands(self, pointer: Value) -> list[int]:
         """Under the Vulkan memory model, barriers order only the accesses that are marked non-private."""
+        if not self.vulkan_memory_model:
+            return []
         assert isinstance(pointer.type, Pointer)
         shared = pointer.type.space in (Space.WORKGROUP, Space.STORAGE)
-        if self.vulkan_memory_model and shared and pointer.type.access is AccessMode.READ_WRITE:
+        if shared and pointer.type.access is AccessMode.READ_WRITE:
             return [enumerant("MemoryAccess", "NonPrivatePointer")]
         return []
 

@@ -20,7 +20,6 @@ from shaderir.core.types import (
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
 from shaderir.ir.addressed_buffers import addressed_buffers
-from shaderir.ir.nesting import walks_module
 from shaderir.ir.print_buffer import print_buffer_of
 from shaderir.ir.usage import callees_first, root_values_used
 from shaderir.spirv_emit import addresses, entry_points
@@ -34,7 +33,6 @@ from shaderir.spirv_emit.words import NotLowered, Writer, check_limit, enumerant
 from shaderir.spirv_format.block_layout import has_extended_layout, needs_scalar_layout
 
 
-@walks_module
 def emit_shader(
     module: ir.Module,
     interface: Interface,
@@ -45,10 +43,14 @@ def emit_shader(
     ieee_floats: bool = False,
     offered: Collection[str] = (),
 ) -> Shader:
-    """Encodes a module that has been through the `legalize` pipeline, with all of its entry points."""
+    """Encodes a module that has been through the `legalize` pipeline, with all of its entry points.
+
+    It recurses through blocks and types, for which the caller provides the `Headroom`.
+    """
     writer = Writer(target, debug)
     instructions = module.walk()
-    types = {value.type for inst in instructions for value in (inst, *inst.operands)}
+    types = {inst.type for inst in instructions}
+    types |= {operand.type for inst in instructions for operand in inst.operands}
     has_matrices = any(isinstance(part, SubgroupMatrix) for type_ in types for part in parts_of(type_))
     code = Code(writer, vulkan_memory_model=has_matrices)
     try:

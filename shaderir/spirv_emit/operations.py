@@ -54,9 +54,9 @@ _TO_FLOAT = {
 
 def _operator(code: Code, inst: ir.Binary | ir.Unary) -> int:
     first, last = inst.operands[0].type, inst.operands[-1].type
-    if isinstance(first, Matrix) or isinstance(last, Matrix):
+    if Matrix in (type(first), type(last)):
         raise NotLowered(f"{first} {inst.op.symbol} {last}", "matrix-arithmetic")
-    opcode = _OPERATORS[inst.op][_COLUMNS[component_of(inst.operands[0].type).kind]]
+    opcode = _OPERATORS[inst.op][_COLUMNS[component_of(first).kind]]
     if opcode is None or first is not last:
         raise NotLowered(f"{first} {inst.op.symbol} {last}", "explicit-splats" if opcode else "safe-integers")
     return code.op(opcode, inst.type, *code.all(inst.operands))
@@ -115,7 +115,8 @@ def _variable(code: Code, inst: ir.Var) -> int:
 
 
 def _load(code: Code, inst: ir.Load) -> int:
-    return code.op("Load", inst.type, code.id(inst.pointer), *code.memory_operands(inst.pointer))
+    (pointer,) = inst.operands
+    return code.op("Load", inst.type, code.id(pointer), *code.memory_operands(pointer))
 
 
 def _store(code: Code, inst: ir.Store) -> None:
@@ -131,7 +132,7 @@ def _call(code: Code, inst: ir.Call) -> int:
 
 
 def _intrinsic(code: Code, inst: ir.Intrinsic) -> int:
-    operands = [*code.all(inst.operands)]
+    operands = code.all(inst.operands)
     if inst.opcode in ("SDot", "UDot"):
         code.writer.require("DotProduct")
         code.writer.require("DotProductInput4x8BitPacked")

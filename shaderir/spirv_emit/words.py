@@ -39,9 +39,10 @@ def string(text: str) -> tuple[int, ...]:
 
 class Section(list[int]):
     def add(self, opcode: str, *operands: int) -> None:
-        if len(operands) >= _MOST_WORDS:
-            raise IRError(f"Op{opcode} needs {len(operands) + 1:,} words; SPIR-V allows {_MOST_WORDS:,}")
-        self.append((len(operands) + 1) << 16 | _OPCODES[opcode])
+        words = len(operands) + 1
+        if words > _MOST_WORDS:
+            raise IRError(f"Op{opcode} needs {words:,} words; SPIR-V allows {_MOST_WORDS:,}")
+        self.append(words << 16 | _OPCODES[opcode])
         self.extend(operands)
 
 

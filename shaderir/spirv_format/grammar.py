@@ -24,6 +24,7 @@ PARAMETERS: dict[str, dict[str, str]] = _GRAMMAR["parameters"]
 NEEDS: dict[str, str] = _GRAMMAR["needs"]
 
 
+@cache
 def enumerant(kind: str, *names: str) -> int:
     """An enumerant's number, or the mask of several."""
     return sum([NUMBERS[kind][name] for name in names])

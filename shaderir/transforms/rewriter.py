@@ -35,7 +35,7 @@ def rewrite(
 
     def decorate(rule: _Rule) -> _Rule:
         def apply(module: Module, /, **options: Any) -> None:
-            apply_rule(module.walk(), partial(rule, **options), on=on, repeat=repeat)
+            apply_rule(module.walk(), partial(rule, **options) if options else rule, on=on, repeat=repeat)
 
         register(describe(name, rule, apply, changes_rounding))
         return rule
@@ -80,9 +80,10 @@ def apply_rule(
         touched = [*made, *inst.users, inst] if repeat else []
         if replacement is not inst:
             _replace(inst, replacement, made)
-        fresh = [other for other in dict.fromkeys(touched) if isinstance(other, on) and other not in queued]
-        queued.update(fresh)
-        worklist.extend(fresh)
+        for other in touched:
+            if isinstance(other, on) and other not in queued:
+                queued.add(other)
+                worklist.append(other)
     return rewrites > 0
 
 

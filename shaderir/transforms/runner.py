@@ -14,6 +14,8 @@ from shaderir.transforms.budget import shared_ceiling
 from shaderir.transforms.catalog import OURS
 from shaderir.transforms.registry import Pass, Step, describe_failure, find, is_ours
 
+Observer = Callable[[str, Module], None]  # Takes the name of the pass that has just run.
+
 _BOOLEANS = {"true": True, "false": False}
 _times: ContextVar[list[tuple[str, float]] | None] = ContextVar("times", default=None)
 verify_always = False  # The test suite turns this on, so that every pass it runs is checked.
@@ -28,7 +30,7 @@ def run(
     passes: Iterable[Step] | str,
     *,
     verify_each: bool = False,
-    after_each: Callable[[str, Module], None] | None = None,
+    after_each: Observer | None = None,
 ) -> None:
     """Changes the module in place. A step is a name, `"name:option=value"`, or `(name, options)`.
 
@@ -37,19 +39,31 @@ def run(
     """
     if not isinstance(module, Module):
         raise ArgumentError(f"passes run on a module from shaderir.parse, not on {type(module).__name__}")
-    headroom = headroom_for(module)  # Our passes deepen a module only by the few levels that are spare.
-    with shared_ceiling():
-        for found, options in expand([passes] if isinstance(passes, str) else passes):
-            is_built_in = is_ours(found)
-            with headroom if is_built_in else headroom.for_users():
-                _apply(found, module, options)
-            if verify_each or verify_always or not is_built_in:
-                _verify_after(found, module)
-            if not is_built_in:
-                headroom = headroom_for(module)
-            if after_each:
-                with headroom.for_users():
-                    after_each(found.name, module)
+    Runner(module, verify_each, after_each).run([passes] if isinstance(passes, str) else passes)
+
+
+class Runner:
+    """Runs one list of passes after another on a module, whose depth it measures only once."""
+
+    def __init__(self, module: Module, verify_each: bool = False, after_each: Observer | None = None) -> None:
+        self.module = module
+        self.verify_each = verify_each
+        self.after_each = after_each
+        self.headroom = headroom_for(module)  # Our passes deepen it only by the few levels that are spare.
+
+    def run(self, steps: Iterable[Step]) -> None:
+        with shared_ceiling():
+            for found, options in expand(steps):
+                is_built_in = is_ours(found)
+                with self.headroom if is_built_in else self.headroom.for_users():
+                    _apply(found, self.module, options)
+                if self.verify_each or verify_always or not is_built_in:
+                    _verify_after(found, self.module)
+                if not is_built_in:
+                    self.headroom = headroom_for(self.module)
+                if self.after_each:
+                    with self.headroom.for_users():
+                        self.after_each(found.name, self.module)
 
 
 def _apply(found: Pass, module: Module, options: dict[str, Any]) -> None:
@@ -99,6 +113,9 @@ def expand(
         found = find(prefix + name)
         inner = OURS if is_ours(found) else ""  # Our pipelines keep our passes.
         members = [(found, {})] if isinstance(found, Pass) else expand(found.steps, (*within, name), inner)
+        if not given:
+            passes += members
+            continue
         known = {option for member, _ in members for option in member.options}
         if unknown := sorted(given.keys() - known):
             hint = did_you_mean(unknown[0], known) or f"; its options: {', '.join(sorted(known)) or 'none'}"

@@ -21,7 +21,7 @@ class EvaluationError(Error):
 
 def refuse(wrong: Numbers, message: str, *values: Numbers) -> None:
     """Raises if any component is wrong, with the first such component of each value in the message."""
-    if np.any(wrong):
+    if np.count_nonzero(wrong):
         wrong, *shown = np.broadcast_arrays(wrong, *values)
         raise EvaluationError(message.format(*[str(value[wrong][0]) for value in shown]))
 

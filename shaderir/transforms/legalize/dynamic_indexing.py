@@ -32,7 +32,7 @@ def dynamic_indexing(module: ir.Module) -> None:
 
     for function in module.functions:
         for inst in function.walk():
-            if not isinstance(inst, ir.Access) or isinstance(inst.base.type, Pointer):
+            if not isinstance(inst, ir.Access) or isinstance(inst.type, Pointer):
                 continue
             current, b = inst.base.type, ir.Builder.before(inst)
             for depth, index in enumerate(inst.indices):

@@ -9,7 +9,7 @@ from shaderir.transforms.rewriter import rewrite
 def explicit_splats(inst: ir.Instruction, b: ir.Builder) -> ir.Value | None:
     """Repeats a scalar that stands for a vector, and groups a matrix's scalars into columns."""
     made, operands = inst.type, inst.operands
-    if isinstance(made, Scalar) or not any(isinstance(operand.type, Scalar) for operand in operands):
+    if isinstance(made, Scalar) or Scalar not in [type(operand.type) for operand in operands]:
         return None
     match inst, made:
         case ir.Binary() | ir.Builtin("mix" | "select"), Vector():

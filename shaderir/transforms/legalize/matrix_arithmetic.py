@@ -15,6 +15,8 @@ _PRODUCTS: dict[tuple[type, type], str] = {
 @rewrite("matrix-arithmetic", on=(Binary, Convert))
 def lower_matrix_arithmetic(inst: Instruction, b: Builder) -> Value | None:
     """Adds, subtracts and converts matrices column by column, and turns their products into intrinsics."""
+    if Matrix not in [type(operand.type) for operand in inst.operands]:
+        return None
     match inst:
         case Binary(Op.ADD | Op.SUB as op, Value(type=Matrix() as matrix) as lhs, rhs):
             columns = [b.binary(op, b.access(lhs, i), b.access(rhs, i)) for i in range(matrix.columns)]

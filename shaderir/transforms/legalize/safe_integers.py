@@ -7,6 +7,8 @@ from shaderir.core.types import Scalar, scalar_of
 from shaderir.ir import Op
 from shaderir.transforms.rewriter import rewrite
 
+_GUARDED = {Op.DIV, Op.REM, Op.SHL, Op.SHR}
+
 
 @rewrite("safe-integers", on=ir.Binary)
 def safe_integers(inst: ir.Binary, b: ir.Builder, *, integer_guards: bool = True) -> ir.Value | None:
@@ -14,7 +16,7 @@ def safe_integers(inst: ir.Binary, b: ir.Builder, *, integer_guards: bool = True
 
     Without `integer_guards`, a zero divisor, INT_MIN / -1 and an over-wide shift give what the driver gives.
     """
-    if inst.op not in (Op.DIV, Op.REM, Op.SHL, Op.SHR):
+    if inst.op not in _GUARDED:
         return None
     scalar = scalar_of(inst.type)
     if scalar is None or not scalar.is_integer:

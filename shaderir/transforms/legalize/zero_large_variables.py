@@ -18,7 +18,10 @@ _INSTRUCTIONS_PER_STORE = 4  # Roughly, with its address and its share of a loop
 @transform("zero-large-variables")
 def zero_large_variables(module: ir.Module) -> None:
     """Zeroes large arrays in loops: in new function and private variables, and where zero is stored."""
-    _skip_needless_zeroing(module)
+    instructions = module.walk()
+    if not any(_zeroes_much(inst) for inst in instructions if isinstance(inst, (ir.Var, ir.Store))):
+        return
+    _skip_needless_zeroing(instructions)
     budget, private = Budget(module), []
 
     def is_affordable(type_: Type) -> bool:
@@ -26,11 +29,11 @@ def zero_large_variables(module: ir.Module) -> None:
         return budget.take(_INSTRUCTIONS_PER_STORE * store_count(type_))
 
     for inst in module.walk():
-        if isinstance(inst, ir.Store) and _is_large_zero(inst.value.type, inst.value):
+        if isinstance(inst, ir.Store) and _zeroes_much(inst):
             if is_affordable(inst.value.type):
                 _zero(ir.Builder.before(inst), [inst.pointer])
                 inst.erase()
-        elif isinstance(inst, ir.Var) and _starts_as_large_zero(inst) and is_affordable(inst.type.store):
+        elif isinstance(inst, ir.Var) and _zeroes_much(inst) and is_affordable(inst.type.store):
             inst.set_operands(())
             inst.unzeroed = True
             if inst.type.space is Space.FUNCTION:
@@ -42,11 +45,10 @@ def zero_large_variables(module: ir.Module) -> None:
         _zero(ir.Builder(entry.body, entry.body.first, entry.span), [var for var in private if var in used])
 
 
-def _skip_needless_zeroing(module: ir.Module) -> None:
+def _skip_needless_zeroing(instructions: list[ir.Instruction]) -> None:
     """Turns `var t: T; t = x;`, which translators write, into `var t = x;`. read-in-place can remove that."""
-    instructions = module.walk()
-    large = [inst for inst in instructions if isinstance(inst, ir.Var) and _starts_as_large_zero(inst)]
-    positions = {inst: position for position, inst in enumerate(instructions)} if large else {}
+    large = [inst for inst in instructions if isinstance(inst, ir.Var) and _zeroes_much(inst)]
+    positions = {inst: position for position, inst in enumerate(instructions)}
     for var in large:
         # In a loop's body, a `continue` could skip the store on its way to a use in the continuing block.
         if var.block is None or isinstance(var.block.owner, ir.Loop):
@@ -59,9 +61,11 @@ def _skip_needless_zeroing(module: ir.Module) -> None:
             first_use.erase()
 
 
-def _starts_as_large_zero(var: ir.Var) -> bool:
-    is_own = var.type.space in (Space.FUNCTION, Space.PRIVATE)
-    return is_own and not var.unzeroed and _is_large_zero(var.type.store, var.initializer)
+def _zeroes_much(inst: ir.Var | ir.Store) -> bool:
+    if isinstance(inst, ir.Store):
+        return _is_large_zero(inst.value.type, inst.value)
+    is_own = inst.type.space in (Space.FUNCTION, Space.PRIVATE)
+    return is_own and not inst.unzeroed and _is_large_zero(inst.type.store, inst.initializer)
 
 
 def _is_large_zero(type_: Type, value: ir.Value | None) -> bool:
