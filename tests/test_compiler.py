@@ -1,3 +1,4 @@
+import gc
 import pickle
 import subprocess
 import sys
@@ -5,6 +6,8 @@ import sys
 import pytest
 
 import shaderir
+from shaderir import ir, transforms
+from shaderir.parser import ast
 
 SOURCE = """
 override width = 4u;
@@ -72,3 +75,34 @@ sys.modules["vulkan"] = None
 sys.stdout.buffer.write(shaderir.compile({SOURCE!r}, "first", passes=["optimize"]).spirv)"""
     spirv = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
     assert spirv == shaderir.compile(SOURCE, "first", passes=["optimize"]).spirv
+
+
+def test_a_compile_does_not_leave_its_tree_and_its_ir_to_the_cycle_collector():
+    source = """
+    @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+    fn half(x: u32) -> u32 { return x / 2; }
+    @compute @workgroup_size(1) fn main() {
+        for (var i = 0u; i < out[0] && i < 9; i++) { out[i] = half(i); }
+    }"""
+
+    def alive():
+        return sum(isinstance(found, ast.Node | ir.Binary | ir.Loop) for found in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = alive()
+        shaderir.compile(source)
+        assert alive() == before
+    finally:
+        gc.enable()
+
+
+def test_a_module_that_a_user_has_seen_outlives_the_compile():
+    kept = []
+    transforms.transform("keep-the-module")(lambda module: kept.append(module))
+    shaderir.compile(SOURCE, "first", passes=["keep-the-module"])
+    shaderir.compile(SOURCE, "first", after_each=lambda _, module: kept.append(module))
+    for module in (kept[0], kept[-1]):
+        ir.verify(module)
+        assert "first" in str(module)

@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -91,18 +91,32 @@ class Attribute(NamedTuple):
         return f"@{self.name}({', '.join(map(str, self.arguments))})" if self.arguments else f"@{self.name}"
 
 
-class _Interned(type):
-    _instances: ClassVar[WeakValueDictionary[tuple[object, ...], Any]] = WeakValueDictionary()
-    _lock = threading.RLock()
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        made = super().__call__(*args, **kwargs)
-        with _Interned._lock:
-            return _Interned._instances.setdefault((cls, *vars(made).values()), made)
+_T = TypeVar("_T", bound="Type")
+_interned: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
+_interning = threading.RLock()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Type(metaclass=_Interned):
+@dataclass_transform(eq_default=False)
+def _interned_record(cls: type[_T]) -> type[_T]:
+    """Makes a frozen dataclass whose constructor returns the one instance that has those fields.
+
+    A metaclass could do that too, but would double the cost of each `isinstance` and `match` on a type.
+    """
+    dataclass(frozen=True, eq=False, repr=False)(cls)
+    set_fields = cls.__init__
+
+    def intern(subclass: type[_T], /, *args: Any, **kwargs: Any) -> Any:
+        made = object.__new__(subclass)
+        set_fields(made, *args, **kwargs)
+        with _interning:
+            return _interned.setdefault((subclass, *vars(made).values()), made)
+
+    cls.__new__, cls.__init__ = staticmethod(intern), object.__init__  # type: ignore[assignment, method-assign]
+    return cls
+
+
+@_interned_record
+class Type:
     """`str` of a type is its WGSL spelling."""
 
     def __repr__(self) -> str:
@@ -139,7 +153,7 @@ _SCALAR_FORMATS = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Scalar(Type):
     """A bool or a number. Its name settles its `kind` and `bits`, and all else follows from those two."""
 
@@ -224,7 +238,7 @@ EXTENSION_OF: dict[Type, str] = {F16: "f16", **dict.fromkeys((I8, U8, I16, U16),
 SUFFIXED = {"i": I32, "u": U32, "f": F32, "h": F16, "li": I64, "lu": U64, "lf": F64}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Vector(Type):
     element: Scalar
     size: int
@@ -233,7 +247,7 @@ class Vector(Type):
         return f"vec{self.size}<{self.element}>"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Matrix(Type):
     element: Scalar
     columns: int
@@ -247,7 +261,7 @@ class Matrix(Type):
         return f"mat{self.columns}x{self.rows}<{self.element}>"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class SubgroupMatrix(Type):
     """In the IR, overrides may give the columns or the rows. `sized_by` names them, and the number is 1."""
 
@@ -273,7 +287,7 @@ class SubgroupMatrix(Type):
         return "subgroup_matrix_{}<{}, {}, {}>".format(self.role, self.element, *self.sides)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Atomic(Type):
     element: Scalar
 
@@ -281,7 +295,7 @@ class Atomic(Type):
         return f"atomic<{self.element}>"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Array(Type):
     """`count` is a number, the name of the override that gives it, or None for a runtime size.
 
@@ -324,7 +338,7 @@ class Member(NamedTuple):
     offset: int | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Struct(Type):
     """Names that start with two underscores are those of builtins' results, such as `__modf_result_f32`."""
 
@@ -345,7 +359,7 @@ class Struct(Type):
         return f"{'laid_out ' * self.laid_out}{self.name}"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Pointer(Type):
     space: Space
     store: Type
@@ -370,7 +384,7 @@ class TextureKind(StrEnum):
     EXTERNAL = "external"  # One 2-D texture, with fewer functions.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Texture(Type):
     """`dimension` is WebGPU's view dimension: "1d", "2d", "2d-array", "3d", "cube" or "cube-array".
 
@@ -424,7 +438,7 @@ class Texture(Type):
         return f"{self.name}<{self.element}>" if self.kind is TextureKind.SAMPLED else self.name
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@_interned_record
 class Sampler(Type):
     comparison: bool = False
 

@@ -273,9 +273,9 @@ def check(inst: Instruction) -> None:
     """Raises IRError unless the type suits the operands. Terminators depend on their place: see `verify`."""
     if isinstance(inst, ir.Terminator):
         return
-    if inst.__class__ not in _RULES:
-        raise IRError(f"{inst.__class__.__name__} is not an instruction of the IR")
-    count, rule = _RULES[inst.__class__]
+    if type(inst) not in _RULES:
+        raise IRError(f"{type(inst).__name__} is not an instruction of the IR")
+    count, rule = _RULES[type(inst)]
     if count is not None and len(inst.operands) != count:
         raise IRError(f"expected {count} operand{'s' * (count != 1)}, not {len(inst.operands)}")
     if (expected := rule(inst)) is not inst.type:

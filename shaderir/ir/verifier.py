@@ -222,11 +222,11 @@ class _Verifier:
             if (inst, index) not in operand.uses:
                 raise IRError(f"the use list of {_named(operand)} lacks a use; use set_operand to change one")
             self.use_counts[operand] += 1
-            if operand.__class__ is ir.Var and operand.block is self.module.root:
+            if type(operand) is ir.Var and operand.block is self.module.root:
                 self.note(operand, place)
         self.type(inst.type)
         type_rules.check(inst)
-        if place.function is None or inst.__class__ not in _PLACED_ANYWHERE:
+        if place.function is None or type(inst) not in _PLACED_ANYWHERE:
             self.placement(inst, place)
         if isinstance(inst, ir.Terminator):
             self.terminator(inst, place)
@@ -353,9 +353,9 @@ class _DeclarationVerifier(_Verifier):
                 for value in (inst, *inst.operands):
                     if value.type not in checked:
                         self.type(value.type)
-                    if value.__class__ is ir.Var and value.block is root and value is not inst:
+                    if type(value) is ir.Var and value.block is root and value is not inst:
                         self.note(value, place)
-                if place.function is None or inst.__class__ not in _PLACED_ANYWHERE:
+                if place.function is None or type(inst) not in _PLACED_ANYWHERE:
                     self.placement(inst, place)
             except IRError as error:
                 raise IRError(error.message, error.span or inst.span) from None

@@ -46,7 +46,7 @@ class ExpressionLowering:
     def begin(self, node: tree.Expression) -> ir.Value | _Steps:
         if node.stage == tree.OVERRIDE and self.hoisting:
             return self.hoisted(node)
-        return _HANDLERS[node.__class__](self, node)
+        return _HANDLERS[type(node)](self, node)
 
     def hoisted(self, node: tree.Expression) -> _Steps:
         block, depth = self.block, self.depth

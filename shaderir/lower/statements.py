@@ -15,7 +15,7 @@ from shaderir.resolver import tree
 class StatementLowering(ExpressionLowering):
     def statements(self, node: tree.Block) -> None:
         for statement in node.statements:
-            _HANDLERS[statement.__class__](self, statement)
+            _HANDLERS[type(statement)](self, statement)
             if not statement.behaviors & tree.NEXT:
                 break
 

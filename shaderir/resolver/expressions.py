@@ -54,7 +54,7 @@ _vector = lru_cache(maxsize=None)(Vector)
 
 def expression(ctx: Context, node: ast.Expr) -> tree.Expression:
     """A value or a reference."""
-    return finish(ctx, _RULES[node.__class__](ctx, node))
+    return finish(ctx, _RULES[type(node)](ctx, node))
 
 
 def value(ctx: Context, node: ast.Expr) -> tree.Expression:
@@ -64,7 +64,7 @@ def value(ctx: Context, node: ast.Expr) -> tree.Expression:
 
 def finish(ctx: Context, begun: tree.Expression | Resolving) -> tree.Expression:
     """Resolves each operand that a rule yields, and sends it back to the rule."""
-    return unwind(begun, lambda node: _RULES[node.__class__](ctx, node))
+    return unwind(begun, lambda node: _RULES[type(node)](ctx, node))
 
 
 def declaration_of(ctx: Context, found: tree.Expression) -> tuple[str, tuple[Diagnostic, ...]]:

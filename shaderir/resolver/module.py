@@ -78,7 +78,7 @@ def _resolve_globals(ctx: Context) -> list[Definition]:
                 used.setdefault(named[ident.name], ident.span)
     for node in in_order(ctx, uses, attrgetter("name.text"), "a declaration cannot depend on itself"):
         with recovery:
-            symbol = _RULES[node.__class__](ctx, node)
+            symbol = _RULES[type(node)](ctx, node)
             ctx.names[node.name.text] = None if node.name.text in repeated else symbol
     for node in ctx.module.declarations:
         if isinstance(node, ast.ConstAssert):

@@ -64,7 +64,7 @@ class Body:
     def _statement(self, node: ast.Stmt) -> tree.Statement | None:
         filters = self.ctx.filters
         try:
-            return _RULES[node.__class__](self, node)
+            return _RULES[type(node)](self, node)
         except Failure:
             return None
         finally:
@@ -82,7 +82,7 @@ class Body:
     def _declaration(self, node: ast.Var | ast.Let | ast.Const) -> tree.Statement | None:
         symbol: Symbol = None
         try:
-            symbol = _DECLARATIONS[node.__class__](self.ctx, node)
+            symbol = _DECLARATIONS[type(node)](self.ctx, node)
         finally:
             self.ctx.declare(node.name, symbol)
         return symbol if isinstance(symbol, tree.Declaration) else None

@@ -105,7 +105,7 @@ class _Walk:
 
     def statements(self, node: tree.Block) -> None:
         for statement in node.statements:
-            _STATEMENTS[statement.__class__](self, statement)
+            _STATEMENTS[type(statement)](self, statement)
             if not statement.behaviors & tree.NEXT:
                 break
 
@@ -227,7 +227,7 @@ class _Walk:
 
     def begin(self, operand: _Operand) -> object:
         node, edges = operand
-        return _EXPRESSIONS[node.__class__](self, node, edges) if node.stage == tree.RUNTIME else None
+        return _EXPRESSIONS[type(node)](self, node, edges) if node.stage == tree.RUNTIME else None
 
     def finish(self, steps: _Steps[_View]) -> _View:
         return unwind(cast(Any, steps), self.begin)
@@ -272,7 +272,7 @@ class _Walk:
             node = pending.pop()
             if node.stage != tree.RUNTIME:
                 continue
-            if operands_of := _OPERANDS.get(node.__class__):
+            if operands_of := _OPERANDS.get(type(node)):
                 pending += operands_of(node)[::-1]
             else:
                 yield node, edges

@@ -76,6 +76,8 @@ class Graph:
 
     def solve(self, limit: int) -> tuple[list[Diagnostic], list[tuple[int, Requirement]]]:
         """Up to `limit` failures, the gravest first, and what the other requirements ask of the inputs."""
+        if not self.requirements:
+            return [], []
         ordered = sorted(self.requirements, key=lambda each: SEVERITIES.index(each.severity))
         blame = {
             scope: _blame([each.node for each in ordered if each.scope == scope], scope) for scope in SCOPES

@@ -86,7 +86,7 @@ class _Flow:
                 code.mark_line(inst.span)
             elif debug:
                 self.body.add("NoLine")
-            if operation := OPERATIONS.get(inst.__class__):
+            if operation := OPERATIONS.get(type(inst)):
                 try:
                     id_ = operation(code, inst)
                 except ir.IRError as error:

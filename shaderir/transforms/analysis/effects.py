@@ -14,7 +14,7 @@ _ARITHMETIC = frozenset(
 
 def is_pure(inst: ir.Instruction) -> bool:
     """Whether the operands alone decide the value: neither time nor the other invocations matter."""
-    if inst.__class__ in _ARITHMETIC:
+    if type(inst) in _ARITHMETIC:
         return True
     if isinstance(inst, ir.Load):
         pointer = inst.pointer.type

@@ -84,4 +84,4 @@ def _operation(inst: ir.Instruction) -> Hashable:
     if isinstance(inst, ir.Binary) and inst.op in _SYMMETRIC:
         on_matrices = isinstance(operands[0].type, Matrix) or isinstance(operands[1].type, Matrix)
         return inst.op, tuple(operands) if on_matrices else frozenset(operands)
-    return inst.__class__, inst.type, *operands, *[getattr(inst, field) for field in inst.fields]
+    return type(inst), inst.type, *operands, *[getattr(inst, field) for field in inst.fields]

@@ -70,7 +70,7 @@ class _Marker:
         pending = self.pending
         while pending:
             item = pending.pop()
-            if item.__class__ is ir.Constant or item in self.live:
+            if type(item) is ir.Constant or item in self.live:
                 continue
             self.live.add(item)
             pending += self.needs.get(item, ())

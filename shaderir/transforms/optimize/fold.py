@@ -41,7 +41,7 @@ def fold(module: ir.Module) -> None:
 
 
 def _simplify(inst: ir.Instruction, b: Builder) -> Value | None:
-    return evaluate(inst, inst.operands) or _RULES[inst.__class__](inst, b)
+    return evaluate(inst, inst.operands) or _RULES[type(inst)](inst, b)
 
 
 def _binary(inst: ir.Binary, b: Builder) -> Value | None:
