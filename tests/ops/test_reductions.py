@@ -80,6 +80,19 @@ def test_a_gpu_gets_many_workgroups(device, shape, axis):
 
 
 @pytest.mark.parametrize(
+    ("name", "dtype", "length", "dispatches"),
+    [("max", "f4", 60000, 1), ("sum", "i4", 60000, 1), ("sum", "f4", 60000, 2), ("max", "f4", 70000, 2)],
+)
+def test_a_cpu_takes_longer_rows_whole_where_nothing_rounds(device, name, dtype, length, dispatches):
+    x, graph = np.arange(length).astype(dtype) % 7, Graph()
+    graph.output("y", graph.node(name, graph.input("x", x.shape, dtype)))
+    with planned_as(device, kind="cpu"):
+        compiled = graph.compile()
+        assert compiled.run(x=x)["y"] == getattr(x, name)()
+        assert len(compiled.plan().dispatches) == dispatches
+
+
+@pytest.mark.parametrize(
     ("name", "shape", "attributes"),
     [
         ("sum", (3, 2100), {"axis": 0}),

@@ -110,7 +110,10 @@ class RowKernel:
         return self._team * min(max(ceil_div(self.items, wanted * self._team), least), _MOST_STEPS)
 
     def takes_whole_rows(self) -> bool:
-        return self.segment >= self.items and self.binds_a_row()
+        # On a CPU driver a second segment costs less than a second dispatch. Longer sums would round more.
+        rounds = any(fold.kind in ("SUM", "PRODUCT") and fold.total.dtype.kind == "f" for fold in self._folds)
+        segments = 2 if self._p.info.is_cpu and not rounds else 1
+        return segments * self.segment >= self.items and self.binds_a_row()
 
     def binds_a_row(self) -> bool:
         """Whether bindings can hold the tensors, if need be in pieces of whole rows."""
