@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ from shaderir.ops.dtypes import NUMBERS, DType
 
 MAX_AXES = 64  # NumPy's limit.
 _REQUIRED: Any = object()
+_PLAIN_NAME = re.compile(r"[\w./:*?]+")
 
 
 class Spec(NamedTuple):
@@ -244,7 +246,7 @@ def padded(inputs: Sequence[Any], count: int) -> list[Any]:
 
 def shown(name: str) -> str:
     """A name on one line, quoted where it could be misread."""
-    return name if name and all(c.isalnum() or c in "_./:*?" for c in name) else repr(name)
+    return name if _PLAIN_NAME.fullmatch(name) else repr(name)
 
 
 def _checked_spec(spec: Spec) -> Spec:

@@ -94,7 +94,7 @@ class FlatModel:
             self._keep(node)
 
     def _function_of(self, node: ModelNode) -> Any:
-        if self.row_of(node) or users_operator(node):
+        if self.row_of(node) or users_operator(node) or node.operator == "Constant":
             return None
         # A function of the model's cannot redefine one of ONNX's own operators.
         own = None if is_standard(node.operator, node.opset) else self.model.functions.get(node.operator)

@@ -57,6 +57,8 @@ def _fields(message: memoryview) -> Iterator[tuple[tuple[int, int], int, int, in
     from google.protobuf.message import DecodeError
 
     def varint(at: int) -> tuple[int, int]:
+        if at < len(message) and message[at] < 0x80:  # As most are.
+            return message[at], at + 1
         value = 0
         for index, byte in enumerate(message[at : at + 10]):
             value |= (byte & 0x7F) << (7 * index)
