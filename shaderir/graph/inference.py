@@ -13,7 +13,7 @@ from shaderir.graph.host_nodes import ON_HOST
 from shaderir.graph.nodes import GraphError, Node, Port, attribute_ports, blamed_on
 from shaderir.graph.open_lengths import OpenLength, Symbol, apply_rule, open_lengths_in, with_names
 from shaderir.graph.weight_files import check_readable
-from shaderir.graph.wiring import Wiring, labelled_ports
+from shaderir.graph.wiring import Wiring
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.definition import Operator, Spec, as_list, check_describable
 
@@ -45,7 +45,7 @@ def analyse(wiring: Wiring, sizes: Mapping[str, int], earlier: Analysis | None =
             if operator is ON_HOST:
                 _call_on_host(node, analysis)
             else:
-                _infer(node, checked_use(operator, *_arguments(node, analysis)), analysis)
+                _infer(node, checked_use(operator, *_arguments(node, wiring, analysis)), analysis)
                 if name in wiring.on_host:
                     _evaluate(node, operator, analysis)
         if not (earlier and _is_same(name, earlier, analysis)):
@@ -79,7 +79,7 @@ def _infer_open_node(node: Node, wiring: Wiring, analysis: Analysis, strict: boo
         if all(port.name in analysis.values for port in node.ports):
             _call_on_host(node, analysis)
         return
-    inputs, given = _arguments(node, analysis)
+    inputs, given = _arguments(node, wiring, analysis)
     if open_lengths_in([x for x in inputs if isinstance(x, Spec)]):
         specs, attributes = operator.checked_inputs(inputs), operator.checked_attributes(given)
 
@@ -101,9 +101,9 @@ def _of_weights(wiring: Wiring) -> Analysis:
     return Analysis(specs, {name: [array] for name, array in weights.items()}, {})
 
 
-def _arguments(node: Node, analysis: Analysis) -> tuple[list[Any], dict[str, Any]]:
+def _arguments(node: Node, wiring: Wiring, analysis: Analysis) -> tuple[list[Any], dict[str, Any]]:
     """The node's inputs, with specs for ports, and its attributes, with numbers or lists for ports."""
-    for label, port in labelled_ports(node).items():
+    for label, port in wiring.ports[node.name].items():
         if problem := _missing_output(port, analysis):
             raise ArgumentError(f"{label} {problem}")
     attributes = {

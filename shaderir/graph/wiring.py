@@ -21,11 +21,12 @@ class Wiring:
         self.graph = graph
         self.operators: dict[str, Operator] = {}  # By the name of the node.
         self.feeders: dict[str, list[str]] = {}  # The names that a node's inputs and attributes refer to.
+        self.ports: dict[str, dict[str, Port]] = {}  # Those inputs and attributes, by what errors call them.
         self._names = {*graph.inputs, *graph.weights, *graph.nodes}
         for name, node in graph.nodes.items():
             with blamed_on(node):
                 self.operators[name] = find(node.operator, node.built_in)
-            ports = labelled_ports(node)
+            self.ports[name] = ports = _labelled_ports(node)
             for label, port in ports.items():
                 if problem := self._unconnected(port):
                     raise node.error(f"{label} {problem}")
@@ -100,8 +101,7 @@ class Wiring:
         return [node for node in self.order if node.name in needed]
 
 
-def labelled_ports(node: Node) -> dict[str, Port]:
-    """The ports among a node's inputs and attributes, by what errors call them."""
+def _labelled_ports(node: Node) -> dict[str, Port]:
     inputs = {f"input {index}": x for index, x in enumerate(node.inputs) if isinstance(x, Port)}
     return inputs | {f"attribute {name!r}": port for name, port in attribute_ports(node).items()}
 

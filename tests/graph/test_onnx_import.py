@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 
 from shaderir import ArgumentError, ops
 from shaderir.cli import main
+from shaderir.device.cache import DiskCache
 from shaderir.graph import GraphError, Spec, from_onnx, onnx_backend, register_operator, unregister_operator
 from shaderir.graph.onnx import answers, host, value_types
 from shaderir.graph.onnx.host import ReferenceNode
@@ -217,9 +219,19 @@ def test_the_command_line_shows_compiles_and_times_a_model_of_integers(tmp_path)
 
 
 def layers(count, opset=18, attribute="axis = 0"):
-    nodes = "".join(f"r{i} = Relu(x{i}) x{i + 1} = Softmax<{attribute}>(r{i}) " for i in range(count))
+    nodes = "".join(
+        f"c{i} = Constant<value_float = 2.0>() r{i} = Mul(x{i}, c{i}) x{i + 1} = Softmax<{attribute}>(r{i}) "
+        for i in range(count)
+    )
     header = f'<ir_version: 9, opset_import: ["" : {opset}]>'
     return onnx.parser.parse_model(f"{header} g (float[n, 3] x0) => (float[n, 3] x{count}) {{ {nodes} }}")
+
+
+@pytest.fixture
+def empty_disk_cache(monkeypatch, tmp_path):
+    with closing(DiskCache(tmp_path / "onnx")) as disk:
+        monkeypatch.setattr(answers, "_disk_cache", lambda: disk)
+        yield
 
 
 def as_in_a_new_process():
@@ -228,19 +240,18 @@ def as_in_a_new_process():
     answers._recent.clear()
 
 
-def test_onnx_is_asked_once_about_each_form_of_node(monkeypatch, tmp_path):
-    monkeypatch.setenv("SHADERIR_CACHE_DIR", str(tmp_path))
+def test_onnx_is_asked_once_about_each_form_of_node(monkeypatch, empty_disk_cache):
     as_in_a_new_process()
     checks = counted(monkeypatch, onnx.checker, "check_node")
     inferences = counted(monkeypatch, onnx.shape_inference, "infer_node_outputs")
     first = str(from_onnx(layers(20)))
-    assert (len(checks), len(inferences)) == (2, 3)  # The first Relu reads a length that has a name.
+    assert (len(checks), len(inferences)) == (3, 3)  # The first Mul reads a length that has a name.
 
     as_in_a_new_process()
     for name in "get_schema", "has":
         monkeypatch.delattr(onnx.defs, name)
     assert str(from_onnx(layers(20))) == first
-    assert (len(checks), len(inferences)) == (2, 3)
+    assert (len(checks), len(inferences)) == (3, 3)
 
 
 def test_a_valid_model_does_not_vouch_for_one_like_it():
@@ -250,8 +261,7 @@ def test_a_valid_model_does_not_vouch_for_one_like_it():
             from_onnx(wrong)
 
 
-def test_the_evaluator_is_not_needed_for_lengths_that_an_earlier_process_started_with(monkeypatch, tmp_path):
-    monkeypatch.setenv("SHADERIR_CACHE_DIR", str(tmp_path))
+def test_the_evaluator_is_not_needed_for_lengths_that_an_earlier_process_started_with(empty_disk_cache):
     model, used = parsed(LAST_AXIS_IN_PAIRS), []
     for shapes in [(3, 4), (7, 8)], [(3, 4)], [(3, 6)], [(3, 4), (7, 8)]:
         as_in_a_new_process()

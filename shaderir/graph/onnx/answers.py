@@ -10,7 +10,6 @@ import atexit
 import pickle
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
 from shaderir.core.bounded_cache import BoundedCache
@@ -29,12 +28,12 @@ def remembered(question: object, ask: Callable[[], _Answer]) -> _Answer:
     The text of `question` must tell all that the answer depends on, apart from the version of onnx.
     """
     key = ascii((import_onnx().__version__, question))
-    if stored := _recent.get(key) or _disk_cache(cache_dir()).get(key):
+    if stored := _recent.get(key) or _disk_cache().get(key):
         answer: _Answer = pickle.loads(_recent.put(key, stored))
         return answer
     answer = ask()
     if _size_of(answer) <= _LARGEST_ANSWER:
-        _disk_cache(cache_dir()).put(key, _recent.put(key, pickle.dumps(answer)))
+        _disk_cache().put(key, _recent.put(key, pickle.dumps(answer)))
     return answer
 
 
@@ -43,7 +42,7 @@ def _size_of(answer: object) -> int:
 
 
 @cache
-def _disk_cache(folder: Path) -> DiskCache:
-    disk = DiskCache(folder / "onnx", _SIZE_LIMIT)
+def _disk_cache() -> DiskCache:
+    disk = DiskCache(cache_dir() / "onnx", _SIZE_LIMIT)
     atexit.register(disk.close)
     return disk

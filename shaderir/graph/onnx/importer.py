@@ -11,13 +11,13 @@ import numpy as np
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.graphs import Graph
-from shaderir.graph.nodes import GraphError, Port
+from shaderir.graph.nodes import GraphError, Node, Port
 from shaderir.graph.onnx.flattening import LEFT_OUT, FlatModel, unused_name, users_operator
 from shaderir.graph.onnx.host import ReferenceNode
 from shaderir.graph.onnx.loading import ModelSource, load_model
 from shaderir.graph.onnx.model import ModelNode, check_supported
 from shaderir.graph.onnx.row import OnnxNode, Row
-from shaderir.ops.arguments import Number, NumPyArray
+from shaderir.ops.arguments import Number, NumPyArray, number
 
 
 def from_onnx(model: ModelSource) -> Graph:
@@ -102,8 +102,8 @@ class _Importer:
                 value = flat.constants[name].tolist() if name in flat.constants else self.ports[name]
                 attributes[row.attribute_inputs[position]] = value
             elif name:
-                number = self._number(name, node) if row.takes_numbers else None
-                inputs[position] = self.port(name) if number is None else number
+                value = self._number(name, node) if row.takes_numbers else None
+                inputs[position] = self.port(name) if value is None else value
         while inputs and inputs[-1] is None:
             inputs.pop()
         return OnnxNode(
@@ -131,11 +131,11 @@ class _Importer:
     ) -> Port:
         """Adds a node to the graph. ONNX lets nodes share a name, so a taken one gets a number."""
         name = unused_name(f"{origin.name}.{suffix}" if suffix else origin.name, self._taken)
-        port = self.graph.node(operator, *sources, name=name, **attributes)
+        inputs = [x if x is None or isinstance(x, Port) else number(x, "an input") for x in sources]
         supplied = users_operator(origin)
-        if supplied is None or supplied.name != operator:
-            self.graph.nodes[name] = replace(self.graph.nodes[name], built_in=True)
-        return port
+        built_in = supplied is None or supplied.name != operator
+        self.graph.nodes[name] = Node(name, operator, tuple(inputs), attributes, built_in)
+        return Port(name)
 
     def _add_weight(self, name: str, array: NumPyArray) -> Port:
         """Unlike `Graph.weight`, it makes no copy: nothing else can change the importer's arrays."""
