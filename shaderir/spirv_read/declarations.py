@@ -4,6 +4,7 @@ import keyword
 from collections import defaultdict
 
 from shaderir import ir
+from shaderir.core.headroom import Headroom
 from shaderir.core.types import U32, AccessMode, Array, Pointer, Space, Struct, Type
 from shaderir.ir import IRError
 from shaderir.spirv_format.grammar import enumerant, name_of
@@ -25,9 +26,9 @@ _WORKGROUP_SIZE = [enumerant("BuiltIn", "WorkgroupSize")]
 
 
 class Declarations:
-    def __init__(self, sections: Sections) -> None:
+    def __init__(self, sections: Sections, headroom: Headroom) -> None:
         self.sections = sections
-        self.globals = Globals(sections, lambda id_: self.constants.extent(id_))
+        self.globals = Globals(sections, headroom, lambda id_: self.constants.extent(id_))
         self.root = Scope(self.globals, ir.Builder(self.globals.module.root))
         self.types = self.globals.types
         self.taken = dict.fromkeys(keyword.kwlist, 0)  # Bindings are given as keyword arguments.

@@ -53,9 +53,9 @@ def from_spirv(spirv: bytes, path: str = "<spirv>") -> ir.Module:
     `path` names it in messages, where the module has no debug information that gives lines of source.
     """
     sections = Sections(spirv, str(path))
-    with Headroom(large=len(spirv) > LARGE_TEXT), sections.blaming():
+    with Headroom(large=len(spirv) > LARGE_TEXT) as headroom, sections.blaming():
         _check_capabilities(sections)
-        declarations = Declarations(sections)
+        declarations = Declarations(sections, headroom)
         declarations.read()
         globals_ = declarations.globals
         for entry_point in sections.entry_points:

@@ -1,5 +1,7 @@
 """What a runtime must know to run a module as it is. No function is translated, so any module will do."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,6 +10,7 @@ import numpy as np
 from shaderir import ir
 from shaderir.core.diagnostics import CompileError
 from shaderir.core.errors import did_you_mean
+from shaderir.core.headroom import Headroom
 from shaderir.core.layout import size_of
 from shaderir.core.target import TARGETS
 from shaderir.core.types import (
@@ -48,22 +51,28 @@ def reflect(
     """
     sections = Sections(spirv, str(path))
     chosen = _choose(sections, entry_point)
-    with sections.blaming():
-        declarations = _LenientDeclarations(sections)
-        declarations.read()
-        sections.current = chosen.instruction
-        module, stub = declarations.globals.module, ir.Function(chosen.name)
-        module.functions, stub.span = [stub], sections.span(chosen.instruction)
-        stub.stage = STAGES.get(chosen.model, chosen.model.lower())
-        if stub.stage == "compute":
-            stub.workgroup_size = workgroup_size(declarations, chosen.function)
-        declared, instructions = list(module.root), _reachable(sections, chosen.function)
-        _keep_used_variables(declarations, instructions)
-        # The stub holds whatever must be known after specialization, for the pass to fill in.
-        b = ir.Builder(stub.body, span=stub.span)
-        settings = {id_: b.let(None, override) for id_, override in declarations.constants.by_spec_id.items()}
-        own = [b.let(None, ir.Constant.zero(type_)) for type_ in _local_types(declarations, instructions)]
-        substitute_overrides(module, overrides=overrides)
+    with Headroom() as headroom, sections.blaming():
+        return _describe(_LenientDeclarations(sections, headroom), chosen, overrides)
+
+
+def _describe(
+    declarations: _LenientDeclarations, chosen: EntryPoint, overrides: Mapping[str, float] | None
+) -> Shader:
+    sections = declarations.sections
+    declarations.read()
+    sections.current = chosen.instruction
+    module, stub = declarations.globals.module, ir.Function(chosen.name)
+    module.functions, stub.span = [stub], sections.span(chosen.instruction)
+    stub.stage = STAGES.get(chosen.model, chosen.model.lower())
+    if stub.stage == "compute":
+        stub.workgroup_size = workgroup_size(declarations, chosen.function)
+    declared, instructions = list(module.root), _reachable(sections, chosen.function)
+    _keep_used_variables(declarations, instructions)
+    # The stub holds whatever must be known after specialization, for the pass to fill in.
+    b = ir.Builder(stub.body, span=stub.span)
+    settings = {id_: b.let(None, override) for id_, override in declarations.constants.by_spec_id.items()}
+    own = [b.let(None, ir.Constant.zero(type_)) for type_ in _local_types(declarations, instructions)]
+    substitute_overrides(module, overrides=overrides)
 
     interface = interface_of(module, declared)
     counts = declarations.counts
@@ -105,8 +114,8 @@ def _choose(sections: Sections, name: str | None) -> EntryPoint:
 class _LenientDeclarations(Declarations):
     """Also takes arrays of descriptors, buffers of types that the IR lacks, and unknown instructions."""
 
-    def __init__(self, sections: Sections) -> None:
-        super().__init__(sections)
+    def __init__(self, sections: Sections, headroom: Headroom) -> None:
+        super().__init__(sections, headroom)
         self.counts: dict[tuple[int | None, int | None], int] = {}  # 0 where the shader leaves it open.
         self.resources: set[int] = set()
 

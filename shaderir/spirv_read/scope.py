@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from shaderir import ir
+from shaderir.core.headroom import Headroom
 from shaderir.core.types import I32, U32, VOID, Scalar, SubgroupMatrix, Type, Vector, scalar_of, with_scalar
 from shaderir.ir import IRError
 from shaderir.spirv_format.grammar import name_of
@@ -75,9 +76,9 @@ class Port(NamedTuple):
 class Globals:
     """What the functions of a module share."""
 
-    def __init__(self, sections: Sections, extent: Callable[[int], int | str]) -> None:
+    def __init__(self, sections: Sections, headroom: Headroom, extent: Callable[[int], int | str]) -> None:
         self.sections = sections
-        self.types = Types(sections, extent)
+        self.types = Types(sections, headroom, extent)
         self.module = ir.Module()
         self.constants: dict[int, ir.Constant] = {}
         self.overrides: dict[int, ir.Value] = {}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from shaderir.core import limits
+from shaderir.core.headroom import Headroom
 from shaderir.core.layout import size_of
 from shaderir.core.types import (
     BOOL,
@@ -63,8 +64,9 @@ Declared: TypeAlias = Type | PointerType | HandleType | Unreadable
 class Types:
     """`extent` turns the id of a constant into a number, or into the name of the override that gives it."""
 
-    def __init__(self, sections: Sections, extent: Callable[[int], int | str]) -> None:
+    def __init__(self, sections: Sections, headroom: Headroom, extent: Callable[[int], int | str]) -> None:
         self.sections = sections
+        self.headroom = headroom
         self.extent = extent
         self.declared: dict[int, Declared] = {}
         self.parts: dict[int, list[int]] = {}  # The ids of a struct's members, or of an array's element.
@@ -108,10 +110,8 @@ class Types:
                 return _scalar("i" if signed else "u", bits)
             case "TypeFloat", [bits]:
                 return _scalar("f", bits)
-            case "TypeFloat", [
-                bits,
-                _,
-            ]:  # bfloat16 and the 8-bit floats can only be reflected, as their bits.
+            case "TypeFloat", [bits, _]:
+                # bfloat16 and the 8-bit floats can only be reflected, as their bits.
                 return _scalar("u", bits)
             case "TypeVector", [element, size]:
                 if not 2 <= size <= 4:
@@ -155,6 +155,7 @@ class Types:
         self._depths[id_] = 1 + max([self._depths.get(part, 0) for part in parts], default=0)
         if self._depths[id_] > limits.TYPE_DEPTH + 1:  # One more for the block around a buffer.
             raise IRError(f"types nest more than {limits.TYPE_DEPTH} deep, which is the limit")
+        self.headroom.deepen(self._depths[id_])
         if any(isinstance(self[part], HandleType) for part in parts):
             return Unreadable("the IR has no arrays or structs of images and samplers")
         if any(self[part] is VOID for part in parts):

@@ -8,11 +8,12 @@ from typing import Any
 
 from shaderir.core.diagnostics import CompileError, note
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
+from shaderir.core.options import Step
 from shaderir.ir import IRError, Module, verify
 from shaderir.ir.nesting import headroom_for
 from shaderir.transforms.budget import shared_ceiling
 from shaderir.transforms.catalog import OURS
-from shaderir.transforms.registry import Pass, Step, describe_failure, find, is_ours
+from shaderir.transforms.registry import Pass, describe_failure, find, is_ours
 
 Observer = Callable[[str, Module], None]  # Takes the name of the pass that has just run.
 
@@ -49,7 +50,8 @@ class Runner:
         self.module = module
         self.verify_each = verify_each
         self.after_each = after_each
-        self.headroom = headroom_for(module)  # Our passes deepen it only by the few levels that are spare.
+        # Our passes add a few levels, or nest to `MAX_NESTING` at most. The spare frames cover both.
+        self.headroom = headroom_for(module)
 
     def run(self, steps: Iterable[Step]) -> None:
         with shared_ceiling():

@@ -14,6 +14,7 @@ import shaderir
 from shaderir import ir, transforms
 from shaderir.core import headroom, limits
 from shaderir.core.headroom import Headroom
+from shaderir.spirv_read.reflection import reflect
 from tests.robustness.generated import SHAPES, each, kernel
 
 CHAINS = {
@@ -87,6 +88,28 @@ def test_deep_nesting_gets_the_stack_that_it_needs(shape):
         limit = sys.getrecursionlimit()
         every_entry(NESTS[shape](90))
         assert sys.getrecursionlimit() == limit
+
+
+def test_a_deep_uniform_gets_the_stack_that_it_needs_from_wgsl_and_from_spirv():
+    def load_uniform(depth):
+        structs = "struct S0 { m: mat2x2f }" + each("struct S% { m: S# }", depth)
+        source = kernel("var v = u;", f"{structs} @group(0) @binding(1) var<uniform> u: S{depth};")
+        spirv = shaderir.compile(source).spirv
+        assert len(reflect(spirv).bindings) == 2
+        assert shaderir.compile(spirv).spirv
+
+    load_uniform(1)  # Imports take stack too.
+    with little_stack():
+        load_uniform(200)
+
+
+def test_inlining_that_deepens_a_module_leaves_the_emitter_its_stack():
+    depth = headroom.ORDINARY_LEVELS  # Enough to get a share of its own, which is then not measured again.
+    loops = each("fn f%(x: u32) -> u32 { var y = x; while y > # { y = f#(y) / 2; } return y; }", 60)
+    declarations = f"fn f0(x: u32) -> u32 {{ return x + io; }} {loops}"
+    source = kernel(f"x = f60(x); var a: {'array<' * depth}u32{', 1>' * depth};", declarations)
+    with little_stack():
+        assert shaderir.compile(source, passes=["inline-functions"]).spirv
 
 
 def limit_seen_by_a_pass(source, meanwhile=lambda: None):

@@ -46,11 +46,12 @@ def _suits_vulkan(type_: Type, standard_layout: bool) -> bool:
 
 
 def _read_as_words(module: ir.Module, var: ir.Var, limit: LoweringLimit) -> None:
+    unbuilt: list[tuple[ir.Function, ir.Builder]] = []  # Filled last, so that deep types cost no stack.
+
     @cache
     def helper(type_: Type) -> ir.Function:
         function, b = add_helper(module, f"load_{type_label(type_)}", {"offset": U32}, type_)
-        b.return_(read_parts(b, type_, function.parameters[0]))
-        limit.count(function, var.span)
+        unbuilt.append((function, b))
         return function
 
     def read_parts(b: ir.Builder, type_: Type, offset: ir.Value) -> ir.Value:
@@ -90,6 +91,9 @@ def _read_as_words(module: ir.Module, var: ir.Var, limit: LoweringLimit) -> None
     declared = var.type.store
     var.type = var.type.to(Array(Vector(U32, 4), round_up(size_of(declared), 16) // 16))
     rewrite_users(var.users, declared, ir.Constant.of(U32, 0))
+    for function, b in unbuilt:  # Each may add more to the list.
+        b.return_(read_parts(b, function.return_type, function.parameters[0]))
+        limit.count(function, var.span)
 
 
 def _step(b: ir.Builder, type_: Type, offset: ir.Value, index: ir.Value) -> tuple[Type, ir.Value]:
