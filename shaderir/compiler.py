@@ -21,7 +21,7 @@ from shaderir.transforms.interfaces import InterfaceKeeper
 from shaderir.transforms.prepare.atomic_types import plain_atomics
 from shaderir.transforms.prepare.pad_elements import has_wide_strides
 from shaderir.transforms.prepare.single_entry_point import choose_entry_point, keep_entry_points
-from shaderir.transforms.registry import is_built_in
+from shaderir.transforms.registry import is_ours
 from shaderir.transforms.runner import Observer, Runner, expand
 
 
@@ -63,7 +63,7 @@ def _written_afresh(module: Module) -> str:
 
     if plain_atomics(module) or has_wide_strides(module):
         module = _own_module(module, "")
-        transforms.run(module, ["atomic-types", "pad-elements"])
+        transforms.run(module, [OURS + "atomic-types", OURS + "pad-elements"])
     text = wgsl_emit.to_wgsl(module)
     # The IR allows more than WGSL does: a barrier that is not provably uniform, pointer arguments that may
     # alias, longer chains of calls. The front end alone knows those rules, so it reads the text back.
@@ -200,7 +200,7 @@ def _lower_and_emit(runner: Runner, interfaces: list[Interface], options: Compil
     target = find_target(options.target)
     check_passes(options)
     keeper = InterfaceKeeper(runner.module, runner.after_each)
-    if any(not is_built_in(found.name) for found, _ in expand(options.passes)):
+    if not all(is_ours(found) for found, _ in expand(options.passes)):
         runner.after_each = keeper
     guards = ["bounds-checks"] if options.bounds_checks else []
     runner.run([*guards, *options.passes, *_lowering(options, target)])

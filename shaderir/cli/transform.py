@@ -9,8 +9,8 @@ from shaderir.cli import options, streams
 from shaderir.cli.watching import watching
 
 if TYPE_CHECKING:
+    from shaderir.core.options import Step
     from shaderir.ir import Module
-    from shaderir.transforms.registry import Step
 
 
 @click.command("transform")

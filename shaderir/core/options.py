@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.target import DEFAULT_TARGET
 
-Step: TypeAlias = str | tuple[str, Mapping[str, Any]]  # A pass's name, or its name and its options.
+# A pass to run: "name", "name:option=value:other=value", or a name with its options.
+Step: TypeAlias = str | tuple[str, Mapping[str, Any]]
 
 
 class CompileOptions(NamedTuple):

@@ -9,17 +9,15 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from shaderir.core.errors import ArgumentError, did_you_mean
+from shaderir.core.options import Step
 from shaderir.transforms.catalog import BUILT_IN, OURS, RESERVED
 
 ENTRY_POINT_GROUP = "shaderir.passes"
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _F = TypeVar("_F", bound=Callable[..., Any])
-
-# "name", "name:option=value:other=value", or a name with its options.
-Step: TypeAlias = str | tuple[str, Mapping[str, Any]]
 
 
 class Pass(NamedTuple):
@@ -94,6 +92,8 @@ def register(entry: Pass | Pipeline) -> None:
 
 def is_built_in(name: str) -> bool:
     """Whether the name, in a user's list of passes, stands for one of ours."""
+    if name.startswith(OURS):
+        return name.removeprefix(OURS) in BUILT_IN
     return name in BUILT_IN and _registered.get(name) is _ours.get(name)
 
 

@@ -8,6 +8,7 @@ import shaderir
 from shaderir import ArgumentError, ir, transforms
 from shaderir.ir import Binary, Constant, Op
 from shaderir.transforms import PassError, pipeline, rewrite, runner, transform
+from shaderir.transforms.registry import is_built_in
 from tests.transforms.own_passes import own_passes  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("own_passes")
@@ -290,3 +291,18 @@ def test_a_users_pass_hides_one_that_was_built_in_later():
     transform("point-size")(lambda module: calls.append(module))
     assert shaderir.compile(source).spirv == expected and not calls
     assert shaderir.compile(source, passes=["point-size"]).spirv == expected and len(calls) == 1
+
+
+def test_writing_wgsl_keeps_the_passes_that_a_user_hides():
+    module = ir.parse("""shaderir 1
+        %a: ptr<storage, array<f32, 4 @stride(16)>> = var @group(0) @binding(0)""")
+    expected, calls = shaderir.to_wgsl(module), []
+    for name in ("atomic-types", "pad-elements"):
+        transform(name)(lambda module: calls.append(module))
+    assert shaderir.to_wgsl(module) == expected and not calls
+
+
+def test_a_hidden_pass_is_built_in_by_its_full_name():
+    transform("point-size")(lambda module: None)
+    assert is_built_in("shaderir/point-size")
+    assert not is_built_in("point-size") and not is_built_in("shaderir/no-such-pass")
