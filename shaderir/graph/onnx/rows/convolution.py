@@ -80,9 +80,10 @@ def _max_pool(node: OnnxNode) -> Port | list[Port]:
 
 def _average_pool(node: OnnxNode) -> Port:
     # ONNX's text does not say whether the divisor counts what a last window covers beyond the padding.
-    # PyTorch exports this node for a mean that leaves it out, as ONNX Runtime does. The reference of onnx
-    # 1.24 counts it, and so does one node test, which has dilation. No one rule suits both, so we follow
-    # the reference only with dilation, which PyTorch's pooling lacks.
+    # PyTorch and ONNX Runtime leave it out, so counting it would change the results of exported models.
+    # onnx's reference counts it in 1.17 and 1.24, but not in 1.20. One node test takes its values from that
+    # reference, and it has dilation, which PyTorch's pooling lacks. Dilation is no reason to count: it only
+    # tells that test's case from those that exporters make, as no one rule suits both.
     dilated = any(gap > 1 for gap in node.attributes.get("dilations", ()))
     return _pool(node, "avg_pool", count_include_pad=False, count_overhang=dilated)
 
