@@ -50,7 +50,7 @@ from shaderir.ops.library.convolution.pooling import (
     max_pool3d,
 )
 from shaderir.ops.library.elementwise import add, astype, divide, eltwise, multiply, negative, subtract, where
-from shaderir.ops.library.indexing import gather, gather_nd, scatter_nd, take
+from shaderir.ops.library.indexing import gather, gather_nd, one_hot, scatter, scatter_nd, take
 from shaderir.ops.library.layout import (
     concatenate,
     contiguous,
@@ -84,18 +84,25 @@ from shaderir.ops.library.resize import interpolate
 from shaderir.ops.library.scan import cumsum
 from shaderir.ops.library.slicing import flip, pad, slice, tile, tril, triu
 from shaderir.ops.library.softmax import log_softmax, softmax
-from shaderir.ops.library.transcendental import cos, erf, exp, log, sin, sqrt
+from shaderir.ops.library.transcendental import erf, exp, log, sqrt
+from shaderir.ops.library.trigonometry import acos, acosh, asin, asinh, atan, atanh, cos, cosh, sin, sinh, tan
 from shaderir.ops.plan.plan import Plan
 from shaderir.ops.run.eager import explain
 
 __all__ = [
     "Plan",
     "abs",
+    "acos",
+    "acosh",
     "add",
     "addmm",
     "argmax",
     "argmin",
+    "asin",
+    "asinh",
     "astype",
+    "atan",
+    "atanh",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
@@ -111,6 +118,7 @@ __all__ = [
     "conv_transpose2d",
     "conv_transpose3d",
     "cos",
+    "cosh",
     "cumsum",
     "dequantize",
     "divide",
@@ -162,6 +170,7 @@ __all__ = [
     "multiply",
     "negative",
     "not_equal",
+    "one_hot",
     "pad",
     "power",
     "prelu",
@@ -176,11 +185,13 @@ __all__ = [
     "rotary_embedding",
     "round",
     "scaled_dot_product_attention",
+    "scatter",
     "scatter_nd",
     "sigmoid",
     "sign",
     "silu",
     "sin",
+    "sinh",
     "slice",
     "softmax",
     "softplus",
@@ -190,6 +201,7 @@ __all__ = [
     "subtract",
     "sum",
     "take",
+    "tan",
     "tanh",
     "tile",
     "transpose",

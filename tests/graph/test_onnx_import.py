@@ -132,20 +132,22 @@ def test_refusals_name_the_operator(node, message):
         onnx_backend.prepare(parsed(f"g (float[1] x) => (float[1] y) <bool c = {{1}}> {{ {node} }}"))
 
 
-@pytest.mark.parametrize(("name", "node"), [("Atan", "Atan(x)"), ("my.Angle", "my.Angle<unused = 1>(x)")])
+@pytest.mark.parametrize(
+    ("name", "node"), [("BitwiseNot", "BitwiseNot(x)"), ("my.Flip", "my.Flip<unused = 1>(x)")]
+)
 def test_a_user_supplies_an_operator(name, node):
     source = """
-        @group(0) @binding(0) var<storage> x: array<f32>;
-        @group(0) @binding(1) var<storage, read_write> y: array<f32>;
+        @group(0) @binding(0) var<storage> x: array<i32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<i32>;
         @compute @workgroup_size(1)
-        fn main(@builtin(global_invocation_id) id: vec3u) { y[id.x] = atan(x[id.x]); }"""
-    model, x = parsed(f"g (float[n] x) => (float[n] y) {{ t = {node} y = Relu(t) }}"), random(5)
+        fn main(@builtin(global_invocation_id) id: vec3u) { y[id.x] = ~x[id.x]; }"""
+    model, x = parsed(f"g (int32[n] x) => (int32[n] y) {{ t = {node} y = Relu(t) }}"), np.int32([3, -3, 0])
     register_operator(name, lambda x, **_: Spec(x.shape, x.dtype), vulkan=source)
     try:
         (y,) = onnx_backend.run_model(model, [x])
     finally:
         unregister_operator(name)
-    np.testing.assert_allclose(y, np.maximum(np.arctan(x), 0), atol=1e-3)
+    assert y.tolist() == [0, 2, 0]
 
 
 def test_a_users_operator_keeps_the_places_of_inputs_and_takes_any_attribute():

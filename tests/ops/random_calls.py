@@ -109,7 +109,12 @@ def take(d):
 def gather(d):
     x = d.array(d.shape(empty=False), ANY)
     axis, shape = d.axis(x.shape), [d.choice([n, max(n - 1, 1)]) for n in x.shape]
-    return "gather", [x, d.indices(shape, x.shape[axis])], {"axis": axis}
+    indices = d.indices(shape, x.shape[axis])
+    if d.flag():
+        return "gather", [x, indices], {"axis": axis}
+    reduction = d.choice([None, "max", "min"])
+    indices = indices if reduction else indices.take([0], axis)
+    return "scatter", [x, indices, d.array(indices.shape, [x.dtype])], {"axis": axis, "reduction": reduction}
 
 
 def by_rows(d):

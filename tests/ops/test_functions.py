@@ -84,6 +84,19 @@ def test_angles_of_any_size(name, count):
     np.testing.assert_allclose(getattr(ops, name)(x), getattr(np, name)(np.float64(x)), rtol=4e-7, atol=1e-8)
 
 
+@pytest.mark.parametrize("name", ["tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"])
+def test_other_circular_and_hyperbolic_functions(name):
+    steps = 2.0 ** -np.arange(1, 24)
+    edges = np.concatenate([1 - steps, 1 + steps, [88.5, 89.4, 89.5, 4096, 4097, np.finfo(np.float32).max]])
+    x = np.float32([*floats(), *edges, *-edges, *np.linspace(-1, 1, 500)])
+    found, expected = (
+        getattr(ops, name)(x),
+        np.float32(getattr(np, name.replace("a", "arc", name[0] == "a"))(np.float64(x))),
+    )
+    np.testing.assert_allclose(found, expected, rtol=1e-5 if name in ("tan", "sinh", "cosh") else 1e-6)
+    np.testing.assert_array_equal(np.signbit(found[expected == 0]), np.signbit(expected[expected == 0]))
+
+
 def test_exp_and_hard_activations():
     x = np.float32([*floats(), 88.7, 88.8, -87, -200])
     np.testing.assert_allclose(ops.exp(x), np.exp(x), rtol=1e-5, atol=1e-37)

@@ -29,6 +29,7 @@ def test_every_kind_of_indexing_checks():
         lambda: ops.gather(TABLE, 1, [[3]]),
         lambda: ops.gather_nd(TABLE, [[0, 3]]),
         lambda: ops.scatter_nd(TABLE, [[0, 3]], 1, "add"),
+        lambda: ops.scatter(TABLE, 1, [[-4]], 1),
     ):
         with pytest.raises(ArgumentError, match="out of range"):
             mistake()
@@ -107,6 +108,41 @@ def test_a_mean_of_integers_rounds_down():
     equal(ops.scatter_nd(np.int32([-2, 8, 9]), [[0], [0], [1]], np.int32([-3, -3, 5]), "mean"), [-3, 6, 9])
 
 
+@pytest.mark.parametrize(
+    ("reduction", "expected"),
+    [
+        ("add", [[1, 2, 33], [44, 55, 6]]),
+        ("mul", [[1, 2, 600], [160, 250, 6]]),
+        ("mean", [[1, 2, 11], [22, 27, 6]]),
+    ],
+)
+def test_scatter_combines_the_updates_of_one_place(reduction, expected):
+    x, updates = np.int32([[1, 2, 3], [4, 5, 6]]), np.int32([[10, 20], [40, 50]])
+    equal(ops.scatter(x, 1, [[2, -1], [0, 1]], updates, reduction), expected)
+
+
+def test_scatter_takes_one_number_and_fewer_indices():
+    equal(ops.scatter(np.zeros((2, 3), np.float32), 0, [[1, 0]], 7), [[0, 7, 0], [7, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("i1", "f2"), ("u1", "?"), ("u4", "u1"), ("i8", "i8"), ("u8", "f4")]
+)
+def test_one_hot(kind, dtype):
+    indices = np.array([[0, 5], [-1, 127]]).astype(kind)
+    expected = np.zeros((2, 200, 2), dtype)
+    expected[0, 0, 0] = expected[0, 5, 1] = expected[1, 127, 1] = 1
+    expected[1, 199, 0] = indices[1, 0] == -1  # Unsigned, it is out of range.
+    equal(ops.one_hot(indices, 200, 1, dtype), expected, strict=True)
+    assert_matches_reference(find("one_hot"), [indices], num_classes=200, axis=1, dtype=dtype)
+
+
+def test_one_hot_at_the_edges():
+    equal(ops.one_hot([2, 3, -3, -4, 2**32], 3), [[0, 0, 1], [0, 0, 0], [1, 0, 0], [0, 0, 0], [0, 0, 0]])
+    equal(ops.one_hot(1, 2), [0, 1])
+    assert (ops.one_hot([], 3).shape, ops.one_hot([1], 0).shape) == ((0, 3), (1, 0))
+
+
 def test_interpolate_has_pytorchs_conventions():
     x = np.float32([[[1, 2, 4]]])
     for options, expected in [
@@ -146,6 +182,9 @@ def test_work_on_weights_and_tables_alone_is_done_once():
             lambda x: ops.scatter_nd(x, [[0]], x),
             r"updates have shape \(5, 3\), but the indices choose \(1, 3\)",
         ),
+        (lambda x: ops.scatter(x, 0, [[0]], x), r"but the indices choose \(1, 1\)"),
+        (lambda x: ops.one_hot([0], -1), "num_classes is -1, but must be from 0 to"),
+        (lambda x: ops.one_hot([0], 2, axis=2), "out of range"),
         (lambda x: ops.slice(x, 0, 1, steps=0), "a step cannot be 0"),
         (lambda x: ops.pad(x, [1, 2, 3]), "is not .before, after. for each axis"),
         (lambda x: ops.pad(x[:0], 1, "edge"), "cannot extend an axis that has no elements"),

@@ -100,6 +100,8 @@ OTHERS = [
     work("gather", ROWS, (*ROWS, "i4")),
     work("gather_nd", ROWS, (64, 1, "i8")),
     work("scatter_nd", ROWS, (64, 1, "i8"), (64, 1024)),
+    work("scatter", ROWS, (*ROWS, "i4"), ROWS),
+    work("one_hot", (256, "i4"), num_classes=1024, dtype="f4"),
     work("sum", ROWS),
     work("sum", ROWS, axis=0),
     work("sum", ROWS, axis=1),

@@ -1,12 +1,14 @@
 """Operators that read or write the places which arrays of indices choose.
 
-A negative index counts from the end. One that is out of range is an error, which the kernel reports.
+A negative index counts from the end. One that is out of range is an error, which the kernel reports,
+except in `one_hot`.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,10 @@ import numpy as np
 from shaderir.core.errors import ArgumentError
 from shaderir.device import Device
 from shaderir.host.strides import DeviceIndexError, Shape
-from shaderir.ops.arguments import Array, Operand, axis_of, integer, one_of, or_none
+from shaderir.ops.arguments import Array, Operand, axis_of, integer, one_of, or_none, storable_dtype
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
-from shaderir.ops.dtypes import BOOL, STORABLE, U32, folded_as
-from shaderir.ops.expression import Expression, Function, Load
+from shaderir.ops.dtypes import BOOL, I32, I64, STORABLE, U32, DType, computed_as, folded_as
+from shaderir.ops.expression import Expression, Function, Load, Parameter
 from shaderir.ops.kernels.copy import contiguous_copy, reshaped
 from shaderir.ops.kernels.fused import write_expression
 from shaderir.ops.kernels.gather import Combine, Gathered, Index, Selection, plan_scatter
@@ -25,9 +27,12 @@ from shaderir.ops.library.elementwise import maximum, minimum
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor
 from shaderir.ops.run.eager import call
+from shaderir.ops.views import with_trailing_axes
 
 TABLE = Input("x", STORABLE)
 INDICES = Input("indices", tuple(dtype for dtype in STORABLE if dtype.kind in "iu"), group=None)
+_MOST_CLASSES = 2**26
+_FROM_THE_FRONT = Function("select({0}, {0} + {1}, {0} < {T}(0))")
 
 
 def selected(
@@ -114,16 +119,16 @@ def _infer_gather(x: Spec, indices: Spec, axis: int) -> Spec:
     return Spec(indices.shape, x.dtype)
 
 
-def _plan_gather(p: PlanBuilder, result: Spec, x: Tensor, indices: Tensor, axis: int) -> Expression:
+def _selected_along(x: Tensor, indices: Tensor, axis: int) -> Selection:
     at = axis_of(axis, x.shape)
     table = x.viewed(indices.shape, [0 if i == at else stride for i, stride in enumerate(x.strides)])
-    return Gathered(Selection(table, [Index(indices, x.shape[at], x.strides[at])]))
+    return Selection(table, [Index(indices, x.shape[at], x.strides[at])])
 
 
-def _gather_reference(x: Any, indices: Any, axis: int) -> Any:
+def _places_along_reference(x: Any, indices: Any, axis: int) -> tuple[Any, ...]:
     places = list(np.indices(indices.shape, sparse=True))
     places[axis] = _in_range(indices, x.shape[axis])
-    return x[tuple(places)]
+    return tuple(places)
 
 
 GATHER = register(
@@ -131,8 +136,8 @@ GATHER = register(
         "gather",
         (TABLE, INDICES),
         _infer_gather,
-        _plan_gather,
-        _gather_reference,
+        lambda p, result, x, indices, axis: Gathered(_selected_along(x, indices, axis)),
+        lambda x, indices, axis: x[_places_along_reference(x, indices, axis)],
         {"axis": Attribute(integer, 0)},
         widens=False,
     )
@@ -204,6 +209,20 @@ def scatter_nd(
     return call(SCATTER_ND, (x, as_indices(indices), updates), out, device, reduction=reduction)
 
 
+def scatter(
+    x: Operand,
+    axis: int,
+    indices: Any,
+    updates: Operand,
+    reduction: str | None = None,
+    *,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """A copy of x with `updates` in the places that `gather` would read. See `scatter_nd` for `reduction`."""
+    return call(SCATTER, (x, as_indices(indices), updates), out, device, axis=axis, reduction=reduction)
+
+
 _FLOOR_DIVIDE = Function("{0} / {1} - {T}({0} % {1} < {T}(0))")
 _REDUCTIONS: dict[str, Combine] = {
     "add": operator.add,
@@ -214,8 +233,7 @@ _REDUCTIONS: dict[str, Combine] = {
 }
 
 
-def _infer_scatter(x: Spec, indices: Spec, updates: Spec, reduction: str | None) -> Spec:
-    needed = _selected_shape(x.shape, indices.shape)
+def _checked_updates(x: Spec, needed: Shape, updates: Spec, reduction: str | None) -> Spec:
     if updates.shape not in (needed, ()):
         raise ArgumentError(f"updates have shape {updates.shape}, but the indices choose {needed}")
     if reduction == "mean" and x.dtype == BOOL:
@@ -223,52 +241,154 @@ def _infer_scatter(x: Spec, indices: Spec, updates: Spec, reduction: str | None)
     return x
 
 
-def _plan_scatter(
-    p: PlanBuilder, result: Spec, x: Tensor, indices: Tensor, updates: Tensor, reduction: str | None
+def _scattered(
+    p: PlanBuilder,
+    result: Spec,
+    x: Tensor,
+    select: Callable[[Tensor], Selection],
+    depth: int,
+    updates: Tensor,
+    reduction: str | None,
 ) -> Tensor | Expression:
+    """`select` finds the places in a tensor like x. It takes the axes after the first `depth` whole."""
     if reduction is None:
         out = contiguous_copy(p, x)
-        plan_scatter(p, _selected_by_rows(out, indices), updates, None)
+        plan_scatter(p, select(out), updates, None)
         return out
     # A count of true values could wrap around, so bools are added as NumPy adds them.
     combine = maximum if result.dtype == BOOL and reduction == "add" else _REDUCTIONS[reduction]
     out = p.temporary(x.shape, folded_as(x.dtype))
     write_expression(p, Load(x), out)
-    plan_scatter(p, _selected_by_rows(out, indices), updates, combine)
+    plan_scatter(p, select(out), updates, combine)
     total: Expression = Load(out)
     if reduction == "mean":
-        depth = indices.shape[-1]
         counts, one = p.temporary(x.shape[:depth] + (1,) * (x.ndim - depth), U32), p.table(np.ones((), U32))
         write_expression(p, Load(one), counts)
-        plan_scatter(p, _selected_by_rows(counts, indices), one, operator.add)
+        plan_scatter(p, select(counts), one, operator.add)
         count = Load(counts).converted(out.dtype)
         total = _FLOOR_DIVIDE(total, count) if x.dtype.kind == "i" else total / count
     return total if x.dtype.kind == "f" else total.converted(result.dtype)
 
 
-def _scatter_reference(x: Any, indices: Any, updates: Any, reduction: str | None) -> Any:
-    # A leading axis of one gives even rows of no indices a place to name.
-    result, counts = x[None].copy(), np.ones((1, *x.shape), x.dtype)
-    places = np.zeros(indices.shape[:-1], int), *_places_reference(x, indices)
+def _scattered_reference(x: Any, places: tuple[Any, ...], updates: Any, reduction: str | None) -> Any:
+    result, counts = x.copy(), np.ones_like(x)
     if reduction is None:
         result[places] = updates
-        return result[0]
+        return result
     {"mul": np.multiply, "max": np.maximum, "min": np.minimum}.get(reduction, np.add).at(
         result, places, updates
     )
     if reduction == "mean":
         np.add.at(counts, places, 1)
         result = result / counts if x.dtype.kind == "f" else result // counts
-    return result[0]
+    return result
 
 
+def _infer_scatter_nd(x: Spec, indices: Spec, updates: Spec, reduction: str | None) -> Spec:
+    return _checked_updates(x, _selected_shape(x.shape, indices.shape), updates, reduction)
+
+
+def _plan_scatter_nd(
+    p: PlanBuilder, result: Spec, x: Tensor, indices: Tensor, updates: Tensor, reduction: str | None
+) -> Tensor | Expression:
+    select = partial(_selected_by_rows, indices=indices)
+    return _scattered(p, result, x, select, indices.shape[-1], updates, reduction)
+
+
+def _scatter_nd_reference(x: Any, indices: Any, updates: Any, reduction: str | None) -> Any:
+    # A leading axis of one gives even rows of no indices a place to name.
+    places = np.zeros(indices.shape[:-1], int), *_places_reference(x, indices)
+    return _scattered_reference(x[None], places, updates, reduction)[0]
+
+
+def _infer_scatter(x: Spec, indices: Spec, updates: Spec, axis: int, reduction: str | None) -> Spec:
+    return _checked_updates(x, _infer_gather(x, indices, axis).shape, updates, reduction)
+
+
+def _plan_scatter(
+    p: PlanBuilder,
+    result: Spec,
+    x: Tensor,
+    indices: Tensor,
+    updates: Tensor,
+    axis: int,
+    reduction: str | None,
+) -> Tensor | Expression:
+    select = partial(_selected_along, indices=indices, axis=axis)
+    return _scattered(p, result, x, select, x.ndim, updates, reduction)
+
+
+def _scatter_reference(x: Any, indices: Any, updates: Any, axis: int, reduction: str | None) -> Any:
+    return _scattered_reference(x, _places_along_reference(x, indices, axis), updates, reduction)
+
+
+_SCATTERED = TABLE, INDICES, Input("updates", STORABLE)
+_REDUCTION = {"reduction": Attribute(or_none(one_of(_REDUCTIONS)), None)}
 SCATTER_ND = register(
+    Operator("scatter_nd", _SCATTERED, _infer_scatter_nd, _plan_scatter_nd, _scatter_nd_reference, _REDUCTION)
+)
+SCATTER = register(
     Operator(
-        "scatter_nd",
-        (TABLE, INDICES, Input("updates", STORABLE)),
+        "scatter",
+        _SCATTERED,
         _infer_scatter,
         _plan_scatter,
         _scatter_reference,
-        {"reduction": Attribute(or_none(one_of(_REDUCTIONS)), None)},
+        {"axis": Attribute(integer, 0), **_REDUCTION},
+    )
+)
+
+
+def one_hot(
+    indices: Any,
+    num_classes: int,
+    axis: int = -1,
+    dtype: Any = np.int64,
+    *,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """A new axis that is 1 at each index and 0 elsewhere. An index out of range gives only zeros."""
+    attributes = {"num_classes": num_classes, "axis": axis, "dtype": dtype}
+    return call(ONE_HOT, (as_indices(indices),), out, device, **attributes)
+
+
+def _infer_one_hot(indices: Spec, num_classes: int, axis: int, dtype: DType) -> Spec:
+    if not 0 <= num_classes <= _MOST_CLASSES:
+        raise ArgumentError(f"num_classes is {num_classes}, but must be from 0 to {_MOST_CLASSES:,}")
+    at = axis_of(axis, (*indices.shape, num_classes))
+    return Spec((*indices.shape[:at], num_classes, *indices.shape[at:]), dtype)
+
+
+def _plan_one_hot(
+    p: PlanBuilder, result: Spec, indices: Tensor, num_classes: int, axis: int, dtype: DType
+) -> Expression:
+    at, wide = axis_of(axis, result.shape), folded_as(indices.dtype)
+    classes = with_trailing_axes(p.table(np.arange(num_classes, dtype=I32)), indices.ndim - at)
+    index = Load(indices.with_axis(at)).converted(wide)
+    if wide.kind == "i":
+        index = _FROM_THE_FRONT(index, Parameter(num_classes, wide))
+    return Function("{T}({0} == {1})")(index, Load(classes).converted(wide), dtype=computed_as(dtype))
+
+
+def _one_hot_reference(indices: Any, num_classes: int, axis: int, dtype: DType) -> Any:
+    classes = np.arange(num_classes)
+    return np.moveaxis(
+        (indices[..., None] == classes) | (indices[..., None] == classes - num_classes), -1, axis
+    )
+
+
+ONE_HOT = register(
+    Operator(
+        "one_hot",
+        (INDICES,),
+        _infer_one_hot,
+        _plan_one_hot,
+        _one_hot_reference,
+        {
+            "num_classes": Attribute(integer),
+            "axis": Attribute(integer, -1),
+            "dtype": Attribute(storable_dtype, I64),
+        },
     )
 )

@@ -1,6 +1,6 @@
-"""Roots, exponentials, logarithms, sines and erf, with NumPy's results at zeros, infinities and NaNs.
+"""Roots, exponentials, logarithms and erf, with NumPy's results at zeros, infinities and NaNs.
 
-Vulkan promises little of its own logarithm near 1 and nothing of its sine beyond pi, so those are our own.
+Vulkan promises little of its own logarithm near 1, so that is our own.
 """
 
 from __future__ import annotations
@@ -68,53 +68,6 @@ LOGARITHM = Function(
     }""",
     calls=(LOG_1_PLUS, MAGNITUDE),
 )
-_SINE = Function(
-    "sine({0}, 0)",
-    """
-    // Word i of the binary digits of 1 / (2 pi), where word 0 is its integer part.
-    fn turn_word(i: LaneBits) -> LaneBits {
-        const WORDS = array(0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u);
-        var word = LaneBits(0);
-        for (var n = 0u; n < 6; n++) {
-            word = select(word, LaneBits(WORDS[n]), i == LaneBits(n + 1));
-        }
-        return word;
-    }
-
-    fn turn_digits(start: LaneBits) -> LaneBits {
-        let word = start >> LaneBits(5);
-        let shift = start & LaneBits(31);
-        return (turn_word(word) << shift) | ((turn_word(word + 1) >> LaneBits(1)) >> (31 - shift));
-    }
-
-    // What is left of |x| >= 1/2 after whole turns, in units of 2^-32 turns. The digits of 1 / (2 pi) that
-    // would give whole turns are skipped, so it is as accurate for 1e30 as for 1.
-    fn part_of_turn(bits: LaneBits) -> LaneBits {
-        let mantissa = (bits & LaneBits(0x7fffff)) | LaneBits(0x800000);
-        let start = (bits >> LaneBits(23)) - (150 - 32);
-        let carry = LaneBits(Lanes(mantissa) * Lanes(turn_digits(start + 32)) * 0x1p-32f);
-        return mantissa * turn_digits(start) + carry;
-    }
-
-    // sin(x + quarters * pi / 2), where `quarters` is 0 or 1.
-    fn sine(x: Lanes, quarters: u32) -> Lanes {
-        let bits = magnitude_bits(x);
-        let small = abs(x) < Lanes(0.75);
-        let turn = part_of_turn(bits) + 0x20000000;
-        let rest = Lanes(LaneKeys(turn & LaneBits(0x3fffffff)) - 0x20000000);
-        let r = select(rest * (radians(360.0) * 0x1p-32f), abs(x), small);
-        let quadrant = select(turn >> LaneBits(30), LaneBits(0), small) + quarters;
-        let s = r * r;
-        let odd = r * (1 + s * (-1.0 / 6 + s * (1.0 / 120 + s * (-1.0 / 5040 + s * (1.0 / 362880)))));
-        let even = 1 + s * (-0.5 + s * (1.0 / 24 + s * (-1.0 / 720 + s * (1.0 / 40320))));
-        let value = select(odd, even, (quadrant & LaneBits(1)) == LaneBits(1));
-        let mirrored = (bitcast<LaneBits>(x) ^ bits) * (1 - quarters);
-        let signed = bitcast<LaneBits>(value) ^ ((quadrant >> LaneBits(1)) << LaneBits(31)) ^ mirrored;
-        return bitcast<Lanes>(select(signed, NAN_BITS, bits >= INFINITY_BITS));
-    }""",
-    calls=(MAGNITUDE,),
-)
-_COSINE = Function("sine({0}, 1)", calls=(_SINE,))
 NORMAL_TAIL = Function(
     "normal_tail({0})",
     """
@@ -149,8 +102,6 @@ _ERF = Function(
 SQRT = elementwise("sqrt", _FLOAT, Function("sqrt({0})"), np.sqrt)
 EXP = elementwise("exp", _FLOAT, EXPONENTIAL, np.exp)
 LOG = elementwise("log", _FLOAT, LOGARITHM, np.log)
-SIN = elementwise("sin", _FLOAT, _SINE, np.sin)
-COS = elementwise("cos", _FLOAT, _COSINE, np.cos)
 ERF = elementwise("erf", _FLOAT, _ERF, np.vectorize(math.erf, [np.float64]))
 
 
@@ -167,16 +118,6 @@ def exp(x: Operand, *, out: Array | None = None, device: Device | None = None) -
 def log(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
     """The natural logarithm."""
     return call(LOG, (x,), out, device)
-
-
-def sin(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
-    """The sine of an angle of any size, in radians."""
-    return call(SIN, (x,), out, device)
-
-
-def cos(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:
-    """The cosine of an angle of any size, in radians."""
-    return call(COS, (x,), out, device)
 
 
 def erf(x: Operand, *, out: Array | None = None, device: Device | None = None) -> Any:

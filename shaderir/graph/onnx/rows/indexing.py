@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
 from shaderir.graph.onnx.row import OnnxNode, Row, plain
+from shaderir.ops.arguments import integer
 
 
 def _gather(node: OnnxNode) -> Port:
@@ -14,9 +17,30 @@ def _gather(node: OnnxNode) -> Port:
     return node.add("take", *node.inputs, axis=axis)
 
 
-def _scatter(node: OnnxNode) -> Port:
-    reduction = node.attributes.get("reduction", "none")
-    return node.add("scatter_nd", *node.inputs, reduction=None if reduction == "none" else reduction)
+def _reduction(node: OnnxNode) -> str | None:
+    reduction: str = node.attributes.get("reduction", "none")
+    return None if reduction == "none" else reduction
+
+
+def _scatter_elements(node: OnnxNode) -> Port:
+    return node.add("scatter", *node.inputs, axis=node.attributes.get("axis", 0), reduction=_reduction(node))
+
+
+def _count(depth: float) -> int:
+    """ONNX lets it be a float, and rounds that toward zero."""
+    return integer(int(depth) if isinstance(depth, float) and math.isfinite(depth) else depth, "depth")
+
+
+def _one_hot(node: OnnxNode) -> Port:
+    if node.opset < 11:
+        raise ArgumentError("OneHot is supported from opset 11; run onnx.version_converter")
+    indices, _, values = node.inputs
+    if node.dtype.kind == "f":
+        indices = node.add("astype", indices, dtype="int32", suffix="indices")
+    count, axis = node.derived(_count, node.single("depth")), node.attributes.get("axis", -1)
+    is_on = node.add("one_hot", indices, num_classes=count, axis=axis, dtype="bool", suffix="is_on")
+    both = node.add("split", values, sizes=(1, 1), suffix="values")
+    return node.add("where", is_on, both[1], both[0])
 
 
 def _pad(node: OnnxNode) -> Port:
@@ -62,7 +86,9 @@ ROWS: dict[str, Row] = {
     "Gather": Row(_gather),
     "GatherElements": plain("gather", axis="axis"),
     "GatherND": plain("gather_nd", batch_dims="batch_dims"),
-    "ScatterND": Row(_scatter),
+    "ScatterElements": Row(_scatter_elements),
+    "ScatterND": Row(lambda node: node.add("scatter_nd", *node.inputs, reduction=_reduction(node))),
+    "OneHot": Row(_one_hot, {1: "depth"}),
     "Slice": plain("slice", None, _BOUNDS, starts="starts", stops="ends", axes="axes", steps="steps"),
     "Pad": Row(_pad, {1: "pads", 3: "axes"}),
     "Tile": plain("tile", None, {1: "repeats"}, reps="repeats"),
