@@ -248,6 +248,7 @@ class Kernel:
         pipeline = self._build(compiled=stored or b"")
         if disk and pipeline.compiled and pipeline.compiled != stored:
             disk.put(key, pipeline.compiled)
+        pipeline.compiled = b""  # The driver has its own copy.
         return pipeline
 
     def _parts(self, grid: Grid, limits: Grid) -> list[tuple[Grid, Grid]]:

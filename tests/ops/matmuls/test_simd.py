@@ -180,3 +180,16 @@ def test_a_layer_with_a_packed_weight_and_a_bias(rows):
     g = Graph()
     g.output("y", g.node("addmm", g.weight("bias", bias), g.input("x", x.shape), g.weight("w", weight)))
     check_product(g.compile().run(x=x)["y"], x, weight, bias)
+
+
+@pytest.mark.usefixtures("lanes")
+def test_strided_shortcuts_of_all_sizes_share_a_kernel():
+    kernels = set()
+    for channels, side in (64, 56), (256, 14):
+        x, weight, g = random((1, channels, side, side)), random((2 * channels, channels, 1, 1)), Graph()
+        g.output("y", g.node("conv2d", g.input("x", x.shape), g.weight("w", weight), stride=2))
+        compiled = g.compile()
+        pixels = x[0, :, ::2, ::2].reshape(channels, -1)
+        check_product(compiled.run(x=x)["y"].reshape(2 * channels, -1), weight[..., 0, 0], pixels)
+        kernels.add(compiled.plan().dispatches[-1].kernel)
+    assert len(kernels) == 1

@@ -168,12 +168,14 @@ fn main(@builtin(workgroup_id) tile: vec3u, seat: Seat) {
         let start = locate(params.out, places[r]) + part * (VALUE_SIZE + 2);
         for (var c = 0u; c < VALUE_QUADS; c++) {
             let sum = across_slices(sums[r][c] * fade, thread, true);
-            let result = select(normalized(sum, total), sum, PARTS > 1);
-            let column = 4 * (c * TEAM + member);
-            if writes {
+            sums[r][c] = select(normalized(sum, total), sum, PARTS > 1);
+        }
+        if writes {  // Once for the whole row, whose stores then share one range check on a CPU driver.
+            for (var c = 0u; c < VALUE_QUADS; c++) {
+                let column = 4 * (c * TEAM + member);
                 for (var i = 0u; i < 4; i++) {
                     if (VALUE_SIZE % (4 * TEAM) == 0) | (column + i < VALUE_SIZE) {
-                        out[start + column + i] = Out(result[i]);
+                        out[start + column + i] = Out(sums[r][c][i]);
                     }
                 }
             }

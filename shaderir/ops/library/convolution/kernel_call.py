@@ -107,9 +107,15 @@ def _pixels(p: PlanBuilder, x: Tensor, phase: Phase) -> Tensor:
         return x.viewed((*x.shape[:2], *(slide.places for slide in phase.slides), 0), [0] * x.ndim)
     channels_first = x.permuted((0, 1, -1, *range(2, x.ndim - 1)))
     pixels = _picked(channels_first, [slide.reach[:: slide.stride] for slide in phase.slides])
-    if merge_axes([pixels.viewed(pixels.shape[3:], pixels.strides[3:])])[0].ndim > 1:
-        pixels = contiguous_copy(p, pixels)  # So that an image's places are the rows of one matrix.
-    return pixels.permuted((0, 1, *range(3, x.ndim), 2))
+    channels_last = (0, 1, *range(3, x.ndim), 2)
+    if merge_axes([pixels.viewed(pixels.shape[3:], pixels.strides[3:])])[0].ndim <= 1:
+        return pixels.permuted(channels_last)
+    # An image's places must be the rows of one matrix, which takes a copy. As patches, a network's strided
+    # shortcuts share one kernel on a CPU driver. But a batch is slow to copy so, and a weight must be packed.
+    if p.info.is_cpu and phase.weight.constant and x.shape[0] == 1:
+        image, places = contiguous_copy(p, pixels.permuted(channels_last)), pixels.shape[3:]
+        return Patches(image, [range(n) for n in places], [Slide(n, 1) for n in places]).by_place
+    return contiguous_copy(p, pixels).permuted(channels_last)
 
 
 def _multiply(p: PlanBuilder, patches: Tensor, weight: Tensor, epilogue: Expression, out: Tensor) -> None:

@@ -199,7 +199,8 @@ def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
 def _most_stored(tiling: _Tiling, product: Product) -> int:
     """The sums that one round stores, each of which has its own copy of the epilogue."""
     k = product.sizes[2]
-    if product.epilogue and k >= _SHORT_K:  # With one count, layers of any depth share a kernel.
+    is_layer = product.epilogue or product.b.constant
+    if is_layer and k >= _SHORT_K:  # With one count, layers of any depth share a kernel.
         return min(tiling.rows, _QUAD)
     return next((count for least, count in _STORED if k >= least), tiling.rows * tiling.spans)
 
