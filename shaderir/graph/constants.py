@@ -20,7 +20,7 @@ from shaderir.ops.narrowing import check_fits
 from shaderir.ops.plan.kernel_source import KernelSource
 from shaderir.ops.plan.memory import share_memory
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate, allocate_shared, tables_of
+from shaderir.ops.run.binding import Memory, allocate, allocate_briefly, placed, tables_of
 from shaderir.ops.run.executable import kernels_for, run_dispatch
 
 _WAIT_FROM = 2**19  # Bytes that the setup has done with. Waiting frees them before the other weights arrive.
@@ -69,13 +69,14 @@ class Constants:
         kernels = kernels_for(setup, device)
         for stage in _stages(plan, setup, passing):
             sharing = share_memory(plan.buffers, [setup[step].windows for step in stage], passing)
-            scratch |= allocate_shared(device, sharing, briefly=True)
+            sizes = sharing.block_sizes
+            scratch |= placed(sharing, {block: allocate_briefly(device, n) for block, n in sizes.items()})
             for step in stage:
                 windows = setup[step].windows
                 run_dispatch(kernels[step], setup[step], {w.buffer: provide(w.buffer) for w in windows})
             for buffer in sharing.places:
                 del memory[buffer], scratch[buffer]
-            if sum(sharing.block_sizes) >= _WAIT_FROM:
+            if sum(sizes.values()) >= _WAIT_FROM:
                 device.wait()
         memory |= found  # A buffer that was written again only as a by-product need not be kept twice.
         self.memory: Memory = {buffer: provide(buffer) for buffer in wanted}

@@ -155,7 +155,7 @@ def test_intermediates_reuse_memory():
     for _ in range(10):
         x = g.node("softmax", x)
     g.output("y", x)
-    assert assert_matches_reference(g).temporary_bytes == 2 * 8 * 32 * 4
+    assert assert_matches_reference(g).temporary_bytes == 8 * 32 * 4  # It takes turns with the result.
 
 
 def test_weights_are_uploaded_and_folded_once(monkeypatch):
@@ -190,15 +190,10 @@ def test_the_setup_holds_little_scratch_memory_once_most_weights_are_there(monke
     for i, size in enumerate(mebibytes):
         weight = g.weight(f"w{i}", random((int(size * 2**14), 16), seed=i))
         g.output(f"y{i}", g.node("add", "x", g.node("max", weight, axis=0)))
-    scratch, allocate = [], constants.allocate_shared
-
-    def noting(device, sharing, briefly):
-        scratch.append(max(sharing.block_sizes) / 2**20)
-        return allocate(device, sharing, briefly)
-
-    monkeypatch.setattr(constants, "allocate_shared", noting)
+    scratch, allocate = [], constants.allocate_briefly
+    monkeypatch.setattr(constants, "allocate_briefly", lambda d, n: scratch.append(n) or allocate(d, n))
     assert_matches_reference(g)
-    assert scratch == [4, 1]
+    assert [size // 2**20 for size in scratch if size >= 2**19] == [4, 1]
 
 
 def test_a_run_is_one_replayed_submission(monkeypatch):

@@ -11,6 +11,8 @@ from shaderir.core.layout import round_up
 VECTOR_BYTES = 16  # Kernels may read and write whole vectors, so buffers are rounded up to this.
 _ALIGNMENT = 256  # Vulkan lets no device ask for more of a binding's offset.
 _MOST_TRIED = 64  # Parts of blocks, in a search for room. It keeps the time linear where many are in use.
+_MOST_GROWTH = 2**20  # A block may grow a little, as for an image that is padded, to spare a new one.
+_MOST_RESULTS = 8  # That lend their memory. More would use up that search.
 
 
 class Role(Enum):
@@ -57,9 +59,12 @@ def varying_buffers(buffers: Sequence[Buffer], dispatches: Sequence[Sequence[Win
 
 
 class Sharing(NamedTuple):
-    """Blocks of memory, and the block and the offset at which each buffer lies."""
+    """The blocks of memory to allocate, and the block and the offset at which each buffer lies.
 
-    block_sizes: list[int]
+    A block goes by the number of the largest buffer in it. A result is a block too, which the run brings.
+    """
+
+    block_sizes: dict[int, int]
     places: dict[int, tuple[int, int]]
 
 
@@ -78,30 +83,41 @@ def share_memory(
     """Places the shared buffers so that no two overlap from the first use of each to its last.
 
     The largest go first, so that several small ones can lie where a large one does at another time.
+    The memory of a result serves too, until that is written.
     """
-    uses: dict[int, range] = {}
+    first_use: dict[int, int] = {}
+    last_use: dict[int, int] = {}
     for step, windows in enumerate(dispatches):
-        for buffer in sorted({window.buffer for window in windows} & shared):
-            uses[buffer] = range(uses[buffer].start if buffer in uses else step, step + 1)
-    sharing = Sharing([], {})
-    parts: list[_Part] = []  # Of all the blocks, in order.
+        for window in windows:
+            first_use.setdefault(window.buffer, step)
+            last_use[window.buffer] = step
+    # Equal buffers go from the end of the run, where the results are in their way.
+    largest_first = sorted(last_use, key=lambda buffer: (-buffers[buffer].nbytes, -last_use[buffer]))
+    results = [buffer for buffer in largest_first if buffers[buffer].role is Role.OUTPUT][:_MOST_RESULTS]
+    # The parts of all the blocks, in order. A negative number has all of its higher bits set.
+    parts = [_Part(result, 0, buffers[result].nbytes, -1 << first_use[result]) for result in results]
+    sizes: dict[int, int] = {}
+    places: dict[int, tuple[int, int]] = {}
     latest = 0
-    for buffer in sorted(uses, key=lambda buffer: -buffers[buffer].nbytes):
+    for buffer in filter(shared.__contains__, largest_first):
         size = round_up(max(buffers[buffer].nbytes, 1), _ALIGNMENT)
-        steps = (1 << uses[buffer].stop) - (1 << uses[buffer].start)
+        steps = (2 << last_use[buffer]) - (1 << first_use[buffer])
         room = _room_from(0, parts, size, steps) or _room_from(latest, parts, size, steps)
         if not room:
             room = range(len(parts), len(parts) + 1)
-            parts.append(_Part(len(sharing.block_sizes), 0, size, 0))
-            sharing.block_sizes.append(size)
+            parts.append(_Part(buffer, 0, size + min(size // 16, _MOST_GROWTH), 0))
+            sizes[buffer] = size
         first, last, latest = parts[room[0]], parts[room[-1]], room[-1]
-        sharing.places[buffer] = first.block, first.start
-        if (end := first.start + size) < last.stop:
+        places[buffer] = first.block, first.start
+        end = first.start + size
+        if first.block in sizes:
+            sizes[first.block] = max(sizes[first.block], end)
+        if end < last.stop:
             parts[latest : latest + 1] = last._replace(stop=end), last._replace(start=end)
         for index in room:
             block, start, stop, others = parts[index]
             parts[index] = _Part(block, start, stop, others | steps)
-    return sharing
+    return Sharing(sizes, places)
 
 
 def _room_from(first: int, parts: Sequence[_Part], size: int, steps: int) -> range | None:

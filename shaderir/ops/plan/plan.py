@@ -95,8 +95,8 @@ class Plan:
 
     @property
     def temporary_bytes(self) -> int:
-        """The memory that a run needs for its intermediate values."""
-        return sum(self.temporaries.block_sizes)
+        """The memory that a run needs for its intermediate values, besides that of its results."""
+        return sum(self.temporaries.block_sizes.values())
 
     def _distinct(self) -> list[Dispatch]:
         return list({d.kernel: d for d in (*self.setup, *self.dispatches)}.values())

@@ -23,7 +23,7 @@ def allocate(device: Device, nbytes: int) -> DeviceArray:
     return device.empty((_in_vectors(nbytes),), np.uint8)
 
 
-def _allocate_briefly(device: Device, nbytes: int) -> DeviceArray:
+def allocate_briefly(device: Device, nbytes: int) -> DeviceArray:
     """As `allocate`. On a CPU driver the host lends the memory, as the pool and the driver would keep it."""
     if device.info.is_cpu and device.host_visible:
         with suppress(OSError):
@@ -32,11 +32,10 @@ def _allocate_briefly(device: Device, nbytes: int) -> DeviceArray:
     return allocate(device, nbytes)
 
 
-def allocate_shared(device: Device, sharing: Sharing, briefly: bool = False) -> Memory:
-    """Each buffer's memory, which runs to the end of its block."""
-    blocks = [(_allocate_briefly if briefly else allocate)(device, size) for size in sharing.block_sizes]
-    views = {(block, 0): memory for block, memory in enumerate(blocks)}
-    views |= {(block, start): blocks[block][start:] for block, start in set(sharing.places.values()) if start}
+def placed(sharing: Sharing, blocks: Memory) -> Memory:
+    """Each shared buffer's memory, which runs to the end of its block."""
+    places = set(sharing.places.values())
+    views = {(block, start): blocks[block][start:] if start else blocks[block] for block, start in places}
     return {buffer: views[place] for buffer, place in sharing.places.items()}
 
 

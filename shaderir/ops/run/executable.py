@@ -16,7 +16,7 @@ from shaderir.device.routine import Routine
 from shaderir.ops.arguments import Array, NumPyArray
 from shaderir.ops.kernels.map import WIDE
 from shaderir.ops.plan.plan import Dispatch, Plan
-from shaderir.ops.run.binding import Memory, allocate_shared, memory_of, packed, tables_of
+from shaderir.ops.run.binding import Memory, allocate, memory_of, packed, placed, tables_of
 from shaderir.ops.run.faults import Faults
 from shaderir.ops.run.replay import Replay
 
@@ -99,20 +99,21 @@ class Executable:
         if self._is_one_dispatch:
             run_dispatch(self.kernels[0], self.plan.dispatches[0], memory)
             return
-        temporaries = self._kept_temporaries if self._keeps_memory else self._temporaries()
-        memory = memory | self._constants | temporaries
+        blocks = self._kept_blocks if self._keeps_memory else self._blocks()
+        memory = memory | self._constants | placed(self.plan.temporaries, memory | blocks)
         with self.device.batch():
             memory |= self._faults.watch(self.device)
             for kernel, dispatch in zip(self.kernels, self.plan.dispatches, strict=True):
                 run_dispatch(kernel, dispatch, memory)
 
     @cached_property
-    def _kept_temporaries(self) -> Memory:
+    def _kept_blocks(self) -> Memory:
         """Submissions run in order, so any number of them can share these."""
-        return self._temporaries()
+        return self._blocks()
 
-    def _temporaries(self) -> Memory:
-        return allocate_shared(self.device, self.plan.temporaries)
+    def _blocks(self) -> Memory:
+        sizes = self.plan.temporaries.block_sizes
+        return {block: allocate(self.device, size) for block, size in sizes.items()}
 
 
 def kernels_for(dispatches: Sequence[Dispatch], device: Device) -> list[Kernel]:
