@@ -12,15 +12,12 @@ from numpy.typing import NDArray
 from shaderir.cli.pictures import Picture, as_texels
 from shaderir.core.errors import ArgumentError, did_you_mean
 from shaderir.core.layout import runtime_array, stride_of
-from shaderir.core.texel_formats import FORMATS
-from shaderir.core.types import F32, I32, U32, AccessMode, Array, Sampler, Texture
+from shaderir.core.texel_formats import FORMATS, WIDEST_FORMATS
+from shaderir.core.types import U32, AccessMode, Array, Sampler, Texture
 from shaderir.host.bindings import Binding
 from shaderir.host.placement import innermost, is_raw_bytes
 from shaderir.host.strides import Shape
 from shaderir.host.values import HostValue, zeros_for
-
-# For a storage texture from SPIR-V that names no format.
-_WIDEST_FORMATS = {F32: "rgba32float", I32: "rgba32sint", U32: "rgba32uint"}
 
 
 def check_known(names: Sequence[str], known: Sequence[str], what: str) -> None:
@@ -153,7 +150,7 @@ def _empty_texture(binding: Binding, declared: Texture, shape: Shape | None, siz
     if shape and len(shape) != axes:
         names = ",".join(("DEPTH", "HEIGHT", "WIDTH")[-axes:])
         raise ArgumentError(f"'{binding.name}' is {declared}, so its --shape is {names}")
-    format_ = FORMATS[declared.format or _WIDEST_FORMATS[declared.element]]
+    format_ = FORMATS[declared.format or WIDEST_FORMATS[declared.element]]
     try:
         return np.zeros((*(shape or (*size, 1, 1)[:axes][::-1]), format_.channels), format_.dtype)
     except (MemoryError, ValueError) as error:

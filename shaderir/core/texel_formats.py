@@ -125,3 +125,5 @@ _ALL = [
 
 FORMATS = {format_.name: format_ for format_ in _ALL}
 STORAGE_FORMATS = {name: format_ for name, format_ in FORMATS.items() if format_.storable}
+# By component type, the format that stands in where a texture's declaration names none.
+WIDEST_FORMATS = {F32: "rgba32float", I32: "rgba32sint", U32: "rgba32uint"}

@@ -9,9 +9,9 @@ from shaderir.core.layout import align_of, runtime_array, size_of, stride_of, st
 from shaderir.core.stage_io import INTERPOLATED_SIDES, Datum, flattened
 from shaderir.core.types import Array, Matrix, Sampler, Space, Struct, Texture, Type, parts_of
 from shaderir.host.shader import Shader
-from shaderir.inspection.sampling import sampled_pairs
 from shaderir.ir import Constant, Function, Module, Override, Var
 from shaderir.ir.nesting import walks_module
+from shaderir.ir.texture_calls import sampled_pairs
 from shaderir.ir.usage import callees_first, root_values_used
 
 FORMAT_VERSION = 1

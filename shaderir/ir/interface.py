@@ -37,7 +37,8 @@ def interface_of(
         at = {(binding.group, binding.binding): binding.name for binding in bindings}
         bound_as = {var.name: at[var.group, var.binding] for var in variables if _is_binding(var)}
         pairs = frozenset(
-            (bound_as[texture], bound_as[sampler]) for texture, sampler in sampled_pairs(entry_point)
+            (bound_as[texture.name], bound_as[sampler.name])
+            for texture, sampler in sampled_pairs(entry_point)
         )
     return Interface(
         entry_point=entry_point.name,

@@ -28,20 +28,20 @@ def source_of(handle: Value) -> Value:
     return root_of(root.pointer) if isinstance(root, Load) else root
 
 
-def sampled_pairs(entry_point: Function) -> frozenset[tuple[str, str]]:
-    """The names of the texture and sampler variables that the entry point uses together."""
-    pairs: dict[Function, set[tuple[Value, Value]]] = {}  # Of variables, and of the function's parameters.
+def sampled_pairs(entry_point: Function) -> list[tuple[Value, Value]]:
+    """The variables of each texture and sampler that meet in one call, in the order of first use."""
+    # Within a function, either half of a pair may be a parameter, which its callers replace.
+    pairs: dict[Function, dict[tuple[Value, Value], None]] = {}
     for function in callees_first([entry_point]):
-        found = pairs[function] = set()
+        found = pairs[function] = {}
         for inst in function.walk():
             if isinstance(inst, Call):
                 given: dict[Value, Value] = dict(zip(inst.callee.parameters, inst.arguments, strict=True))
-                for texture, sampler in pairs[inst.callee]:
-                    found.add(
-                        (source_of(given.get(texture, texture)), source_of(given.get(sampler, sampler)))
-                    )
-            elif (
-                isinstance(inst, Builtin) and texture_of(inst) and "s" in (arguments := named_arguments(inst))
-            ):
-                found.add((source_of(arguments["t"]), source_of(arguments["s"])))
-    return frozenset((str(texture.name), str(sampler.name)) for texture, sampler in pairs[entry_point])
+                for pair in pairs[inst.callee]:
+                    texture, sampler = (source_of(given.get(half, half)) for half in pair)
+                    found[texture, sampler] = None
+            elif isinstance(inst, Builtin) and texture_of(inst):
+                arguments = named_arguments(inst)
+                if "s" in arguments:
+                    found[source_of(arguments["t"]), source_of(arguments["s"])] = None
+    return list(pairs[entry_point])

@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shaderir.core.layout import size_of
-from shaderir.core.texel_formats import FORMATS, Encoding, TexelFormat
-from shaderir.core.types import F32, I32, U32, Array, Sampler, Texture, TextureKind
+from shaderir.core.texel_formats import FORMATS, WIDEST_FORMATS, Encoding, TexelFormat
+from shaderir.core.types import F32, Array, Sampler, Texture, TextureKind
 from shaderir.host import texels
 from shaderir.host.faults import Triple
 from shaderir.host.textures import ADDRESS_MODES, CUBE_FACES, SamplerState, texture_data
 from shaderir.interpreter.images import HandleBytes, level_of, sampler_bytes, texel_name, texture_bytes
 from shaderir.pass_checker.samples import Bytes, Difference, Ranges, differing, sample
 
-_WIDEST_FORMATS = {F32: "rgba32float", I32: "rgba32sint", U32: "rgba32uint"}
 _MOST_TEXELS = 1 << 16  # Unless it takes more to give each invocation a texel.
 _LAYERS, _LEVELS = 3, 3
 
@@ -32,7 +31,7 @@ def sample_texture(
 ) -> HandleBytes:
     """It has about so many `elements`, and reaches as far along each axis as the `invocations` do."""
     is_depth = texture.kind is TextureKind.DEPTH
-    format_ = FORMATS["depth32float" if is_depth else texture.format or _WIDEST_FORMATS[texture.element]]
+    format_ = FORMATS["depth32float" if is_depth else texture.format or WIDEST_FORMATS[texture.element]]
     leading, height, width = _size(texture, invocations, min(elements, _MOST_TEXELS))
     has_levels = texture.kind in (TextureKind.SAMPLED, TextureKind.DEPTH) and texture.axes > 1
     levels = []

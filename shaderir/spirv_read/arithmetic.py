@@ -31,6 +31,7 @@ def as_it_is(s: Scope, result: Type, id_: int) -> Value:
     return s.value(id_)
 
 
+@gives_value("Bitcast")
 def as_result(s: Scope, result: Type, id_: int) -> Value:
     return s.cast(s.value(id_), result)
 
@@ -199,11 +200,6 @@ def _quantize(s: Scope, result: Type, operand: int) -> Value:
     b, x = s.b, s.value(operand)
     is_tiny = b.binary(Op.LT, b.builtin("abs", x), _LEAST_NORMAL_F16)
     return b.select(is_tiny, b.binary(Op.MUL, x, 0), b.builtin("quantizeToF16", x))
-
-
-@gives_value("Bitcast")
-def _bitcast(s: Scope, result: Type, operand: int) -> Value:
-    return s.cast(s.value(operand), result)
 
 
 @gives_value("OuterProduct")
