@@ -85,7 +85,7 @@ def _own_module(source: str | bytes | Module, path: str) -> Module:
         from shaderir.spirv_read import from_spirv
 
         return from_spirv(source, path)
-    return parse(cast(str, source), path)  # It refuses anything but text.
+    return parse(cast(str, source), path)  # `parse` refuses anything but text.
 
 
 def specialize(

@@ -65,7 +65,7 @@ class FolderBuild:
         for shader in _distinct(shaders):
             with self.going_on_after_errors():
                 modules[shader] = streams.read_module(shader)
-        if not self.reports:  # Else the file that has the name may be one that could not be read.
+        if not self.reports:  # After an error, the name may be in a file that could not be read.
             entries = [entry.name for module in modules.values() for entry in module.entry_points]
             _check_names("entry point", names, entries)
             _check_names("override", overrides, [key for m in modules.values() for key in _override_keys(m)])

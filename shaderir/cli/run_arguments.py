@@ -83,7 +83,7 @@ class Arguments:
                 self.values[name] = self.values[name], _sampler(runner, own, self.values.pop(own))
 
     def _size_of_first_texture(self, written: bool = False) -> Shape | None:
-        """Its width, and then its height and its depth or layers where it has them."""
+        """The texture's width, and then its height and its depth or layers where it has them."""
         for name, binding in self._bindings.items():
             array = self.values.get(name)
             if (

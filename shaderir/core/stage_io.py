@@ -134,7 +134,7 @@ class Datum(NamedTuple):
     attributes: tuple[Attribute, ...]
 
     def arguments(self, attribute: str) -> tuple[int | str, ...] | None:
-        """Those of the attribute, or None if the datum does not have it."""
+        """The attribute's arguments, or None if the datum does not have it."""
         return next((found.arguments for found in self.attributes if found.name == attribute), None)
 
     def _number(self, attribute: str) -> int | None:

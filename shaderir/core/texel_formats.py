@@ -57,7 +57,7 @@ class TexelFormat:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """That of a host array of these texels."""
+        """The dtype of a host array of these texels."""
         if self.is_packed:
             return np.dtype("<u4")
         kind = {Encoding.SNORM: "i", Encoding.SINT: "i", Encoding.SFLOAT: "f"}.get(self.encoding, "u")

@@ -30,7 +30,7 @@ UNSTORABLE: Final = {
     Space.UNIFORM: _NOT_ON_HOST | NOT_CONSTRUCTIBLE,
     Space.STORAGE: _NOT_ON_HOST,
     Space.IMMEDIATE: _NOT_ON_HOST | NOT_CONSTRUCTIBLE | ARRAY,
-    Space.HANDLE: 0,  # It holds only textures and samplers, which is checked apart.
+    Space.HANDLE: 0,  # A separate check allows only textures and samplers here.
     Space.INPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
     Space.OUTPUT: NOT_CONSTRUCTIBLE | SUBGROUP_MATRIX,
 }

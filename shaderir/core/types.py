@@ -314,7 +314,7 @@ class Array(Type):
 
     @property
     def layout_attributes(self) -> str:
-        """They follow the count, as in `array<vec3<f32>, 4 @stride(12) @matrix(rows)>`."""
+        """The text after the count, as in `array<vec3<f32>, 4 @stride(12) @matrix(rows)>`."""
         given = {"stride": self.stride, "matrix": self.matrix}
         return "".join(f" @{name}({value})" for name, value in given.items() if value is not None)
 
@@ -400,7 +400,7 @@ class Texture(Type):
     access: AccessMode = AccessMode.READ
 
     def __post_init__(self) -> None:
-        vars(self).update(kind=TextureKind(self.kind), access=AccessMode(self.access))  # As for a pointer.
+        vars(self).update(kind=TextureKind(self.kind), access=AccessMode(self.access))  # Never plain strings.
 
     @cached_property
     def name(self) -> str:

@@ -47,12 +47,12 @@ class TextureLayout:
         return max(self.width >> level, 1), max(self.height >> level, 1), max(self.depth >> level, 1)
 
     def shape(self, level: int = 0) -> tuple[int, int, int, int]:
-        """That of a level with all four axes: depth or layers, height, width and channels."""
+        """A level's shape with all four axes: depth or layers, height, width and channels."""
         width, height, depth = self.extent(level)
         return depth * self.layers, height, width, self.format.channels
 
     def host_shape(self, level: int = 0) -> tuple[int, ...]:
-        """That of a level with the axes that the host gave. It refuses a level that the texture lacks."""
+        """A level's shape with the axes that the host gave. Refuses a level that the texture lacks."""
         if not isinstance(level, Integral) or not 0 <= level < self.levels:
             raise ArgumentError(f"the texture has levels 0 to {self.levels - 1}, not {level!r}")
         has_leading, has_height, has_channels = self.axes

@@ -94,7 +94,7 @@ class _History:
     def __init__(self) -> None:
         self.stages: list[str] = []
         self.entries: list[_Entry] = []
-        self.rows: list[Row] = []  # Those of the last stage.
+        self.rows: list[Row] = []  # The rows of the latest stage.
 
     def add_stage(self, name: str, rows: list[Row]) -> None:
         stage = len(self.stages)

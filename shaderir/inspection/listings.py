@@ -121,7 +121,7 @@ def _without_repeated_names(spirv: bytes) -> bytes:
         instruction = spirv[start : start + 4 * words]
         start += len(instruction)
         if opcode == NUMBERS["Op"]["Name"]:
-            name = instruction[8:]  # It follows the opcode's word and the id's.
+            name = instruction[8:]  # The name follows two words: the opcode and the id.
             counts[name] += 1
             if counts[name] > _MOST_IDS_OF_ONE_NAME:
                 continue

@@ -44,7 +44,7 @@ class InterpretedBatch(BaseBatch):
         note_upload()
 
     def _conflicts_with(self, owner: Any, host_writes: bool) -> bool:
-        if not hasattr(owner, "_data"):  # It is a device's array or texture.
+        if not hasattr(owner, "_data"):  # The owner belongs to a device, not to the interpreter.
             return False
         used = [data for step in self._work for data in step.writes]
         if host_writes:

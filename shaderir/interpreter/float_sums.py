@@ -12,7 +12,7 @@ _Holder = ir.Value | ir.Function  # A variable holds what is stored in it, and a
 
 
 def float_sums(module: ir.Module) -> set[ir.Instruction]:
-    """Those that add a float, and those that exchange a float's bits, as the loops that emulate them do."""
+    """The atomics that add a float, or that exchange a float's bits, as a loop that emulates a sum does."""
     bits = _bits_of_floats(module)
     found: set[ir.Instruction] = set()
     for inst in module.walk():

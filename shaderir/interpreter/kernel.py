@@ -227,7 +227,7 @@ class Interpreter:
     borrow = array
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> InterpretedArray:
-        """Its bytes are not zeros, so that code which counts on zeros shows its fault."""
+        """An array whose bytes are not zeros, so that code which counts on zeros shows its fault."""
         stored = device_dtype(dtype)
         data = np.empty(shape_of(shape, stored.itemsize), stored)
         data.reshape(-1).view(np.uint8)[:] = LEFTOVER

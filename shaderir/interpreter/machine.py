@@ -59,7 +59,8 @@ class Machine:
         self.doubting = False  # Whether any value may be `Doubted`. Until then, nothing looks for one.
         self.rounds = np.zeros(len(self.lanes), np.int64)  # Loop iterations, less `shared_rounds`.
         self.shared_rounds = self.all_rounds = 0
-        self.loops: list[tuple[Instruction, int]] = []  # Those now running, with `all_rounds` at their start.
+        # The running loops, each with `all_rounds` at its start.
+        self.loops: list[tuple[Instruction, int]] = []
         self.calls: list[Call] = []
 
     def active(self, value: Lanes) -> Lanes:

@@ -61,7 +61,7 @@ def _inputs(inst: ir.Instruction) -> list[ir.Value]:
         case ir.Binary(ir.Op.GE, _, ir.Constant(0) as zero) if (
             isinstance(zero.type, Scalar) and zero.type.is_unsigned
         ):
-            return []  # It always holds, so a counter that is counted down to it has no say.
+            return []  # An unsigned `x >= 0` is always true, so its result does not depend on `x`.
         case ir.BreakIf():
             return [inst.condition]
     return inst.operands
@@ -87,7 +87,7 @@ def may_wait_for_workgroups(entry: ir.Function) -> bool:
 def _polls(inst: ir.Instruction) -> bool:
     match inst:
         case ir.Builtin("atomicAdd", [_, step]) if not (isinstance(step, ir.Constant) and step.value == 0):
-            return False  # It takes a ticket.
+            return False  # Adding to a counter hands out work. It does not wait for another invocation.
         case ir.Builtin(name, [ir.Value(type=Pointer(space=Space.STORAGE)), *_]):
             return name.startswith("atomic") and bool(inst.uses)
     return False

@@ -75,7 +75,7 @@ class Run:
         self.observer: Observer | None = None
         self.rounds = 0  # Loop iterations, as the batches ran them.
         self.entered: set[Block] = set()  # The branches that some invocation has taken.
-        self.largest_float_sum = 0.0  # That went through an atomic, whose rounding depends on the order.
+        self.largest_float_sum = 0.0  # The largest atomic sum of floats. Rounding depends on the order.
 
     def invocation(self, workgroup: int, local: int) -> Invocation:
         workgroup_id, local_id = unravel(workgroup, self.grid), unravel(local, self.workgroup_size)

@@ -22,7 +22,7 @@ from shaderir.interpreter.translation import Step, Translator, translates
 from shaderir.ir.texture_calls import named_arguments, texture_of
 
 Arguments: TypeAlias = dict[str, Any]
-# It gives a row of components for each lane. A call that has fewer takes the first of them.
+# A texture function gives a row of components for each lane. A narrower result takes the first ones.
 Function: TypeAlias = Callable[[Machine, ir.Builtin, Texture, Arguments], Lanes]
 _CELL = size_of(U32)  # Of a texel in a `TexelHistory`.
 

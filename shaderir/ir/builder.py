@@ -309,7 +309,7 @@ def _member(base: Type, name: str) -> int:
 def _parameters(
     name: str, arguments: Sequence[Operand], template: tuple[Type | str, ...]
 ) -> tuple[Type, ...] | None:
-    """Those of the overload that WGSL would choose, if the numbers were literals, or vectors of them."""
+    """The parameter types of the overload that WGSL would choose for literals, or vectors of literals."""
     numbers = tuple([not isinstance(argument, Value) for argument in arguments])
     beside = [argument.type for argument in arguments if isinstance(argument, Value)]
     for like in (U32, *beside) if beside and any(numbers) else ():

@@ -56,7 +56,7 @@ class _Parse:
             errors += error.diagnostics
         finally:
             current_builder.reset(outer)
-            del self.parser  # It refers back to this stream, and that cycle would keep the tree in memory.
+            del self.parser  # The parser refers back to this stream: that cycle would keep the tree alive.
         if module is None or errors:
             raise CompileError(list(dict.fromkeys(errors))[: limits.ERRORS])
         return module
@@ -97,7 +97,7 @@ class _Checkpoint(NamedTuple):
 
 
 class _RecoveringParse(_Parse):
-    """Its tree is never used, so it does no harm that copies of the parser share the lists being built."""
+    """Parses a faulty shader for its errors. The tree is unused, so parsers may share the lists in it."""
 
     def __init__(self, tokens: Tokens) -> None:
         super().__init__(tokens)

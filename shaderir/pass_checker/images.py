@@ -29,7 +29,7 @@ def sample_sampler(sampler: Sampler, random: np.random.Generator) -> HandleBytes
 def sample_texture(
     texture: Texture, invocations: Triple, elements: int, random: np.random.Generator, ranges: Ranges
 ) -> HandleBytes:
-    """It has about so many `elements`, and reaches as far along each axis as the `invocations` do."""
+    """A random texture of about `elements` texels, which covers the `invocations` along each axis."""
     is_depth = texture.kind is TextureKind.DEPTH
     format_ = FORMATS["depth32float" if is_depth else texture.format or WIDEST_FORMATS[texture.element]]
     leading, height, width = _size(texture, invocations, min(elements, _MOST_TEXELS))

@@ -22,7 +22,7 @@ class Definition:
     def __init__(self, node: ast.Function) -> None:
         self.node = node
         self.function = tree.Function(node.name.span, node.name.text)
-        self.parameters: dict[ast.Field, tree.Parameter] = {}  # Those without errors.
+        self.parameters: dict[ast.Field, tree.Parameter] = {}  # Only parameters that have no errors.
         self.return_type: Type | None = None
 
     @property

@@ -48,7 +48,7 @@ def _resolve(ctx: Context) -> tree.ResolvedModule:
     calls = {definition.function: definition.function.callees for definition in definitions}
     ctx.program.functions = in_order(ctx, calls, attrgetter("name"), "functions cannot be recursive")
     check_call_graph(ctx)
-    if not ctx.errors:  # These two need a whole tree.
+    if not ctx.errors:  # Alias and uniformity analysis need a tree that errors have left no gaps in.
         for found in [*check_aliasing(ctx.program), *check_uniformity(ctx.program)]:
             ctx.report(found)
     if ctx.errors:

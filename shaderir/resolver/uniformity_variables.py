@@ -27,7 +27,7 @@ class Variables:
         # For each loop around, the value at the start of a round of each variable that it has touched so far.
         self.loops: list[dict[Declaration, Node]] = []
         self.undo: dict[Declaration, Node] = {}  # The values before the innermost branch changed them.
-        self.joins: tuple[Join, ...] = ()  # Those that control can get to straight from here.
+        self.joins: tuple[Join, ...] = ()  # The joins that control flow can reach directly from here.
 
     def declare(self, variable: Declaration, value: Node) -> None:
         self.values[variable] = value

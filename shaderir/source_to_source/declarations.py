@@ -129,7 +129,7 @@ class DeclarationKeeper(ModuleWriter):
     def abandoned_structs(
         self, candidates: list[ast.Const | ast.Alias | ast.Struct], in_use: dict[str, Struct]
     ) -> list[ast.Struct]:
-        """Those that only code which has gone needed."""
+        """The structs that were used only by code that passes have removed."""
         abandoned = {
             node
             for node in candidates

@@ -85,7 +85,7 @@ class ExpressionKeeper(FunctionWriter):
         return match.operations(old, inst) and self.scope.allows(old.span, match.pairs)
 
     def text_of(self, node: ast.Expr) -> str:
-        """It may be written after later declarations, so none of those may take a name of WGSL's in it."""
+        """The expression's source text. Reserves the predeclared names in it, so that nothing hides them."""
         for use in self.original.free_uses(node.span):
             if use.declaration is None:
                 self.speller.word(use.ident.name)

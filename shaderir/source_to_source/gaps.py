@@ -146,7 +146,7 @@ class Gaps:
 
     def _orphans(self, token: int) -> list[str]:
         """The comments of the code that has gone from just before the token. An empty one is a blank line."""
-        if not self.first < token <= self.last:  # It was inlined from another function.
+        if not self.first < token <= self.last:  # The token was inlined from another function.
             return []
         start = token
         while start > self.first and start - 1 not in self._covered:
@@ -187,7 +187,7 @@ class Gaps:
             before, after = places.get(at), places[at - 1] + 1 if at - 1 in places else None
             if at in closers and before and self.text.tokens[before - 1] == ",":
                 written.append(",")
-            is_after_prefix = not gap and tokens[at - 1] in _PREFIXES  # It may have been a binary operator.
+            is_after_prefix = not gap and tokens[at - 1] in _PREFIXES  # A prefix may have been binary before.
             for candidate in (before, after):
                 if candidate is None or not first < candidate <= last or not self._is_whole(candidate):
                     continue

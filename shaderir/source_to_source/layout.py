@@ -130,7 +130,7 @@ class Layout:
                     written = self.attributes(origin.statement) + written
                     first, _ = self.text.range_of(origin.statement.span)
                 elif not is_first:
-                    first = self.text.range_of(arm.span)[0] - 1  # Its `else`.
+                    first = self.text.range_of(arm.span)[0] - 1  # The `else` before the arm.
             closing = self.braces(written, arm, first, indent, joiner)
             is_home = is_home and origin.statement is chain
             self.block(link.then, arm.body if arm and is_home else None, indent)

@@ -93,7 +93,7 @@ class Match:
         return old.type is new.type
 
     def _override_expressions(self) -> bool:
-        """Their text stands where they are used, so they are compared too."""
+        """Compares the override-expressions met so far, as their text stands where they are used."""
         while self._unchecked:
             if not self._instructions(*self._unchecked.pop()):
                 return False

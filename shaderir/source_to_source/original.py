@@ -27,7 +27,7 @@ def holds(outer: Span, inner: Span | None) -> bool:
 
 
 class Original:
-    """Its spans are in the same `Source` as those of the module that passes worked on, so they compare."""
+    """The source as it was before any pass. It shares its `Source` with the module, so spans compare."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -86,7 +86,7 @@ class Original:
             self.instructions[inst.span].append(inst)
         for function in self.module.functions:
             for inst in function.walk():
-                if isinstance(inst, ir.Mention):  # These stand at the top, wherever their text is.
+                if isinstance(inst, ir.Mention):  # The IR has mentions at the top, wherever their text is.
                     continue
                 self.instructions[inst.span].append(inst)
                 owner = self.statement_at(inst.parent.span) if inst.parent else None
@@ -150,7 +150,7 @@ class Original:
         return self._behaviors.get(first.span.start, tree.NEXT)
 
     def silent_statements(self, block: ast.Block) -> list[ast.Stmt]:
-        """Those that are reached and yet lower to no instruction, such as `const` and `let p = &x`."""
+        """Reachable statements that lower to no instruction, such as `const` and `let p = &x`."""
         silent = []
         for statement in block.statements:
             if statement not in self.runs:

@@ -17,7 +17,7 @@ class Text:
         self.starts[-1] = self.ends[-1] = len(source.text)
 
     def range_of(self, span: Span) -> tuple[int, int]:
-        """Its first token and its last."""
+        """The positions of the span's first and last tokens."""
         return bisect_left(self.starts, span.start), bisect_left(self.ends, span.end)
 
     def with_semicolon(self, span: Span) -> tuple[int, int]:

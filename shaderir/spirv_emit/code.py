@@ -47,7 +47,7 @@ class Code:
         return self.op("ExtInst", result, self.glsl, SPEC["GLSL"][name], *operands)
 
     def first_value(self, var: Var) -> list[int]:
-        """Its id, or none where the variable needs no first value."""
+        """A list with the id of the variable's first value, or an empty one if it needs none."""
         if var.unzeroed and not var.initializer:
             return []
         return [self.id(var.initializer or Constant.zero(var.type.store))]

@@ -17,7 +17,7 @@ def image_format(texture: Texture) -> str:
 
 
 def image_operands(texture: Texture) -> list[int]:
-    """Those that follow the sampled type."""
+    """The operands of OpTypeImage that follow the sampled type."""
     return [
         enumerant("Dim", "Cube" if texture.is_cube else f"{texture.axes}D"),
         texture.kind is TextureKind.DEPTH,

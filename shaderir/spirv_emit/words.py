@@ -12,7 +12,7 @@ from shaderir.spirv_format.vulkan import CAPABILITIES
 SPEC = NUMBERS
 _OPCODES = NUMBERS["Op"]
 _MOST_WORDS = 0xFFFF
-# Those of SPIR-V's universal limits that a shader within our own can pass once it is lowered.
+# SPIR-V's limits that lowering can push a shader past, though its source is within ours.
 _LIMITS = {
     "ids in a module": 4_194_303,
     "variables in a module": 65_535,

@@ -9,7 +9,7 @@ _ALWAYS_ALLOWED = (
     *("Matrix", "Shader", "InputAttachment", "Sampled1D", "Image1D", "SampledBuffer", "ImageBuffer"),
     *("ImageQuery", "DerivativeControl", "DeviceGroup"),
 )
-# Their feature is "shader" and then the capability's name.
+# Capabilities whose feature is named "shader" and then the capability's name.
 _PREFIXED = (
     *("Int8", "Int16", "Int64", "Float16", "Float64", "ImageGatherExtended", "FloatControls2"),
     *("StorageImageReadWithoutFormat", "StorageImageWriteWithoutFormat", "DemoteToHelperInvocation"),
@@ -20,7 +20,7 @@ _PREFIXED = (
         for indexing in ("Dynamic", "NonUniform")
     ),
 )
-# Their feature is the capability's name with a small first letter, less any vendor's suffix.
+# Capabilities whose feature has the same name, with a small first letter, less any vendor's suffix.
 _SAME_NAME = (
     *("StorageBuffer8BitAccess", "UniformAndStorageBuffer8BitAccess", "StoragePushConstant8"),
     *("StorageBuffer16BitAccess", "UniformAndStorageBuffer16BitAccess", "StoragePushConstant16"),

@@ -169,7 +169,7 @@ def _unordered_equal(s: Scope, result: Type, lhs: int, rhs: int) -> Value:
 def _classify(op: Op, s: Scope, result: Type, operand: int) -> Value:
     """Compares the magnitude's bits with infinity's, as a driver may assume that no float is a NaN."""
     b, x = s.b, s.value(operand)
-    if float_of(x.type) is F64:  # Its bits would need 64-bit integers, which a device may lack.
+    if float_of(x.type) is F64:  # Reading an f64's bits needs 64-bit integers, which a device may lack.
         return b.binary(Op.NE, x, x) if op is Op.GT else b.binary(Op.GT, b.builtin("abs", x), float(F64.max))
     bits = b.bitcast(with_scalar(x.type, U32), b.convert(with_scalar(x.type, F32), x))
     return b.binary(op, b.binary(Op.AND, bits, 0x7FFF_FFFF), 0x7F80_0000)
@@ -180,7 +180,7 @@ VALUE_READERS |= {"IsNan": partial(_classify, Op.GT), "IsInf": partial(_classify
 
 @gives_value("SMod")
 def _signed_modulo(s: Scope, result: Type, lhs: int, rhs: int) -> Value:
-    """It has the divisor's sign, where WGSL's `%` has the dividend's."""
+    """The result has the divisor's sign, where WGSL's `%` has the dividend's."""
     b, divisor = s.b, s.signed(rhs)
     rest = b.binary(Op.REM, s.signed(lhs), divisor)
     signs_differ = b.binary(Op.LT, b.binary(Op.XOR, rest, divisor), 0)

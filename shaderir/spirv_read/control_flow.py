@@ -55,8 +55,8 @@ class _Sequence:
     after: int | None  # The block that is reached by running off its end.
     exit: _Exit | None
     loop: _Loop | None
-    in_continuing: bool = False  # That of any loop around it.
-    joins: list[int] = field(default_factory=list)  # Those still to be read here, with the next one last.
+    in_continuing: bool = False  # Whether this is inside the continuing block of any enclosing loop.
+    joins: list[int] = field(default_factory=list)  # Blocks still to be read here, the next one last.
     skipping: dict[int, None] = field(default_factory=dict)  # The targets of branches that may be under way.
 
     @property

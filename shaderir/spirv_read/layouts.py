@@ -77,7 +77,7 @@ class Layouts:
         for array in reversed(arrays):
             stride = self._required(self.sections.decorations[array], "ArrayStride", array)
             count = self.types.counts[array]
-            if type_ is None or (isinstance(count, str) and not packed):  # Its size is not known yet.
+            if type_ is None or (isinstance(count, str) and not packed):  # An override sets its size.
                 return None
             type_ = _array(Array(type_, count), stride, packed)
         return type_

@@ -30,7 +30,7 @@ def _variable(s: Scope, type_id: int, id_: int, storage_class: int, initializer:
     first = None if initializer is None else s.value(initializer)
     var = s.prologue.var(stored, name=s.globals.sections.names.get(id_) or None)
     var.span = s.b.span
-    # Its first value is undefined. Zero will do, but for an array it would cost time.
+    # A variable's first value is undefined. Zero will do, but for an array it would cost time.
     var.unzeroed = isinstance(stored, Array)
     if first:
         s.b.store(var, first)

@@ -108,7 +108,7 @@ def _add_entry_points(declarations: Declarations) -> None:
         _set_stage(declarations, entry_point, function)
         if len(sections.entry_points) > 1:
             used = root_values_used(module, callees_first([function]))
-        else:  # Only what it reaches has been read, so no walk is needed.
+        else:  # Only what the one entry point reaches has been read, so no walk is needed.
             used = {inst for inst in module.root if inst.uses}
         mark_aliases(used)
         Interface(globals_, entry_point, function).connect(used)

@@ -180,7 +180,7 @@ def _keep_used_variables(declarations: _LenientDeclarations, instructions: list[
 
 
 def _local_types(declarations: Declarations, instructions: list[Instruction]) -> list[Type]:
-    """Those of local variables, and each type of cooperative matrix that an instruction gives."""
+    """The types of local variables, and each type of cooperative matrix that an instruction gives."""
     types = declarations.types
     variables = [
         types.pointer(operands[0]).pointee for opcode, operands, _ in instructions if opcode == "Variable"
@@ -194,7 +194,7 @@ def _local_types(declarations: Declarations, instructions: list[Instruction]) ->
 
 
 def _holds_subgroup_matrices(type_: Type) -> bool:
-    """Those are spread over a subgroup's invocations."""
+    """A subgroup matrix is spread over the invocations, so it does not count as private memory."""
     return any(isinstance(part, SubgroupMatrix) for part in parts_of(type_))
 
 

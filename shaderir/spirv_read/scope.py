@@ -90,7 +90,7 @@ class Globals:
         self.ports: dict[int, Port] = {}
         self.volatile: set[ir.Value] = set()
         self.compared: set[int] = set()  # The images and samplers that take part in a depth comparison.
-        self.readable: set[int] = set()  # These two matter for storage images.
+        self.readable: set[int] = set()  # With `writable`, this decides a storage image's access mode.
         self.writable: set[int] = set()
         self.fences: dict[ir.Builtin, bool] = {}  # With whether each reaches other workgroups.
         self.barriers: list[ir.Builtin] = []  # Where a whole workgroup waits.

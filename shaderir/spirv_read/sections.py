@@ -67,7 +67,7 @@ class Sections:
         self.binary = decode(data, path)
         self.listing = Listing(self.binary.instructions, path)
         self.current: Instruction | None = None
-        self.line: Span | None = None  # Its line of source, inside a function with debug information.
+        self.line: Span | None = None  # The source line of `current`, where debug information gives one.
         self.capabilities: dict[str, Instruction] = {}
         self.extensions: set[str] = set()
         self.instruction_sets: dict[int, str] = {}

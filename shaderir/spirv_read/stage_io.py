@@ -238,7 +238,7 @@ class Interface:
 
 
 def _users(leaf: _Leaf) -> list[ir.Instruction]:
-    """Those that may touch it. glslang declares all of gl_PerVertex, whichever members a shader uses."""
+    """The instructions that may touch the leaf. glslang declares all of gl_PerVertex, used or not."""
     if not leaf.path:
         return leaf.var.users
     found = []

@@ -41,7 +41,7 @@ def to_wgsl(module: Module) -> str:
 
 @walks_module
 def extensions_of(module: Module) -> set[str]:
-    """Those that the module's WGSL has to enable."""
+    """The extensions that the module's WGSL has to enable."""
     writer = ModuleWriter(module, Names())
     writer.write()
     return {name for name in writer.speller.enables if name}
@@ -79,7 +79,7 @@ class ModuleWriter(ExpressionWriter):
         return "\n\n".join(filter(None, [*groups, "\n".join(self.declarations), *functions])) + "\n"
 
     def choose_names(self) -> None:
-        """Those that the host knows things by come first, and may not change."""
+        """Names that the host relies on are chosen first, as they may not change."""
         module, names = self.module, self.speller.names
         for named in self.by_name:
             name = named.name or ""

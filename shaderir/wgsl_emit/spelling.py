@@ -197,9 +197,9 @@ class Speller:
         if type_.is_float and abs(float(data)) <= 2**32 and float(data).is_integer():
             text = f"{float(data):.1f}{SUFFIXES[type_.name]}"  # 65504.0h, where 65500.0h would do.
         if type_ is F32 and abs(data) == np.finfo(np.float32).max:
-            text = repr(float(data))  # Its shortest spelling lies beyond it, and is refused.
+            text = repr(float(data))  # The largest f32's shortest spelling is out of range, and refused.
         elif type_ is F32 or type_ is I32:
-            text = text[:-1]  # These are what abstract numbers become.
+            text = text[:-1]  # No suffix is needed, as abstract numbers become f32 and i32.
         return Expr(text, Level.UNARY if text.startswith("-") else Level.PRIMARY, runtime=False)
 
     def bitcast(self, type_: Type) -> str:

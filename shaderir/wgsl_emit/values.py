@@ -39,13 +39,13 @@ class ValueWriter(ExpressionWriter):
         self.outer = outer
         self.statements: list[Statement] = []
         self.spelt: dict[Value, Expr] = {}  # A pointer is spelt as the reference that it stands for.
-        self.waiting: dict[Value, int] = {}  # How many uses each still has.
-        self.ordered: dict[Value, None] = {}  # Those of them that have an effect.
+        self.waiting: dict[Value, int] = {}  # Values not yet written out, with how many uses each has left.
+        self.ordered: dict[Value, None] = {}  # The waiting values that have an effect.
         self.sequels: dict[Block | None, Block] = {}  # Continuing blocks that their body only runs on into.
 
     def operand(self, value: Value) -> Expr:
         if isinstance(value.type, Pointer) and value.type.space is Space.HANDLE:
-            return self.reference(value)  # It has no address, so it is mentioned by its value.
+            return self.reference(value)  # A handle has no address, so it is named without `&`.
         if isinstance(value.type, Pointer):
             if points_to_component(value):
                 span = value.span if isinstance(value, Instruction) else None
@@ -144,7 +144,7 @@ class ValueWriter(ExpressionWriter):
                 expr = self.operand(operand)
                 self.state(f"_ = {expr.text}", expr.effect)
             case ir.Load(pointer) if is_handle(inst.type) and inst.uses:
-                self.spelt[inst] = self.reference(pointer)  # It never changes, so it needs no `let`.
+                self.spelt[inst] = self.reference(pointer)  # A handle never changes, so it needs no `let`.
             case ir.Load(pointer) if inst.name is None and self.effects.passes_calls(inst):
                 self.spelt[inst] = self.reference(pointer)._replace(effect=Effect.READ)
                 self.waiting[inst] = 1

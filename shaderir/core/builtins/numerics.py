@@ -41,7 +41,7 @@ def divide(a: Numbers, b: Numbers) -> Numbers:
 
 
 def remainder(a: Numbers, b: Numbers) -> Numbers:
-    if a.dtype == np.float16:  # Its own quotient would overflow for operands as plain as 1000 and 0.01.
+    if a.dtype == np.float16:  # In f16 the quotient would overflow for operands as plain as 1000 and 0.01.
         return widened(remainder)(a, b)
     return a - b * np.trunc(a / b) if a.dtype.kind == "f" else np.fmod(a, _divisor(a, b))
 

@@ -12,9 +12,9 @@ _APART = 1 << 36  # More than any offset, so that a request's number and an offs
 
 
 class Model(NamedTuple):
-    lanes: int  # That run an instruction together: a warp, or a wave.
+    lanes: int  # How many invocations run an instruction together: a warp, or a wave.
     sector_bytes: int  # The unit in which buffers are read and written.
-    banks: int  # Of workgroup memory. Each serves one word at a time.
+    banks: int  # Workgroup memory has so many banks, and each serves one word at a time.
 
     def __str__(self) -> str:
         return (

@@ -79,7 +79,7 @@ class _Chooser:
         return {variable: found for variable, found in controls.items() if found is not None}
 
     def controls_that_assign(self, variable: ir.Var) -> list[ir.Instruction] | None:
-        """Those between the variable's declaration and its stores. None if they have too many jumps."""
+        """The branches and loops between a variable and its stores, or None if they have too many jumps."""
         found: dict[ir.Instruction, None] = {}
         allowance = _OPERANDS_PER_USE * len(variable.uses)
         if isinstance(loop := variable.parent, ir.Loop) and _is_used_in_continuing(variable, loop):

@@ -149,7 +149,7 @@ def _runs(function: ir.Function, buffers: set[ir.Var]) -> list[_Run]:
         for inst in block:
             if isinstance(inst, ir.Control):
                 blocks += inst.blocks
-                growing = {}  # It may leave the block, so what follows need not run.
+                growing = {}  # Control flow may leave the block, so what follows need not run.
             elif isinstance(inst, ir.Load | ir.Store) and (buffer := root_of(inst.pointer)) in buffers:
                 assert isinstance(buffer, ir.Var)
                 offset = Linear()
