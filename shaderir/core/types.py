@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, wraps
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
@@ -105,9 +105,11 @@ def _interned_record(cls: type[_T]) -> type[_T]:
     dataclass(frozen=True, eq=False, repr=False)(cls)
     set_fields = cls.__init__
 
+    @wraps(set_fields)
     def intern(subclass: type[_T], /, *args: Any, **kwargs: Any) -> Any:
         made = object.__new__(subclass)
-        set_fields(made, *args, **kwargs)
+        own = subclass.__init__  # A user's subclass may have one.
+        (set_fields if own is object.__init__ else own)(made, *args, **kwargs)
         with _interning:
             return _interned.setdefault((subclass, *vars(made).values()), made)
 
