@@ -14,7 +14,7 @@ from shaderir import ArgumentError, ops
 from shaderir.cli import main
 from shaderir.device.cache import DiskCache
 from shaderir.graph import GraphError, Spec, from_onnx, onnx_backend, register_operator, unregister_operator
-from shaderir.graph.onnx import answers, host, value_types
+from shaderir.graph.onnx import answers, value_types
 from shaderir.graph.onnx.host import ReferenceNode
 from shaderir.graph.onnx.rows import ROWS
 from tests.graph.support import counted, kernels
@@ -237,9 +237,8 @@ def empty_disk_cache(monkeypatch, tmp_path):
 
 
 def as_in_a_new_process():
-    for function in value_types.schema_of, value_types.is_standard, value_types._types, host._evaluator:
+    for function in value_types.schema_of, value_types.is_standard, value_types._types:
         function.cache_clear()
-    answers._recent.clear()
 
 
 def test_onnx_is_asked_once_about_each_form_of_node(monkeypatch, empty_disk_cache):
@@ -261,25 +260,3 @@ def test_a_valid_model_does_not_vouch_for_one_like_it():
     for wrong in [layers(2, attribute="axes = 0"), layers(2, opset=0)] * 2:
         with pytest.raises(GraphError, match="not valid ONNX"):
             from_onnx(wrong)
-
-
-def test_the_evaluator_is_not_needed_for_lengths_that_an_earlier_process_started_with(empty_disk_cache):
-    model, used = parsed(LAST_AXIS_IN_PAIRS), []
-    for shapes in [(3, 4), (7, 8)], [(3, 4)], [(3, 6)], [(3, 4), (7, 8)]:
-        as_in_a_new_process()
-        prepared = onnx_backend.prepare(model, backend="numpy")
-        for shape in shapes:
-            assert_matches_onnx_runtime(model, prepared, x=random(shape))
-        used.append(host._evaluator.cache_info().currsize > 0)
-    assert used == [True, False, True, True]
-
-
-def test_remembered_results_follow_the_constants_and_the_attributes():
-    text = """g (float[2] x) => (float[2] y) <{}[2, 2] m = {{1, 2, 3, {}}}> {{
-        sums = ReduceSum<keepdims = 0, axes = [{}]>(m)
-        floats = Cast<to = 1>(sums)
-        y = Add(x, floats)
-    }}"""
-    for case in ("int32", 4, 0), ("int32", 4, 1), ("int32", 5, 1), ("int64", 5, 1):
-        model = parsed(text.format(*case), 11)
-        assert_matches_onnx_runtime(model, onnx_backend.prepare(model, backend="numpy"), x=random(2))

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
-from hashlib import sha256
 from typing import Any, Self
 
 import numpy as np
 
 from shaderir.core.errors import ArgumentError
 from shaderir.graph.nodes import Port
-from shaderir.graph.onnx.answers import remembered
 from shaderir.graph.onnx.model import ModelNode, import_onnx
 from shaderir.graph.weight_files import check_readable
 from shaderir.ops.arguments import NumPyArray
-
-_LARGEST_DIGESTED = 4 << 20  # Bytes.
 
 
 class ReferenceNode:
@@ -27,22 +23,12 @@ class ReferenceNode:
         self.inputs = [constants.get(name) for name in node.inputs]
         self._computed = [index for index, name in enumerate(node.inputs) if name and name not in constants]
         self._definition = node.form, node.opset  # Nodes that are alike share an evaluator.
-        self._has_run = False
 
     def __call__(self, *arrays: NumPyArray) -> list[NumPyArray]:
         inputs = list(self.inputs)
         for index, array in zip(self._computed, arrays, strict=True):
             inputs[index] = array
         check_readable(inputs)
-        # Remembered results serve only to spare a process the evaluator's import. So a node's first is
-        # kept, and others are looked for only until that import.
-        is_early, self._has_run = not (self._has_run and _evaluator.cache_info().currsize), True
-        if is_early and all(x is None or _can_digest(x) for x in inputs):
-            contents = [None if x is None else (x.dtype, x.shape, _digest(x)) for x in inputs]
-            return remembered(("values", *self._definition, contents), lambda: self._evaluate(inputs))
-        return self._evaluate(inputs)
-
-    def _evaluate(self, inputs: Sequence[NumPyArray | None]) -> list[NumPyArray]:
         try:
             with np.errstate(all="ignore"):
                 return [np.asarray(x) for x in _evaluator(*self._definition).run(*inputs)]
@@ -77,14 +63,6 @@ class DerivedAttribute:
 def is_repeatable(operator: str) -> bool:
     """Whether every run gives the same result, so that evaluating the node once is enough."""
     return not operator.startswith("Random") and operator not in ("Bernoulli", "Multinomial", "Dropout")
-
-
-def _digest(array: NumPyArray) -> str:
-    return sha256(np.ravel(array).view(np.uint8).data).hexdigest()
-
-
-def _can_digest(array: NumPyArray) -> bool:
-    return array.nbytes <= _LARGEST_DIGESTED and not array.dtype.hasobject
 
 
 @lru_cache(maxsize=1024)
