@@ -18,7 +18,7 @@ from shaderir.ops.expression import Parameter
 from shaderir.ops.kernels.copy import contiguous_copy
 from shaderir.ops.kernels.fused import write_expression
 from shaderir.ops.plan.builder import PlanBuilder
-from shaderir.ops.plan.kernel_source import KernelSource
+from shaderir.ops.plan.kernel_source import KernelSource, built_in
 from shaderir.ops.plan.tensor import Tensor
 
 
@@ -85,7 +85,7 @@ class WgslKernel:
         if not empty:
             return self._kernel
         told = [f"empty-array:group={each.group}:binding={each.binding}" for each in empty]
-        passes = ("inline-functions:inline_budget=100000", *told, "bounds-checks", "optimize")
+        passes = built_in("inline-functions:inline_budget=100000", *told, "bounds-checks", "optimize")
         return self._kernel._replace(passes=passes, bounds_checks=False)
 
 

@@ -15,7 +15,10 @@ _Key = TypeVar("_Key")
 
 
 class Wiring:
-    """It looks each operator up once, so a compiled graph keeps one that is unregistered later."""
+    """A graph's nodes with their operators, their order, and whether the host or the device runs each.
+
+    Operators are looked up only here, so a compiled graph still runs after one of them is unregistered.
+    """
 
     def __init__(self, graph: GraphParts) -> None:
         self.graph = graph

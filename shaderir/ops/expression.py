@@ -131,9 +131,10 @@ class KernelResult(Expression):
     whole expression is written to. A subclass sets `dtype` and implements `write`.
     """
 
-    max_loads = 4  # That an epilogue may have.
+    # An epilogue may read at most so many tensors and numbers.
+    max_loads = 4
     max_parameters = 4
-    bindings = 3  # That the kernel needs for itself.
+    bindings = 3  # The buffers that the kernel binds besides its epilogue's tensors.
 
     def write(self, p: PlanBuilder, epilogue: Expression, out: Tensor) -> None:
         """Plans the kernel so that it writes `epilogue` to `out`, which is contiguous and not empty."""

@@ -23,7 +23,8 @@ from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.tensor import Tensor
 
 _FUSED_NODES, _FUSED_LOADS = 8, 3
-_OWN_BINDINGS = 5  # That a norm needs besides: its result, weight and bias, and two totals.
+# Besides the tensors of a fused input, a norm binds its result, its weight, its bias and two totals.
+_OWN_BINDINGS = 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@ import numpy as np
 import onnx.parser
 import pytest
 
-from shaderir import ArgumentError, CompileError
+from shaderir import ArgumentError, CompileError, ops
 from shaderir.graph import (
     Graph,
     GraphError,
@@ -14,8 +14,10 @@ from shaderir.graph import (
     unregister_operator,
 )
 from shaderir.ops.definition import REGISTRY
+from shaderir.transforms import transform
 from tests.graph.support import assert_matches_reference
-from tests.ops.support import random
+from tests.ops.support import planned_as, random
+from tests.transforms.own_passes import own_passes  # noqa: F401
 
 LEAKY = """
 struct Params { slope: f32 }
@@ -81,6 +83,20 @@ def test_several_outputs_that_start_at_zero(device):
     compiled, x = graph.compile(), random(21)
     for _ in range(2):
         assert compiled.run(x=x) == {"y": (x > 0).sum(), "length": 21}
+
+
+@pytest.mark.usefixtures("own_passes")
+def test_a_users_pass_replaces_none_in_the_kernels_of_operators(device):
+    calls, x = [], random((64, 64), "i1")
+    for name in "storage-to-addresses", "widen-halves", "integer-dot-products", "empty-array":
+        transform(name)(lambda module, **_: calls.append(module))
+    register_operator("count", lambda x: [Spec((), np.dtype("u4"))] * 2, vulkan=COUNT)
+    graph = Graph()
+    graph.output("y", graph.node("count", graph.input("x", (0,))))
+    plans = [graph.compile().plan(), ops.explain(ops.negative, x)]
+    with planned_as(device, "discrete", lacking=["shaderFloat16"]):
+        plans += [ops.explain(ops.negative, np.float16(x)), ops.explain(ops.matmul_integer, x, x)]
+    assert all(plan.ir for plan in plans) and not calls
 
 
 def test_an_empty_input_has_no_elements_for_the_shader(device):

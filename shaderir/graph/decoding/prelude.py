@@ -21,7 +21,8 @@ class Prelude:
         self._planner, self._outputs = planner, list(outputs)
         self._steps = needed_steps(steps, outputs)
         self._scheduler = Scheduler(planner.device.info, planner.fuses)
-        self._constants: object = None  # Those of the last plan, held so that the next one shares them.
+        # The last plan's constants are kept alive, so that the next plan need not upload them again.
+        self._constants: object = None
 
     def __call__(self, inputs: Mapping[str, Array], analysis: Analysis) -> dict[Port, DeviceArray]:
         steps = [step._replace(checked=analysis.checked[step.name]) for step in self._steps]

@@ -118,26 +118,26 @@ _FLOAT_POWER = Function(
     }""",
     calls=(EXPONENTIAL, LOGARITHM),
 )
-_INTEGER_POWER = """
-    // By squaring. With a negative exponent the result is rounded toward zero, so only 1 and -1 leave any.
-    fn power_TYPE(base: Lanes_TYPE, exponent: Lanes_TYPE) -> Lanes_TYPE {
-        const ZERO = Lanes_TYPE(0);
-        const ONE = Lanes_TYPE(1);
-        var product = select(ONE, ZERO, (exponent < ZERO) & (abs(base) != ONE));
-        var square = base;
-        for (var rest = exponent; any(rest != ZERO); rest /= 2) {
-            product = select(product, product * square, (rest & ONE) == ONE);
-            square *= square;
-        }
-        return product;
-    }"""
 # What norms and activations raise to. Each is far cheaper than the general power.
 _COMMON_POWERS = {1: "{0}", 2: "{0} * {0}", 3: "{0} * {0} * {0}"}
 
 
 def _integer_power(dtype: DType) -> Function:
-    name = str(WgslType(dtype))
-    return Function(f"power_{name}({{0}}, {{1}})", _INTEGER_POWER.replace("TYPE", name), lanes_of=(dtype,))
+    name, lanes = f"power_{WgslType(dtype)}", f"Lanes_{WgslType(dtype)}"
+    definition = f"""
+    // By squaring. With a negative exponent the result is rounded toward zero, so only 1 and -1 leave any.
+    fn {name}(base: {lanes}, exponent: {lanes}) -> {lanes} {{
+        const ZERO = {lanes}(0);
+        const ONE = {lanes}(1);
+        var product = select(ONE, ZERO, (exponent < ZERO) & (abs(base) != ONE));
+        var square = base;
+        for (var rest = exponent; any(rest != ZERO); rest /= 2) {{
+            product = select(product, product * square, (rest & ONE) == ONE);
+            square *= square;
+        }}
+        return product;
+    }}"""
+    return Function(name + "({0}, {1})", definition, lanes_of=(dtype,))
 
 
 def _power_formula(base: Expression, exponent: Expression) -> Expression:

@@ -19,6 +19,7 @@ from shaderir.ops.arguments import (
     integer,
     integers,
     is_sequence,
+    one_or_more,
     or_none,
 )
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
@@ -169,7 +170,7 @@ def _infer_reshape(x: Spec, shape: tuple[int | None, ...]) -> Spec:
     kept = [axis for axis, n in enumerate(shape) if n is None]
     elements = prod(n for axis, n in enumerate(x.shape) if axis not in kept)
     given = prod(n for n in shape if n is not None and n != -1)
-    if not given:  # So are empty axes, if `shape` spells one out, as an exported model's shapes do.
+    if not given:  # `shape` has a 0, as an exported model's may. Empty axes are then left out too.
         elements = prod(n for axis, n in enumerate(x.shape) if n and axis not in kept)
         given = prod(n for n in shape if n and n != -1)
     if lengths.count(-1) == 1 and elements % given == 0:
@@ -239,10 +240,6 @@ def expand_dims(
     return call(EXPAND_DIMS, (x,), out, device, axis=axis)
 
 
-def _one_or_several(axis: Any, label: str) -> Shape:
-    return integers(axis, label) if is_sequence(axis) else (integer(axis, label),)
-
-
 def _distinct_axes(axes: Shape, rank: int) -> set[int]:
     if not all(-rank <= axis < rank for axis in axes):
         raise ArgumentError(f"axes {axes} are out of range for {rank} axes")
@@ -273,7 +270,7 @@ SQUEEZE = register(
         _infer_squeeze,
         _plan_reshape,
         np.squeeze,
-        {"axis": Attribute(or_none(_one_or_several), None)},
+        {"axis": Attribute(or_none(one_or_more), None)},
     )
 )
 EXPAND_DIMS = register(
@@ -283,7 +280,7 @@ EXPAND_DIMS = register(
         _infer_expand_dims,
         _plan_reshape,
         np.expand_dims,
-        {"axis": Attribute(_one_or_several)},
+        {"axis": Attribute(one_or_more)},
     )
 )
 

@@ -12,14 +12,15 @@ from shaderir.host import addresses
 from shaderir.host.strides import Shape, c_strides
 from shaderir.ops.arguments import NumPyArray
 from shaderir.ops.dtypes import BOOL, U32, WORD_BOOL, DType
-from shaderir.ops.plan.kernel_source import KernelSource
+from shaderir.ops.plan.kernel_source import KernelSource, built_in
 from shaderir.ops.plan.memory import VECTOR_BYTES, Buffer, Role, Window
 from shaderir.ops.plan.params import Struct
 from shaderir.ops.plan.plan import Dispatch, Plan
 from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 _LARGEST_BINDING = 2**31  # Keeps indices, and drivers' byte offsets, within an i32.
-_ONLY_STORING_HALVES = ("widen-halves", "fold", "dead-code")  # Folding lets a plain copy keep its bits.
+_ONLY_STORING_HALVES = built_in("widen-halves", "fold", "dead-code")  # Folding lets a copy keep its bits.
+_BY_ADDRESS = built_in(addresses.PASS_NAME)
 _PARAMS_BINDING = 15  # For `params` as a uniform. Kernels number their storage bindings below it.
 # Multiply-adds that a GPU's compute unit gets in one submission: an eighth of a second on a slow one.
 _WORK_FOR_A_UNIT = 2**31
@@ -122,11 +123,11 @@ class PlanBuilder:
         grid = (workgroups,) if isinstance(workgroups, int) else tuple(workgroups)
         if 0 in grid:
             return
-        if not kernel.bounds_checks and "shaderFloat16" not in self.info.features and "f16" in kernel.wgsl:
+        if "f16" in kernel.enables and "shaderFloat16" not in self.info.features:
             kernel = kernel._replace(passes=(*kernel.passes, *_ONLY_STORING_HALVES))
         by_address = self.by_address and not kernel.bounds_checks
         if by_address:
-            kernel = kernel._replace(passes=(*kernel.passes, addresses.PASS_NAME))
+            kernel = kernel._replace(passes=(*kernel.passes, *_BY_ADDRESS))
         if isinstance(params, Struct):
             size = len(params.data)
             pushed = addresses.immediate_size(size, len(reads) + len(writes)) if by_address else size

@@ -19,6 +19,13 @@ class KernelSource(NamedTuple):
     passes: tuple[str, ...] = ("optimize",)
     bounds_checks: bool = True
     zero_workgroup_memory: bool = True
+    enables: tuple[str, ...] = ()  # The extensions that one of our own kernels enables.
+
+
+def built_in(*passes: str) -> tuple[str, ...]:
+    """The passes under the names that a user's pass cannot hide."""
+    # The prefix is that of `transforms.catalog`, which a run whose shaders are cached does not import.
+    return tuple(f"shaderir/{name}" for name in passes)
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -42,11 +49,19 @@ def kernel_source(
             declarations.append(f"alias {name} = {value};")
         else:
             declarations.append(f"const {name} = {str(value).lower()};")
-    header = "\n".join([*(f"enable {name};" for name in dict.fromkeys(extensions)), *declarations])
+    enabled = tuple(dict.fromkeys(extensions))
+    header = "\n".join([*(f"enable {name};" for name in enabled), *declarations])
     parts = [header, *map(_text, files), generated]
     wgsl = "\n".join(part.rstrip("\n") + "\n" for part in parts if part)
     return KernelSource(
-        files[0].stem, wgsl, entry_point, (), passes, bounds_checks=False, zero_workgroup_memory=False
+        files[0].stem,
+        wgsl,
+        entry_point,
+        (),
+        built_in(*passes),
+        bounds_checks=False,
+        zero_workgroup_memory=False,
+        enables=enabled,
     )
 
 
