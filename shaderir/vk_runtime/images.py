@@ -6,7 +6,6 @@ barrier that orders buffers orders images too, and a recording stays valid whate
 
 from __future__ import annotations
 
-from functools import partial
 from typing import NamedTuple
 
 from shaderir.core.texel_formats import TexelFormat
@@ -22,7 +21,7 @@ _COPIED = vk.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | vk.VK_IMAGE_USAGE_TRANSFER_DST_BI
 _USAGES = {"sample": vk.VK_IMAGE_USAGE_SAMPLED_BIT, "store": vk.VK_IMAGE_USAGE_STORAGE_BIT}
 _TRANSFER = vk.VK_PIPELINE_STAGE_TRANSFER_BIT
 _WORK = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | _TRANSFER
-_WRITES = vk.VK_ACCESS_SHADER_WRITE_BIT | vk.VK_ACCESS_TRANSFER_WRITE_BIT
+WRITES = vk.VK_ACCESS_SHADER_WRITE_BIT | vk.VK_ACCESS_TRANSFER_WRITE_BIT
 _FILTERS = {"nearest": vk.VK_FILTER_NEAREST, "linear": vk.VK_FILTER_LINEAR}
 _MIPMAP_MODES = {"nearest": vk.VK_SAMPLER_MIPMAP_MODE_NEAREST, "linear": vk.VK_SAMPLER_MIPMAP_MODE_LINEAR}
 _ADDRESS_MODES = {
@@ -131,13 +130,13 @@ class Image(Place):
         return view
 
     def retire(self) -> None:
-        self._queue.retire_blocking(partial(self._queue.destroy, *self._handles))
+        self._queue.retire_blocking(self._queue.destroy, *self._handles)
 
     def record_fill(self, commands: Handle, levels: tuple[Region, ...]) -> None:
         # Every texel is about to be replaced, so the old contents and layout may be called undefined.
         transition = struct(
             "VkImageMemoryBarrier",
-            srcAccessMask=_WRITES,
+            srcAccessMask=WRITES,
             dstAccessMask=vk.VK_ACCESS_TRANSFER_WRITE_BIT,
             oldLayout=vk.VK_IMAGE_LAYOUT_UNDEFINED,
             newLayout=GENERAL,
@@ -203,4 +202,4 @@ class ImageSampler:
 
     def __del__(self) -> None:
         if self.handle:
-            self._queue.retire_blocking(partial(self._queue.destroy, self.handle))
+            self._queue.retire_blocking(self._queue.destroy, self.handle)

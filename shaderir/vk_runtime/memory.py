@@ -7,7 +7,6 @@ import math
 import mmap
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -292,7 +291,7 @@ class Pool:
             self._free[size].extend(others)
             self.chunks.remove(chunk)
             chunk.host = None
-            self._queue.retire(partial(self._queue.destroy, *chunk.handles))
+            self._queue.retire(self._queue.destroy, *chunk.handles)
         self._queue.collect()
 
 
@@ -308,7 +307,7 @@ class Borrowed(Allocation):
 
     def __del__(self) -> None:
         self.slot.chunk.host = None
-        self._queue.retire(partial(_give_back, self._queue, self.slot.chunk, self._array))
+        self._queue.retire(_give_back, self._queue, self.slot.chunk, self._array)
 
 
 def _give_back(queue: Queue, chunk: Chunk, kept: NDArray[Any]) -> None:

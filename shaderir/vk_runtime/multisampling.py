@@ -1,6 +1,5 @@
 """Fills a multisampled image. Vulkan cannot copy into one, but a render pass can clear each of its pixels."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def fill_multisampled(queue: Queue, image: Image, texels: NDArray[Any]) -> None:
             _record(made[0], image, render_pass, framebuffer, words)
             queue.submit(made[0])
         finally:
-            queue.retire(partial(queue.destroy, pool, framebuffer, render_pass))
+            queue.retire(queue.destroy, pool, framebuffer, render_pass)
 
 
 def _render_pass(queue: Queue, format_: int, samples: int, is_depth: bool) -> Handle:

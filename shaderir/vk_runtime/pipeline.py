@@ -1,7 +1,6 @@
 """A shader made ready for one device."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from shaderir.core.layout import round_up
 from shaderir.core.types import Space
@@ -159,7 +158,7 @@ class Pipeline:
 
     def __del__(self) -> None:
         self._queue.retire(self.descriptors.destroy)
-        self._queue.retire_blocking(partial(self._queue.destroy, *reversed(self._handles)))
+        self._queue.retire_blocking(self._queue.destroy, *self._handles[::-1])
 
     def _create(self, kind: str, **fields: object) -> Handle:
         self._handles.append(self._queue.create(kind, **fields))

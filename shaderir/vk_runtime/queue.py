@@ -7,7 +7,8 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
+from typing import TypeAlias
 
 from shaderir.vk_runtime.adapter import Adapter
 from shaderir.vk_runtime.api import NULL, Handle, check, create, device_function, ffi, struct, vk
@@ -17,6 +18,8 @@ _SLICE_NANOSECONDS = 50_000_000  # Python handles Ctrl-C between two slices of a
 _POLLING_SECONDS = 2e-4
 _MOST_IN_FLIGHT = 128
 _yield_core = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows yields by a sleep of no length.
+
+_Call: TypeAlias = tuple[Callable[..., None], tuple[object, ...]]  # A function and its arguments.
 
 
 class Lease:
@@ -39,12 +42,12 @@ class Queue:
         self._given_up = 0  # The last submission whose wait timed out or was interrupted.
         # Each object and its destroy function, by the id of the handle: a driver may give equal handles.
         self._owned: dict[int, tuple[Handle, Callable[..., None]]] = {}
-        self._retired: deque[tuple[int, Callable[[], None]]] = deque()
+        self._retired: deque[tuple[int, _Call]] = deque()
 
         # lavapipe holds a lock while it runs work, and takes it to make or destroy a pipeline, an image view
         # or a sampler. Such a call would wait inside the driver, where no time-out or Ctrl-C can reach it.
         self._blocks_while_running = adapter.info.driver_id == vk.VK_DRIVER_ID_MESA_LLVMPIPE
-        self._retired_until_idle: deque[Callable[[], None]] = deque()
+        self._retired_until_idle: deque[_Call] = deque()
 
         self._submit = device_function(device, "vkQueueSubmit")
         self._wait = device_function(device, "vkWaitSemaphores")
@@ -99,28 +102,33 @@ class Queue:
     def handle_count(self) -> int:
         return len(self._owned)
 
-    def retire(self, action: Callable[[], None]) -> None:
-        """Runs `action` once all work so far is done. It takes no lock, so `__del__` may call it."""
-        self._retired.append((self.submitted, action))
+    def retire(self, action: Callable[..., None], *arguments: object) -> None:
+        """Runs `action` once all work so far is done.
+
+        `__del__` may call this, even while Python exits, as it takes no lock and reads no global.
+        """
+        self._retired.append((self.submitted, (action, arguments)))
 
     def wait_for_driver(self) -> None:
         """Call this, without the lock, before making a pipeline, an image view or a sampler."""
         self.wait(self.submitted if self._blocks_while_running else 0)
 
-    def retire_blocking(self, action: Callable[[], None]) -> None:
+    def retire_blocking(self, action: Callable[..., None], *arguments: object) -> None:
         """As `retire`, for an action that destroys a pipeline, an image view or a sampler."""
-        self.retire(
-            partial(self._retired_until_idle.append, action) if self._blocks_while_running else action
-        )
+        if self._blocks_while_running:
+            self.retire(self._retired_until_idle.append, (action, arguments))
+        else:
+            self.retire(action, *arguments)
 
     def collect(self) -> None:
         """Runs the retired actions that are due. The caller holds the lock."""
         retired = self._retired
         while retired and self.is_done(retired[0][0]):
-            _, action = retired.popleft()
-            action()
+            _, (action, arguments) = retired.popleft()
+            action(*arguments)
         while self._retired_until_idle and self.completed >= self.submitted:
-            self._retired_until_idle.popleft()()
+            action, arguments = self._retired_until_idle.popleft()
+            action(*arguments)
 
     def submit(self, commands: Handle) -> None:
         """Submits as number `submitted + 1`. The caller holds the lock, and calls `throttle` after that."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 from shaderir.core.bounded_cache import BoundedCache
 from shaderir.vk_runtime.api import NULL, Handle, check, ffi, struct, vk
@@ -20,7 +20,7 @@ from shaderir.vk_runtime.commands import (
 )
 from shaderir.vk_runtime.descriptors import Sets
 from shaderir.vk_runtime.errors import UnsupportedError
-from shaderir.vk_runtime.images import ImageDescriptor
+from shaderir.vk_runtime.images import WRITES, ImageDescriptor
 from shaderir.vk_runtime.pipeline import Pipeline
 from shaderir.vk_runtime.queue import Queue
 from shaderir.vk_runtime.regions import Region
@@ -35,7 +35,6 @@ _WORK = (
     | vk.VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT
 )
 _HOST, _END = vk.VK_PIPELINE_STAGE_HOST_BIT, vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
-_WRITES = vk.VK_ACCESS_SHADER_WRITE_BIT | vk.VK_ACCESS_TRANSFER_WRITE_BIT
 _READS = (
     vk.VK_ACCESS_SHADER_READ_BIT
     | vk.VK_ACCESS_UNIFORM_READ_BIT
@@ -43,8 +42,8 @@ _READS = (
     | vk.VK_ACCESS_INDIRECT_COMMAND_READ_BIT
 )
 _HOST_ACCESS = vk.VK_ACCESS_HOST_READ_BIT | vk.VK_ACCESS_HOST_WRITE_BIT
-_BETWEEN = struct("VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_READS | _WRITES)
-_TO_HOST = struct("VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=_HOST_ACCESS)
+_BETWEEN = struct("VkMemoryBarrier", srcAccessMask=WRITES, dstAccessMask=_READS | WRITES)
+_TO_HOST = struct("VkMemoryBarrier", srcAccessMask=WRITES, dstAccessMask=_HOST_ACCESS)
 _BEGIN = struct("VkCommandBufferBeginInfo", flags=vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
 
 # The descriptor sets that a recording holds. The keys also keep its pipelines and samplers alive.
@@ -78,7 +77,7 @@ class Recording:
         self.slots = {region[0] for command in commands for region in command.regions}
 
     def __del__(self) -> None:
-        self._recorder.queue.retire(partial(self._recorder.recycle, self.handle, self.bound, self.queries))
+        self._recorder.queue.retire(self._recorder.recycle, self.handle, self.bound, self.queries)
 
 
 class _Changing:

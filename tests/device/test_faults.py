@@ -206,6 +206,18 @@ def test_ctrl_c_while_recording_leaves_the_device_usable(monkeypatch):
         assert device.zeros(2).numpy().tolist() == [0, 0]
 
 
+def test_objects_may_be_dropped_after_python_has_cleared_our_modules():
+    code = """
+        import os, sys
+        device = shaderir.Device()
+        kernel, x = device.kernel(INCREMENT), device.borrow(np.zeros(1 << 18, "u4"))
+        kernel.dispatch(1, step=1, x=x)
+        # At exit, modules that are still in use have their globals set to None, the last imported first.
+        os.kept = kernel, x, list(sys.modules.values())
+        """
+    assert output_of(code) == ""
+
+
 def test_exit_with_live_objects_and_work_in_flight():
     code = """
         import atexit
