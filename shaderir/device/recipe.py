@@ -26,16 +26,21 @@ class Recipe(NamedTuple):
 
     @property
     def is_cacheable(self) -> bool:
-        """Whether the key decides the result. It does not where a user's pass runs, whose code may change."""
-        return self.key is not None and self.own_passes_end == 0
+        """Whether the key decides the result. It does not where a name may come to mean a user's pass."""
+        from shaderir.transforms.catalog import OURS, RESERVED
+
+        return self.key is not None and all(n in RESERVED or n.startswith(OURS) for n in self._pass_names)
 
     @property
     def own_passes_end(self) -> int:
         """The position after the last of the passes that is not built in, or 0 if all are."""
         from shaderir.transforms.registry import is_built_in
 
-        names = (step.partition(":")[0] if isinstance(step, str) else step[0] for step in self.options.passes)
-        return max((end for end, name in enumerate(names, 1) if not is_built_in(name)), default=0)
+        return max((end for end, name in enumerate(self._pass_names, 1) if not is_built_in(name)), default=0)
+
+    @property
+    def _pass_names(self) -> list[str]:
+        return [step.partition(":")[0] if isinstance(step, str) else step[0] for step in self.options.passes]
 
     def find(self, cache: DiskCache | None) -> Shader | None:
         stored = cache.get(self.key) if cache and isinstance(self.source, str) else None

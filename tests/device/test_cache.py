@@ -76,6 +76,17 @@ def test_a_users_pass_is_run_each_time(device, monkeypatch):
     assert len(runs) == 2
 
 
+def test_a_kernel_with_our_pass_does_not_stand_in_for_a_users_of_that_name(device, monkeypatch):
+    monkeypatch.setattr(shaderir.transforms.registry, "_registered", dict(shaderir.transforms.available()))
+    device.kernel(INCREMENT, passes=["widen-halves"])
+    ours = device.kernel(INCREMENT, passes=["shaderir/widen-halves"])
+    runs = []
+    shaderir.transforms.transform("widen-halves")(lambda module: runs.append(module))
+    device.kernel(INCREMENT, passes=["widen-halves"])
+    assert device.kernel(INCREMENT, passes=["shaderir/widen-halves"]) is ours
+    assert len(runs) == 1
+
+
 def test_the_drivers_code_is_kept_for_the_next_device(device, monkeypatch):
     built = []
 
