@@ -78,3 +78,11 @@ def merge_axes(tensors: Sequence[Tensor]) -> list[Tensor]:
 
 def ceil_div(total: int, part: int) -> int:
     return -(-total // part)
+
+
+def power_of_two_from(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
+def power_of_two_within(most: int) -> int:
+    return 1 << (max(most, 1).bit_length() - 1)

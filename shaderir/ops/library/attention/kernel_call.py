@@ -84,7 +84,7 @@ class Attention(NamedTuple):
     before: int = FAR
     after: int = FAR
     if_unseeing: float = 0.0  # The result of a row that sees no key.
-    if_nan: float = math.nan  # That of a row whose softmax is NaN.
+    if_nan: float = math.nan  # The result of a row whose softmax is NaN.
 
 
 def plan_attention(p: PlanBuilder, attention: Attention, shape: Shape) -> Tensor:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shaderir.device import DeviceInfo
 from shaderir.ops.kernels.lanes import simd_lanes
-from shaderir.ops.plan.tensor import ceil_div
+from shaderir.ops.plan.tensor import ceil_div, power_of_two_from, power_of_two_within
 
 _CPU_LANES = 8  # A CPU driver runs a workgroup this small as one SIMD register.
 _FEW_ROWS, _LONGEST_ROW = 8, 256  # For attention_row.wgsl, which reads all keys again for each row.
@@ -44,7 +44,7 @@ def choose_tile(info: DeviceInfo, matrices: int, rows: int, keys: int, columns: 
         return _for_cpu(rows, quads, min(widest, _CPU_LANES))
     tile = _for_gpu(rows, quads, min(widest, 32), 16 if info.vendor in _MANY_REGISTERS else 8)
     wanted = _GPU_WORKGROUPS // (matrices * ceil_div(rows, tile.height))
-    return tile._replace(PARTS=_power_of_two_within(min(wanted, keys // _KEYS_TO_A_PART, _MOST_PARTS)))
+    return tile._replace(PARTS=power_of_two_within(min(wanted, keys // _KEYS_TO_A_PART, _MOST_PARTS)))
 
 
 def lanes_for_rows(info: DeviceInfo, rows: int, key_size: int, value_size: int) -> int:
@@ -57,32 +57,23 @@ def lanes_for_rows(info: DeviceInfo, rows: int, key_size: int, value_size: int) 
 def _for_cpu(rows: int, quads: int, widest: int) -> Tile:
     """Loads are dear, and cheapest where all lanes read one address. So each lane takes rows of its own."""
     if rows <= 2:
-        team = min(widest, _power_of_two_over(quads))
+        team = min(widest, power_of_two_from(quads))
         return Tile(1, team, 1, _CPU_LANES // team, 2)
-    team = min(widest, _power_of_two_over(ceil_div(quads, 64)))
+    team = min(widest, power_of_two_from(ceil_div(quads, 64)))
     own_quads, bands = ceil_div(quads, team), _CPU_LANES // team
     # These bounds keep the unrolled loop at a size that compiles quickly.
-    own_rows = min(4 if rows > 2 * bands else 1, _power_of_two_within(64 // own_quads))
-    return Tile(own_rows, team, 1, bands, min(4, _power_of_two_within(128 // (own_rows * own_quads))))
+    own_rows = min(4 if rows > 2 * bands else 1, power_of_two_within(64 // own_quads))
+    return Tile(own_rows, team, 1, bands, min(4, power_of_two_within(128 // (own_rows * own_quads))))
 
 
 def _for_gpu(rows: int, quads: int, widest: int, room: int) -> Tile:
     """A thread keeps at most `room` quads each of queries and sums in registers."""
     if rows <= 8:  # The speed is that of reading the keys and values, so a team reads whole lines of memory.
-        team = min(widest, _power_of_two_over(ceil_div(quads, 2)))
-        own_rows = min(4, _power_of_two_over(rows), _power_of_two_within(room // 2 // ceil_div(quads, team)))
+        team = min(widest, power_of_two_from(ceil_div(quads, 2)))
+        own_rows = min(4, power_of_two_from(rows), power_of_two_within(room // 2 // ceil_div(quads, team)))
         return Tile(own_rows, team, min(16, _GPU_THREADS // team), 1, 4)
-    team = min(widest, _power_of_two_over(ceil_div(quads, 4)))
-    own_rows = min(4, _power_of_two_within(room // ceil_div(quads, team)))
-    threads = (
-        _GPU_THREADS if team >= 8 else _GPU_THREADS // 2
-    )  # More would make tiles taller than most inputs.
+    team = min(widest, power_of_two_from(ceil_div(quads, 4)))
+    own_rows = min(4, power_of_two_within(room // ceil_div(quads, team)))
+    # With small teams, the full number of threads would make tiles taller than most inputs.
+    threads = _GPU_THREADS if team >= 8 else _GPU_THREADS // 2
     return Tile(own_rows, team, 1, threads // team, 4)
-
-
-def _power_of_two_over(n: int) -> int:
-    return 1 << (n - 1).bit_length()
-
-
-def _power_of_two_within(n: int) -> int:
-    return 1 << (max(n, 1).bit_length() - 1)

@@ -23,8 +23,8 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 IN_PLACE = Path(__file__).with_name("matmul_in_place.wgsl")
 _WIDE = 4
-_NEITHER = 2  # As LOADED, where A is 0 and B is 1.
-_PACKED_ROWS = 8  # That one workgroup of matmul_pack.wgsl copies.
+_NEITHER = 2  # The kernels' LOADED says which factor has a loader: 0 for A, 1 for B, or this for none.
+_PACKED_ROWS = 8  # One workgroup of matmul_pack.wgsl copies so many rows.
 _SUM_THREADS = 64
 _PACK_FROM_BYTES = 2**18  # A smaller matrix stays in a CPU's cache however it lies.
 _PACK_FROM_TILES = 4  # Fewer tiles down a panel do not repay the copy.

@@ -21,7 +21,7 @@ from shaderir.ops.kernels.lanes import (
 from shaderir.ops.library.matmul.product import K, M, N, Product, lies_in_groups
 from shaderir.ops.library.matmul.variants import Variant, compute_units
 from shaderir.ops.plan.builder import PlanBuilder
-from shaderir.ops.plan.tensor import Tensor, ceil_div
+from shaderir.ops.plan.tensor import Tensor, ceil_div, power_of_two_from, power_of_two_within
 
 SIMD_KERNELS = ("dots", "simd")
 PACK = "matmul_pack"
@@ -168,17 +168,9 @@ def _lies_in_rows(b: Tensor, lanes: int) -> bool:
     return b.strides[N] == 1 and b.shape[N] >= lanes and not b.loader
 
 
-def _power_of_two_from(least: int) -> int:
-    return 1 << (least - 1).bit_length()
-
-
-def _power_of_two_within(most: int) -> int:
-    return 1 << max(most, 1).bit_length() - 1
-
-
 def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
     (m, n, k), (most_rows, columns, steps) = product.sizes, variant.tile
-    rows = min(most_rows, _power_of_two_from(m))
+    rows = min(most_rows, power_of_two_from(m))
     waits_for_memory = rows == 1 and product.b.constant  # Longer rounds would only be more code.
     if rows < most_rows and not waits_for_memory:
         columns *= 2  # So that a round still has enough to do.
@@ -189,9 +181,7 @@ def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
     vectors = min(widths, key=lambda count: ceil_div(n, count * lanes) * (count + _SHARE_OF_A))
     span = vectors * lanes
     needed = ceil_div(n, span)  # Rounded up where it is large, so that few kernels serve all widths.
-    spans = min(
-        _power_of_two_within(columns // span), needed if needed < _QUAD else _power_of_two_from(needed)
-    )
+    spans = min(power_of_two_within(columns // span), needed if needed < _QUAD else power_of_two_from(needed))
     grid = ceil_div(m, rows), ceil_div(n, spans * span), product.matrices
     return _Tiling(rows, spans, vectors, span, steps, grid)
 
@@ -208,8 +198,8 @@ def _most_stored(tiling: _Tiling, product: Product) -> int:
 def _dots_tiling(variant: Variant, product: Product, lanes: int) -> tuple[int, int, Shape]:
     """The rows of a tile, the registers that a round reads from each line, and the grid."""
     (m, n, k), (most_rows, _, steps) = product.sizes, variant.tile
-    rows = min(most_rows, _power_of_two_from(m))
-    vectors = _power_of_two_within(min(k, steps) // lanes)
+    rows = min(most_rows, power_of_two_from(m))
+    vectors = power_of_two_within(min(k, steps) // lanes)
     return rows, vectors, (ceil_div(m, rows), ceil_div(n, lanes), product.matrices)
 
 
