@@ -113,3 +113,14 @@ def test_a_tensor_reshapes_without_a_copy_exactly_where_numpy_does(data):
     assert (found is not None) == np.shares_memory(view.reshape(shape), whole)
     if found:
         assert np.array_equal(np.tensordot(found.strides, np.indices(shape), 1), view.reshape(shape))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f2", "?"])
+@pytest.mark.parametrize(("columns", "in_words"), [(64, True), (63, False)])
+def test_rows_of_small_elements_are_copied_as_words(device, dtype, columns, in_words):
+    x = random((3, 70, columns), dtype)
+    assert ("Item = u32" in ops.explain(ops.transpose, x, (1, 0, 2)).wgsl.replace("vec4<", "")) == in_words
+    np.testing.assert_array_equal(
+        ops.concatenate([x, x[::-1]], 2), np.concatenate([x, x[::-1]], 2), strict=True
+    )
+    np.testing.assert_array_equal(ops.transpose(device.array(x)[1:], (1, 0, 2)).numpy(), x[1:].swapaxes(0, 1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from shaderir.host.strides import Shape, c_strides
-from shaderir.ops.dtypes import in_memory
+from shaderir.ops.dtypes import U32, in_memory
 from shaderir.ops.expression import Load
 from shaderir.ops.kernels.map import AXES, WIDE, in_vectors, pieces, placement, plan_map, sizes
 from shaderir.ops.plan.builder import PlanBuilder
@@ -26,7 +26,7 @@ def plan_copy(p: PlanBuilder, source: Tensor, out: Tensor) -> None:
     # Following the result's order in memory keeps the writes together.
     order = sorted(range(out.ndim), key=lambda axis: -out.strides[axis])
     for piece in pieces(p, merge_axes([out.permuted(order), source.broadcast_to(out.shape).permuted(order)])):
-        target, origin = merge_axes(piece)
+        target, origin = _in_words(merge_axes(piece))
         if target.ndim > AXES:
             _permute(p, origin, target)
         elif not p.info.is_cpu and 1 in origin.strides[:-1] and origin.strides[-1] > 1:
@@ -46,6 +46,19 @@ def reshaped(p: PlanBuilder, tensor: Tensor, shape: Shape) -> Tensor:
     if view := tensor.reshaped(shape):
         return view
     return contiguous_copy(p, tensor).viewed(shape, c_strides(shape, 1))._replace(constant=tensor.constant)
+
+
+def _in_words(tensors: list[Tensor]) -> list[Tensor]:
+    """Large tensors of bytes or halves as u32 where their rows allow it, so that a load moves several."""
+    count = U32.itemsize // tensors[0].dtype.itemsize
+    if count < 2 or not all(map(in_vectors, tensors)):
+        return tensors
+
+    def words(x: Tensor) -> Tensor:
+        view = x.viewed((*x.shape[:-1], x.shape[-1] // count), (*(n // count for n in x.strides[:-1]), 1))
+        return view._replace(offset=x.offset // count, dtype=U32)
+
+    return merge_axes([words(x) for x in tensors])
 
 
 def _permute(p: PlanBuilder, source: Tensor, out: Tensor) -> None:
