@@ -80,6 +80,23 @@ def test_a_gpu_gets_many_workgroups(device, shape, axis):
 
 
 @pytest.mark.parametrize(
+    ("name", "shape", "dtype", "axis"),
+    [
+        ("sum", (2500, 12), "i1", 0),
+        ("argmax", (3, 70, 40), "f2", 1),
+        ("softmax", (3, 70, 40), "f4", 1),
+        ("max", (130, 36), "?", 0),
+    ],
+)
+def test_a_cpu_takes_rows_that_lie_side_by_side_in_fours(device, name, shape, dtype, axis):
+    x = random(shape, dtype)
+    with planned_as(device, kind="cpu"):
+        assert "ACROSS = true" in ops.explain(getattr(ops, name), x, axis).wgsl
+        assert "ACROSS = true" not in ops.explain(getattr(ops, name), x[..., 1:], axis).wgsl
+        assert_matches_reference(find(name), [x], axis=axis)
+
+
+@pytest.mark.parametrize(
     ("name", "dtype", "length", "dispatches"),
     [("max", "f4", 60000, 1), ("sum", "i4", 60000, 1), ("sum", "f4", 60000, 2), ("max", "f4", 70000, 2)],
 )

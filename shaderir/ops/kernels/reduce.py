@@ -13,7 +13,7 @@ import numpy as np
 from shaderir.host.strides import Shape
 from shaderir.ops.dtypes import U32, WgslType
 from shaderir.ops.expression import Expression, Formula, wgsl_function, wgsl_of
-from shaderir.ops.kernels.map import loaded_by
+from shaderir.ops.kernels.map import WIDE, loaded_by
 from shaderir.ops.kernels.operands import Operands, bindings, merged_within, width_for
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import KernelSource, kernel_source
@@ -159,32 +159,40 @@ class RowKernel:
                 target, *parts = (x.sliced(axis, start, stop) for x in (written, *tensors))
                 self._dispatch_pieces(parts, target, segment)
             return
-        named = dict(zip(["out", *self._names.values()], tensors, strict=True))
-        operands = Operands(p, named, self._width)
-        formulas = [Formula(fold.term, self._width, f"term{i}") for i, fold in enumerate(self._folds)]
-        formulas.append(Formula(self._result, self._width, "result"))
+        work = rows * self.items * self._width * (len(self._folds) + 1) * _WORK_FOR_A_TERM
+        # Where rows lie side by side, a CPU's thread takes four, as its loop costs more than its loads.
+        turned = [x.permuted([*range(rank, x.ndim), *range(rank)]) for x in tensors]
+        across = p.info.is_cpu and not self._along and _in_vectors_of_rows(turned, written.strides[-1])
+        width, together = (WIDE, WIDE) if across else (self._width, 1)
+        named = dict(zip(["out", *self._names.values()], turned if across else tensors, strict=True))
+        operands = Operands(p, named, width)
+        formulas = [Formula(fold.term, width, f"term{i}") for i, fold in enumerate(self._folds)]
+        formulas.append(Formula(self._result, width, "result"))
         params = Struct(
             "Params",
-            rows=rows,
+            rows=rows // together,
             items=self.items,
             segment=segment,
-            segment_stride=written.strides[-1],
+            segment_stride=written.strides[-1] // together,
             first_position=self._first_position,
             **operands.fields,
             **{name: value for formula in formulas for name, value in formula.fields.items()},
         )
         reads = {name: named[name] for name in self._names.values()}
-        grid = self._row_blocks(rows), ceil_div(self.items, segment)
-        work = rows * self.items * self._width * len(formulas) * _WORK_FOR_A_TERM
-        kernel = self._source(operands, formulas)
+        grid = self._row_blocks(rows // together), ceil_div(self.items, segment)
+        kernel = self._source(operands, formulas, across)
         p.dispatch(kernel, grid, params, reads=reads, writes={"out": written}, work=work)
 
-    def _source(self, operands: Operands, formulas: Sequence[Formula]) -> KernelSource:
+    def _source(self, operands: Operands, formulas: Sequence[Formula], across: bool) -> KernelSource:
+        """`across` is whether a vector holds neighbouring rows. The axes of a row then come first."""
+        axes, width = range(len(operands.lengths)), formulas[0].width
+        rank = self._outer_rank
+        outer, inner = (axes[-rank:], axes[:-rank]) if across else (axes[:rank], axes[rank:])
         info, dtype = self._p.info, self._folds[0].total.dtype if self._folds else U32
         generated = [
             bindings({name: operands.item_type(name) for name in self._names.values()}),
-            operands.locator("locate_row", range(self._outer_rank)),
-            operands.locator("locate_item", range(self._outer_rank, len(operands.lengths))),
+            operands.locator("locate_row", outer),
+            operands.locator("locate_item", inner),
             wgsl_function("work(share: Share, seat: Seat)", self._passes(operands, formulas)),
             wgsl_of(formulas),
         ]
@@ -205,9 +213,10 @@ class RowKernel:
             TEAM=self._team,
             ALONG=self._along or self._team == 1,
             ONE_SUBGROUP=info.is_cpu and self._threads <= min(info.subgroup_sizes),
-            WIDTH=self._width,
+            WIDTH=width,
+            ACROSS=across,
             Total=WgslType(dtype),
-            Totals=WgslType(dtype, self._width),
+            Totals=WgslType(dtype, width),
             Out=operands.item_type("out"),
         )
 
@@ -216,8 +225,8 @@ class RowKernel:
         values = {tensor: operands.load(name) for tensor, name in self._names.items()}
         values |= {fold.total: f"total{i}" for i, fold in enumerate(self._folds)}
         if self._position:
-            lanes = "" if self._width == 1 else " + vec4u(0, 1, 2, 3)"
-            values[self._position] = f"params.first_position + i * WIDTH{lanes}"
+            place = "i" if self._width == 1 else "i * WIDTH + vec4u(0, 1, 2, 3)"
+            values[self._position] = f"params.first_position + {place}"
         groups: list[dict[int, Fold]] = []
         for number, fold in enumerate(self._folds):
             if not groups or any(other.total in formulas[number].tensors for other in groups[-1].values()):
@@ -239,6 +248,11 @@ class RowKernel:
             yield from ["if share.stores_total {", "    let at = share.row;", f"    {store}", "}"]
         else:
             yield from _loop([f"out[at.out] = Out({value});"])
+
+
+def _in_vectors_of_rows(turned: Sequence[Tensor], segment_stride: int) -> bool:
+    """`turned` is the result and then the operands, with the axes that tell rows apart last."""
+    return width_for(turned[0], turned) == WIDE and not segment_stride % WIDE
 
 
 def _called(formula: Formula, values: Mapping[Tensor, str]) -> str:

@@ -3,7 +3,8 @@
 // A team of threads shares a row. A workgroup takes THREADS / TEAM rows, and its `y` chooses a segment of them.
 //
 // Prelude:    THREADS; TEAM, a power of two; ALONG, if a row's items are nearer in memory than rows are;
-//             Total, the type of the folds; WIDTH, the elements of an item; Totals, WIDTH of Total; Out.
+//             Total, the type of the folds; WIDTH, the elements of an item; Totals, WIDTH of Total; Out;
+//             ACROSS, if an item has one element of each of WIDTH rows. A team is then one thread.
 // Generated:  `params`, the operands, `locate_row`, `locate_item`, Total's LOWEST and HIGHEST values, and
 //             `work`, which has a loop for each pass.
 // One of reduce_by_subgroups.wgsl and reduce_by_tree.wgsl supplies `across_team`.
@@ -29,6 +30,9 @@ fn combine_items(kind: i32, a: Totals, b: Totals) -> Totals {
 
 // The fold of all that the team's threads hold, for each of them.
 fn finish(kind: i32, own: Totals, seat: Seat) -> Totals {
+    if ACROSS {
+        return own;
+    }
     let v = vec4<Total>(own);
     let folded = select(combine(kind, combine(kind, v.x, v.y), combine(kind, v.z, v.w)), v.x, WIDTH == 1);
     if TEAM == 1 {
