@@ -27,7 +27,7 @@ _VIEWED_FROM = 2**14  # Bytes. The host reads smaller tensors often, and those a
 
 
 def parse_without_weights(data: memoryview) -> tuple[ModelProto, list[memoryview | None]]:
-    """The model with no `raw_data` in its initializers, and that of each initializer."""
+    """The model with no `raw_data` in its large initializers, and what was cut out of each initializer."""
     onnx = import_onnx()
     rest, graphs = _cut_out(data, onnx.ModelProto.GRAPH_FIELD_NUMBER)
     model, raw_data = onnx.ModelProto.FromString(rest), []
@@ -35,7 +35,10 @@ def parse_without_weights(data: memoryview) -> tuple[ModelProto, list[memoryview
         rest, tensors = _cut_out(graph, onnx.GraphProto.INITIALIZER_FIELD_NUMBER)
         model.graph.MergeFromString(rest)
         for tensor in tensors:
-            rest, found = _cut_out(tensor, onnx.TensorProto.RAW_DATA_FIELD_NUMBER)
+            is_small = len(tensor) < _VIEWED_FROM
+            rest, found = (
+                (bytes(tensor), []) if is_small else _cut_out(tensor, onnx.TensorProto.RAW_DATA_FIELD_NUMBER)
+            )
             model.graph.initializer.add().MergeFromString(rest)
             raw_data.append(found[-1] if found else None)
     return model, raw_data
