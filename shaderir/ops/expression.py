@@ -132,7 +132,7 @@ class KernelResult(Expression):
     """
 
     # An epilogue may read at most so many tensors and numbers.
-    max_loads = 4
+    max_loads = 5
     max_parameters = 4
     bindings = 3  # The buffers that the kernel binds besides its epilogue's tensors.
 

@@ -104,6 +104,14 @@ def test_slices_and_pads_that_overshoot():
     equal(ops.pad(x, (-1, 3), "wrap"), [2, 3, 2, 3, 2])
 
 
+def test_the_most_indices_leave_room_for_an_epilogue():
+    graph = Graph()
+    x, rows = graph.input("x", (2,) * 8), graph.weight("rows", np.eye(8, dtype=np.int32))
+    terms = [graph.input(f"term{i}", (8,)) for i in range(5)]
+    graph.output("y", graph.node("eltwise", graph.node("gather_nd", x, rows), *terms))
+    graphs.assert_matches_reference(graph)
+
+
 def test_a_mean_of_integers_rounds_down():
     equal(ops.scatter_nd(np.int32([-2, 8, 9]), [[0], [0], [1]], np.int32([-3, -3, 5]), "mean"), [-3, 6, 9])
 

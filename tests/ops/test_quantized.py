@@ -13,6 +13,7 @@ from shaderir.ops.library.matmul.operators import MatrixProduct
 from shaderir.ops.library.matmul.variants import Variant
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.spirv_emit.tools import validate
+from tests.graph import support as graphs
 from tests.ops.matmuls.devices import as_gpu
 from tests.ops.support import assert_close, interpret, planned_as, random
 
@@ -46,6 +47,20 @@ def test_dynamic_codes_span_the_range(device, x):
     codes, scale, zero_point = ops.quantize_dynamic(x)
     assert scale == pytest.approx((x.max(initial=0) - x.min(initial=0)) / 255 or 1)
     np.testing.assert_allclose((codes - np.float64(zero_point)) * scale, x, rtol=0, atol=0.501 * scale)
+
+
+@pytest.mark.parametrize(("kind", "dispatches"), [("cpu", 4), ("discrete", 5)])
+def test_a_dynamically_quantized_layer_takes_few_dispatches(device, kind, dispatches):
+    """The range, the scale and zero point, the codes, and the product. A GPU also makes the codes signed."""
+    graph = Graph()
+    x, weight = graph.input("x", (96, 128)), graph.weight("weight", random((128, 128), "i1"))
+    codes = graph.node("quantize_dynamic", x)
+    y = graph.node("astype", graph.node("matmul_integer", codes, weight, codes[2]), dtype="f4")
+    y = graph.node("add", graph.node("multiply", y, codes[1]), graph.weight("bias", random(128)))
+    graph.output("y", graph.node("add", y, x))
+    with planned_as(device, kind):
+        plan = graphs.assert_matches_reference(graph, tolerance=1e-3)
+    assert len(plan.dispatches) == dispatches
 
 
 INTEGER_CASES = {

@@ -49,7 +49,8 @@ class PlanBuilder:
         self.bools_in_words = not info.features >= _BYTE_FEATURES
         self._descriptor_bytes: int = min(info.limits["maxStorageBufferRange"], _LARGEST_BINDING)
         self.binding_bytes = _LARGEST_BINDING if self.by_address else self._descriptor_bytes
-        self.bindings: int = info.limits["maxPerStageDescriptorStorageBuffers"]  # To one dispatch.
+        # The buffers that one dispatch may bind.
+        self.bindings: int = min(info.limits["maxPerStageDescriptorStorageBuffers"], _PARAMS_BINDING)
         # The multiply-adds of one submission. No watchdog times a CPU driver.
         units = info.compute_units or _FEWEST_UNITS.get(info.kind, 4)
         self.most_work = math.inf if info.is_cpu else units * _WORK_FOR_A_UNIT

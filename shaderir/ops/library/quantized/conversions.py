@@ -20,10 +20,9 @@ from shaderir.ops.arguments import (
     storable_dtype,
 )
 from shaderir.ops.definition import Attribute, Input, Operator, Spec, register
-from shaderir.ops.dtypes import F32, FLOATS, I8, I16, I32, U8, U16, DType
+from shaderir.ops.dtypes import F32, FLOATS, I8, I16, I32, U8, U16, U32, DType
 from shaderir.ops.expression import Expression, Function, Load, Parameter
 from shaderir.ops.kernels.copy import reshaped
-from shaderir.ops.kernels.reduce import Kind
 from shaderir.ops.kernels.rows import Rows
 from shaderir.ops.library.matmul.factors import Loadable
 from shaderir.ops.library.quantized.blocks import WHOLE, Blocks
@@ -41,6 +40,9 @@ _ATTRIBUTES = {
     "dtype": Attribute(or_none(storable_dtype), None),
 }
 _ROUND = Function("round({0})")
+_NOT_NEGATIVE = Function("max({0}, {T}(0))")
+_NOT_ZERO = Function("select({0}, {T}(1), {0} == {T}(0))")
+_FLOAT_THEN_INTEGER = Function("select({1}, bitcast<{T}>({0}), {2} > 0)")  # By the sign of the third.
 
 
 def _is_single(shape: Shape) -> bool:
@@ -229,21 +231,27 @@ def quantize_dynamic(x: Operand, *, out: list[Array] | None = None, device: Devi
     return call(QUANTIZE_DYNAMIC, (x,), out, device)
 
 
-def _plan_dynamic(p: PlanBuilder, results: list[Spec], x: Tensor) -> list[Expression]:
-    def scalar(expression: Expression) -> Expression:
-        return Load(stored(p, Pending((), expression.dtype, expression)))
+def _plan_dynamic(p: PlanBuilder, results: list[Spec], x: Tensor) -> list[Tensor | Expression]:
+    """A model has many of these, so each small dispatch finds a pair of values at once."""
+    if not x.size:
+        return [Parameter(0, U8), Parameter(1, F32), Parameter(0, U8)]
 
-    def extreme(kind: Kind) -> Expression:
-        if not x.size:
-            return Parameter(0, F32)
-        rows = Rows(p, x.shape, range(x.ndim))
-        with_zero = Function(kind.lower() + "({0}, {T}(0))")
-        return rows.for_each_row(with_zero(rows.fold(kind, Load(x))))
+    def in_word(pair: Tensor, word: int, dtype: DType) -> Tensor:
+        return pair.viewed((), ())._replace(dtype=dtype, offset=word * 4 // dtype.itemsize)
 
-    least = scalar(extreme("MIN"))
-    scale = scalar(Function("select({0}, {T}(1), {0} == {T}(0))")((extreme("MAX") - least) / 255))
-    zero_point = scalar(_codes(-least, scale, None, U8))
-    return [_codes(Load(x), scale, zero_point, U8), scale, zero_point]
+    # How far x reaches above and below 0: the largest of x, and of -x.
+    signs = p.table(np.array([1, -1], F32))
+    rows = Rows(p, (2, *x.shape), range(1, x.ndim + 1))
+    largest = rows.fold("MAX", Load(x) * Load(with_trailing_axes(signs, x.ndim)))
+    reaches = stored(p, Pending((2,), F32, rows.for_each_row(_NOT_NEGATIVE(largest))))
+    above, below = (Load(in_word(reaches, word, F32)) for word in (0, 1))
+
+    # The scale is the first word of a pair, and the zero point the lowest byte of the second.
+    step = _NOT_ZERO((above + below) / 255)
+    words = _FLOAT_THEN_INTEGER(step, _codes(below, step, None, U8).converted(U32), Load(signs), dtype=U32)
+    pair = stored(p, Pending((2,), U32, words))
+    scale, zero_point = in_word(pair, 0, F32), in_word(pair, 1, U8)
+    return [_codes(Load(x), Load(scale), Load(zero_point), U8), scale, zero_point]
 
 
 def _dynamic_reference(x: Any) -> list[Any]:
