@@ -6,6 +6,7 @@ from hypothesis.extra.numpy import array_shapes
 
 from shaderir import ArgumentError, ops
 from shaderir.ops.dtypes import F32
+from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.plan.tensor import Tensor
 from tests.ops.support import DTYPES, examples, operands, planned_as, random
 
@@ -40,6 +41,13 @@ def test_transposes_as_on_a_gpu(device, shape, axes, kernel):
         assert np.array_equal(ops.transpose(x, axes), x.transpose(axes))
     with planned_as(device, "discrete", maxStorageBufferRange=8192):
         assert np.array_equal(ops.transpose(x, axes), x.transpose(axes))
+
+
+def test_a_few_large_images_are_transposed_one_by_one_in_whole_registers(device):
+    x = random((3, 32, 33, 35))[:, :, 1:]
+    names = [d.name for d in ops.explain(ops.transpose, x, (0, 3, 2, 1)).dispatches]
+    assert names == (["map_simd"] * 3 if simd_lanes(device.info) else ["permute"])
+    assert np.array_equal(ops.transpose(x, (0, 3, 2, 1)), x.transpose(0, 3, 2, 1))
 
 
 @pytest.mark.parametrize("shape", [(256, 256), (3, 5)])

@@ -7,6 +7,7 @@ from pathlib import Path
 from shaderir.host.strides import Shape, c_strides
 from shaderir.ops.dtypes import U32, in_memory
 from shaderir.ops.expression import Load
+from shaderir.ops.kernels.lanes import simd_lanes
 from shaderir.ops.kernels.map import AXES, WIDE, in_vectors, pieces, placement, plan_map, sizes
 from shaderir.ops.plan.builder import PlanBuilder
 from shaderir.ops.plan.kernel_source import kernel_source
@@ -15,6 +16,7 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div, merge_axes
 
 _TILE = 32
 _BANK_BYTES = 4
+_MOST_SLICES, _LEAST_SLICE = 64, 2**15  # A slice of fewer elements does not repay its dispatch.
 _PERMUTE = Path(__file__).with_name("permute.wgsl")
 _TRANSPOSE = Path(__file__).with_name("transpose.wgsl")
 
@@ -27,12 +29,26 @@ def plan_copy(p: PlanBuilder, source: Tensor, out: Tensor) -> None:
     order = sorted(range(out.ndim), key=lambda axis: -out.strides[axis])
     for piece in pieces(p, merge_axes([out.permuted(order), source.broadcast_to(out.shape).permuted(order)])):
         target, origin = _in_words(merge_axes(piece))
-        if target.ndim > AXES:
+        if _goes_in_slices(p, origin, target):
+            for index in range(target.shape[0]):
+                plan_copy(p, origin.sliced(0, index, index + 1), target.sliced(0, index, index + 1))
+        elif target.ndim > AXES:
             _permute(p, origin, target)
         elif not p.info.is_cpu and 1 in origin.strides[:-1] and origin.strides[-1] > 1:
             _transpose(p, origin, target)
         else:
             plan_map(p, Load(origin), [origin], target)
+
+
+def _goes_in_slices(p: PlanBuilder, source: Tensor, out: Tensor) -> bool:
+    """Whether it is a few large tensors that the map kernel takes, as a batch of images is.
+
+    On lavapipe that kernel is up to three times as fast as permute.wgsl, unless the latter moves vectors.
+    """
+    if out.ndim != AXES + 1 or not 0 < simd_lanes(p.info) <= out.shape[-1]:
+        return False
+    is_few_and_large = out.shape[0] <= _MOST_SLICES and out.size >= _LEAST_SLICE * out.shape[0]
+    return is_few_and_large and not (in_vectors(source) and in_vectors(out))
 
 
 def contiguous_copy(p: PlanBuilder, tensor: Tensor) -> Tensor:
