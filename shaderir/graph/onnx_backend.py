@@ -9,7 +9,6 @@ import numpy as np
 
 from shaderir.core.bounded_cache import BoundedCache
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.headroom import Headroom
 from shaderir.device import Device, DeviceArray
 from shaderir.graph.compiled import CompiledGraph
 from shaderir.graph.decoding.decoder import Decoder
@@ -56,7 +55,6 @@ class PreparedModel:
         self.output_names = list(model.outputs)
         self.compiled: CompiledGraph | None = None
         self._model, self._device, self._backend = model, device, backend
-        self._has_run = False
         flat = FlatModel(model, {}, {})
         self.shape_inputs = flat.deciding
         self._declared = model.inputs
@@ -77,9 +75,7 @@ class PreparedModel:
         }
         shapes = self._unforeseen_shapes(given)
         compiled = self.compiled if self.compiled and not (values or shapes) else self._case(values, shapes)
-        with Headroom(large=not self._has_run):  # It makes many objects that all stay alive, as loading does.
-            results = compiled.run(given)
-        self._has_run = True
+        results = compiled.run(given)
         outputs = Outputs(results[name] for name in self.output_names)
         outputs._names = tuple(self.output_names)
         return outputs
@@ -160,8 +156,7 @@ def prepare(
     """
     if not supports_device(device):
         raise ArgumentError(f"device must be a shaderir.Device, 'CPU' or 'VULKAN', not {device!r}")
-    with Headroom(large=True):
-        return PreparedModel(load_model(model), device if isinstance(device, Device) else None, backend)
+    return PreparedModel(load_model(model), device if isinstance(device, Device) else None, backend)
 
 
 def run_model(

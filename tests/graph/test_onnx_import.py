@@ -1,6 +1,5 @@
 """What the importer does beyond rows: work on the host, functions, users' operators and refusals."""
 
-import gc
 import pickle
 import re
 from contextlib import closing
@@ -261,15 +260,3 @@ def test_a_valid_model_does_not_vouch_for_one_like_it():
     for wrong in [layers(2, attribute="axes = 0"), layers(2, opset=0)] * 2:
         with pytest.raises(GraphError, match="not valid ONNX"):
             from_onnx(wrong)
-
-
-def test_the_collector_rests_while_a_model_loads_and_first_runs(monkeypatch):
-    usual, seen, evaluate = gc.get_threshold(), [], ReferenceNode.__call__
-    monkeypatch.setattr(
-        ReferenceNode, "__call__", lambda *arguments: seen.append(gc.get_threshold()) or evaluate(*arguments)
-    )
-    model = parsed("g (float[n] x) => (int64[1] y) <int64 i = {1}> { j = Neg(i) s = Shape(x) y = Mul(s, j) }")
-    prepared = onnx_backend.prepare(model, backend="numpy")
-    assert [prepared.run([random(n)])[0].item() for n in (2, 3)] == [-2, -3]
-    assert [threshold[0] for threshold in seen] == [100_000, 100_000, usual[0]]
-    assert gc.get_threshold() == usual
