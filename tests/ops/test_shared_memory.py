@@ -22,10 +22,10 @@ def shared(uses, results=0):
     return share_memory(buffers, dispatches, set(range(results, len(uses))))
 
 
-@pytest.mark.parametrize("most_tried", [2, memory._MOST_TRIED])
+@pytest.mark.parametrize("most_parts", [2, 10, memory._MOST_PARTS])
 @pytest.mark.parametrize("seed", range(10))
-def test_buffers_in_use_together_never_overlap(seed, most_tried, monkeypatch):
-    monkeypatch.setattr(memory, "_MOST_TRIED", most_tried)
+def test_buffers_in_use_together_never_overlap(seed, most_parts, monkeypatch):
+    monkeypatch.setattr(memory, "_MOST_PARTS", most_parts)
     rng = random.Random(seed)
     firsts = [rng.randrange(40) for _ in range(60)]
     uses = [(rng.randrange(2 ** rng.randrange(14)), first, first + rng.randrange(8)) for first in firsts]
@@ -62,6 +62,32 @@ def test_a_result_lends_its_memory_until_it_is_written():
 
 
 def test_many_buffers_in_use_together_are_all_used_again():
-    count = 10 * memory._MOST_TRIED
+    count = 10 * memory._MOST_PARTS
     uses = [(KIB, start + i, start + count) for start in (0, count + 1) for i in range(count)]
     assert sum(shared(uses).block_sizes.values()) == count * KIB
+
+
+def most_bytes_in_use(uses):
+    return max(sum(size for size, first, last in uses if first <= step <= last) for _, step, _ in uses)
+
+
+@pytest.mark.parametrize(
+    "uses",
+    [
+        pytest.param(
+            [(KIB * (1 + i), i, i + 1) for i in range(300)], id="values that grow, as in a DenseNet"
+        ),
+        pytest.param([(KIB * (1 + i * 37 % 301), i, i + 1 + i % 4) for i in range(300)], id="many sizes"),
+        pytest.param(
+            [(2 * KIB, i, 600) for i in range(70)] + [(KIB, i, i + 1) for i in range(70, 600)],
+            id="a chain beside many values that are kept",
+        ),
+    ],
+)
+def test_memory_follows_what_is_in_use_at_once(uses):
+    assert sum(shared(uses).block_sizes.values()) < 2 * most_bytes_in_use(uses)
+
+
+def test_no_block_grows_beyond_what_a_device_must_allow():
+    uses = [(2**30, 0, 0), (2**29, 1, 1), (2**29, 1, 1), (KIB, 1, 1)]
+    assert [*shared(uses).block_sizes.values()] == [2**30, KIB]

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Sequence
 from enum import Enum
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from shaderir.core.layout import round_up
 
 VECTOR_BYTES = 16  # Kernels may read and write whole vectors, so buffers are rounded up to this.
 _ALIGNMENT = 256  # Vulkan lets no device ask for more of a binding's offset.
-_MOST_TRIED = 64  # Parts of blocks, in a search for room. It keeps the time linear where many are in use.
+_MOST_PARTS = 64  # Of all blocks together. Each search for room goes through them, so this bounds its time.
 _MOST_GROWTH = 2**20  # A block may grow a little, as for an image that is padded, to spare a new one.
-_MOST_RESULTS = 8  # That lend their memory. More would use up that search.
+_GROWS_UP_TO = 2**30  # Vulkan lets a device refuse any larger allocation.
+_MOST_RESULTS = 8  # So many results lend their memory. More would leave too few parts for the other blocks.
 
 
 class Role(Enum):
@@ -61,7 +64,7 @@ def varying_buffers(buffers: Sequence[Buffer], dispatches: Sequence[Sequence[Win
 class Sharing(NamedTuple):
     """The blocks of memory to allocate, and the block and the offset at which each buffer lies.
 
-    A block goes by the number of the largest buffer in it. A result is a block too, which the run brings.
+    A block goes by the number of the first buffer put in it. A result is a block too, which the run brings.
     """
 
     block_sizes: dict[int, int]
@@ -75,6 +78,15 @@ class _Part(NamedTuple):
     start: int
     stop: int
     steps: int
+
+
+class _Use(NamedTuple):
+    """The first and the last dispatch that bind a buffer, and the bytes that it takes in a block."""
+
+    first: int
+    last: int
+    buffer: int
+    size: int
 
 
 def share_memory(
@@ -94,36 +106,46 @@ def share_memory(
     # Equal buffers go from the end of the run, where the results are in their way.
     largest_first = sorted(last_use, key=lambda buffer: (-buffers[buffer].nbytes, -last_use[buffer]))
     results = [buffer for buffer in largest_first if buffers[buffer].role is Role.OUTPUT][:_MOST_RESULTS]
-    # The parts of all the blocks, in order. A negative number has all of its higher bits set.
+    # The parts of all the blocks, in order. A result is taken from its first use on: -1 has all bits set.
     parts = [_Part(result, 0, buffers[result].nbytes, -1 << first_use[result]) for result in results]
-    sizes: dict[int, int] = {}
-    places: dict[int, tuple[int, int]] = {}
-    latest = 0
+    sharing, left_over = Sharing({}, {}), []
     for buffer in filter(shared.__contains__, largest_first):
         size = round_up(max(buffers[buffer].nbytes, 1), _ALIGNMENT)
-        steps = (2 << last_use[buffer]) - (1 << first_use[buffer])
-        room = _room_from(0, parts, size, steps) or _room_from(latest, parts, size, steps)
-        if not room:
-            room = range(len(parts), len(parts) + 1)
-            parts.append(_Part(buffer, 0, size + min(size // 16, _MOST_GROWTH), 0))
-            sizes[buffer] = size
-        first, last, latest = parts[room[0]], parts[room[-1]], room[-1]
-        places[buffer] = first.block, first.start
-        end = first.start + size
-        if first.block in sizes:
-            sizes[first.block] = max(sizes[first.block], end)
-        if end < last.stop:
-            parts[latest : latest + 1] = last._replace(stop=end), last._replace(start=end)
-        for index in room:
-            block, start, stop, others = parts[index]
-            parts[index] = _Part(block, start, stop, others | steps)
-    return Sharing(sizes, places)
+        use = _Use(first_use[buffer], last_use[buffer], buffer, size)
+        if not _place_among(parts, use, sharing):
+            left_over.append(use)
+    _place_by_turns(left_over, sharing)
+    return sharing
 
 
-def _room_from(first: int, parts: Sequence[_Part], size: int, steps: int) -> range | None:
+def _place_among(parts: list[_Part], use: _Use, sharing: Sharing) -> bool:
+    """Puts a buffer in the first room that it finds, or in a new block, unless that takes too many parts."""
+    sizes, steps = sharing.block_sizes, (2 << use.last) - (1 << use.first)
+    room = _room(parts, use.size, steps)
+    if not room:
+        if len(parts) >= _MOST_PARTS:
+            return False
+        room = range(len(parts), len(parts) + 1)
+        grown = min(use.size + min(use.size // 16, _MOST_GROWTH), _GROWS_UP_TO)
+        parts.append(_Part(use.buffer, 0, max(use.size, grown), 0))
+        sizes[use.buffer] = use.size
+    first, last = parts[room[0]], parts[room[-1]]
+    sharing.places[use.buffer] = first.block, first.start
+    end = first.start + use.size
+    if first.block in sizes:
+        sizes[first.block] = max(sizes[first.block], end)
+    if end < last.stop and len(parts) < _MOST_PARTS:
+        parts[room[-1] : room.stop] = last._replace(stop=end), last._replace(start=end)
+    for index in room:
+        block, start, stop, others = parts[index]
+        parts[index] = _Part(block, start, stop, others | steps)
+    return True
+
+
+def _room(parts: Sequence[_Part], size: int, steps: int) -> range | None:
     """Neighbouring parts of one block that hold so many bytes and are free during those steps."""
-    for index in range(first, min(first + _MOST_TRIED, len(parts))):
-        part = parts[index]
+    first = 0
+    for index, part in enumerate(parts):
         if part.steps & steps:
             first = index + 1
             continue
@@ -132,3 +154,19 @@ def _room_from(first: int, parts: Sequence[_Part], size: int, steps: int) -> ran
         if part.stop - parts[first].start >= size:
             return range(first, index + 1)
     return None
+
+
+def _place_by_turns(uses: Iterable[_Use], sharing: Sharing) -> None:
+    """Gives each buffer a whole block, which is free after its last use. It is quick for any number."""
+    sizes = sharing.block_sizes
+    free: list[tuple[int, int]] = []  # The size and the number of each free block, sorted.
+    taken: list[tuple[int, int]] = []  # A heap of the last use and the number of each other block.
+    for first, last, buffer, size in sorted(uses):
+        while taken and taken[0][0] < first:
+            _, block = heappop(taken)
+            insort(free, (sizes[block], block))
+        # Take the smallest block that is large enough, or else grow the largest.
+        block = free.pop(min(bisect_left(free, (size, 0)), len(free) - 1))[1] if free else buffer
+        sizes[block] = max(sizes.get(block, 0), size)
+        sharing.places[buffer] = block, 0
+        heappush(taken, (last, block))
