@@ -260,3 +260,26 @@ def test_a_valid_model_does_not_vouch_for_one_like_it():
     for wrong in [layers(2, attribute="axes = 0"), layers(2, opset=0)] * 2:
         with pytest.raises(GraphError, match="not valid ONNX"):
             from_onnx(wrong)
+
+
+def test_nodes_that_are_alike_can_be_changed_one_by_one():
+    nodes = "t = Transpose<perm = [1, 0]>(x) y = Transpose<perm = [1, 0]>(t)"
+    graph = from_onnx(parsed(f"g (float[2, 3] x) => (float[2, 3] y) {{ {nodes} }}"))
+    graph.nodes["t"].attributes["axes"].reverse()
+    assert graph.nodes["y"].attributes["axes"] == [1, 0]
+
+
+@pytest.mark.parametrize("depth", ["int64 depth = {3}", "int64[1] depth = {3}", "float depth = {3.5}"])
+def test_one_hot_is_the_same_on_the_host_and_on_the_device(depth):
+    given = f"{depth}, float[2] values = {{0, 1}}, float[4] known = {{1.7, -0.5, -1.5, 3}}"
+    nodes = "host = OneHot(known, depth, values) device = OneHot(x, depth, values)"
+    model = parsed(f"g (float[4] x) => (float[4, 3] host, float[4, 3] device) <{given}> {{ {nodes} }}")
+    host, device = onnx_backend.run_model(model, [np.float32([1.7, -0.5, -1.5, 3])])
+    assert host.tolist() == device.tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 1], [0, 0, 0]]
+
+
+def test_one_hot_refuses_a_matrix_of_values():
+    given = "int64 depth = {2}, float[2, 2] values = {1, 2, 3, 4}"
+    model = parsed(f"g (int64[2] x) => (float[2, 2] y) <{given}> {{ y = OneHot(x, depth, values) }}")
+    with pytest.raises(GraphError, match="a list of two"):
+        from_onnx(model)

@@ -31,6 +31,8 @@ class ReferenceNode:
         check_readable(inputs)
         try:
             with np.errstate(all="ignore"):
+                if self.operator == "OneHot":
+                    inputs = _for_one_hot(*inputs)
                 return [np.asarray(x) for x in _evaluator(*self._definition).run(*inputs)]
         except MemoryError as error:
             raise ArgumentError(f"the host is out of memory: {error}") from None
@@ -63,6 +65,12 @@ class DerivedAttribute:
 def is_repeatable(operator: str) -> bool:
     """Whether every run gives the same result, so that evaluating the node once is enough."""
     return not operator.startswith("Random") and operator not in ("Bernoulli", "Multinomial", "Dropout")
+
+
+def _for_one_hot(indices: Any, depth: Any, values: Any) -> list[Any]:
+    """ONNX rounds floats toward zero, and allows a list of one depth. Its evaluator does neither."""
+    whole = indices.astype(np.int64) if indices.dtype.kind == "f" else indices
+    return [whole, np.array(int(depth.item())), values]
 
 
 @lru_cache(maxsize=1024)

@@ -95,7 +95,9 @@ class _Importer:
         return port
 
     def _view(self, node: ModelNode, row: Row) -> OnnxNode:
-        flat, attributes = self._flat, dict(node.attributes)
+        flat = self._flat
+        # Nodes that are alike share their lists, but a user may change those of one node in the graph.
+        attributes = {name: list(x) if isinstance(x, list) else x for name, x in node.attributes.items()}
         inputs: list[Port | Number | None] = [None] * len(node.inputs)
         for position, name in enumerate(node.inputs):
             if name and position in row.attribute_inputs:

@@ -35,6 +35,8 @@ def _one_hot(node: OnnxNode) -> Port:
     if node.opset < 11:
         raise ArgumentError("OneHot is supported from opset 11; run onnx.version_converter")
     indices, _, values = node.inputs
+    if node.declared_shape(2) is not None and node.rank(2) != 1:
+        raise ArgumentError("its values must be a list of two, for off and on")
     if node.dtype.kind == "f":
         indices = node.add("astype", indices, dtype="int32", suffix="indices")
     count, axis = node.derived(_count, node.single("depth")), node.attributes.get("axis", -1)
