@@ -110,8 +110,9 @@ def _pixels(p: PlanBuilder, x: Tensor, phase: Phase) -> Tensor:
     channels_last = (0, 1, *range(3, x.ndim), 2)
     if merge_axes([pixels.viewed(pixels.shape[3:], pixels.strides[3:])])[0].ndim <= 1:
         return pixels.permuted(channels_last)
-    # An image's places must be the rows of one matrix, which takes a copy. As patches, a network's strided
-    # shortcuts share one kernel on a CPU driver. But a batch is slow to copy so, and a weight must be packed.
+    # An image's places must be the rows of one matrix, which takes a copy. On a CPU driver, a copy with the
+    # channels last can be read as patches, so a network's strided 1x1 convolutions all share one kernel.
+    # That pays only for one image, as such a copy is slow, and for a constant weight, which is packed once.
     if p.info.is_cpu and phase.weight.constant and x.shape[0] == 1:
         image, places = contiguous_copy(p, pixels.permuted(channels_last)), pixels.shape[3:]
         return Patches(image, [range(n) for n in places], [Slide(n, 1) for n in places]).by_place

@@ -23,7 +23,8 @@ from shaderir.ops.plan.tensor import Tensor, ceil_div
 
 _TRIVIAL_WORK = 2**15  # Multiply-adds that take less time than a submission, whatever the kernel.
 _TRIVIAL_CYCLES = 2**14  # The same as a time, for a CPU driver.
-# A network's convolutions come in many sizes, and each further tile is more shaders to compile and to hold.
+# A convolution leaves the large tile only for one that is so many times as fast. A network has many sizes of
+# them, and each further tile means more shaders to compile and to hold.
 _ANOTHER_TILE = 1.15
 _LARGE_WEIGHT = 2**24  # Bytes.
 _ENOUGH_THREADS = 2**14

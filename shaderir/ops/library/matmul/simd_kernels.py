@@ -171,7 +171,8 @@ def _lies_in_rows(b: Tensor, lanes: int) -> bool:
 def _tiling(variant: Variant, product: Product, lanes: int) -> _Tiling:
     (m, n, k), (most_rows, columns, steps) = product.sizes, variant.tile
     rows = min(most_rows, power_of_two_from(m))
-    waits_for_memory = rows == 1 and product.b.constant  # Longer rounds would only be more code.
+    # One row by a weight runs at the speed of memory, so a longer round would only be more code.
+    waits_for_memory = rows == 1 and product.b.constant
     if rows < most_rows and not waits_for_memory:
         columns *= 2  # So that a round still has enough to do.
     if variant.kernel == "dots" or waits_for_memory or (k < _SHORT_K and k % steps >= _QUAD):

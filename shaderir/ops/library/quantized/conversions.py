@@ -42,7 +42,8 @@ _ATTRIBUTES = {
 _ROUND = Function("round({0})")
 _NOT_NEGATIVE = Function("max({0}, {T}(0))")
 _NOT_ZERO = Function("select({0}, {T}(1), {0} == {T}(0))")
-_FLOAT_THEN_INTEGER = Function("select({1}, bitcast<{T}>({0}), {2} > 0)")  # By the sign of the third.
+# The bits of the first argument where the third is positive, and elsewhere the second.
+_FLOAT_THEN_INTEGER = Function("select({1}, bitcast<{T}>({0}), {2} > 0)")
 
 
 def _is_single(shape: Shape) -> bool:
