@@ -35,7 +35,7 @@ from shaderir.vk_runtime.requirements import RANGE_LIMITS
 if TYPE_CHECKING:
     from shaderir.device.device import Device
     from shaderir.vk_runtime.images import ImageDescriptor
-    from shaderir.vk_runtime.memory import Allocation, Slot
+    from shaderir.vk_runtime.memory import Allocation
 
 
 class Port:
@@ -82,18 +82,22 @@ def immediate_bytes(binding: Binding, size: int, value: object) -> bytes:
 def plain_regions(
     device: Device, ports: Sequence[Port], arguments: Mapping[str, Any]
 ) -> tuple[Region, ...] | None:
-    """The short way, for separate device arrays that bind as they are. Anything else needs a `Call`."""
-    regions: dict[Slot, Region] = {}
+    """The short way, for device arrays that lie apart and bind as they are. Anything else needs a `Call`."""
+    regions: list[Region] = []
     for port in ports:
         array = arguments[port.name]
         if type(array) is not DeviceArray or array.device is not device or array._memory.borrowed:
             return None
         slot, size = array._memory.slot, port.fixed_size or array.nbytes
         direct = port.place(array).direct and array.is_contiguous
-        if not direct or slot in regions or array.offset % port.alignment or size > port.largest:
+        if not direct or array.offset % port.alignment or size > port.largest:
             return None
-        regions[slot] = slot, array.offset, size
-    return tuple(regions.values())
+        region = slot, array.offset, size
+        for other in regions:
+            if other[0] is slot and overlap(region, other):
+                return None
+        regions.append(region)
+    return tuple(regions)
 
 
 class Call:
