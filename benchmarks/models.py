@@ -24,7 +24,7 @@ from webgpu_provider import webgpu_devices
 PAST = 63
 NEW_TOKENS = 32  # Over which the host's work is timed. Each has a length that is new to the model.
 SECONDS, OPERATOR_SECONDS = 5, 0.3
-STARTS = 3
+STARTS = 9
 
 
 def random(*shape):
