@@ -105,6 +105,7 @@ def _interned_record(cls: type[_T]) -> type[_T]:
     dataclass(frozen=True, eq=False, repr=False)(cls)
     set_fields = cls.__init__
 
+    @lru_cache(maxsize=4096, typed=True)  # Asking for a type again is far quicker than making it.
     @wraps(set_fields)
     def intern(subclass: type[_T], /, *args: Any, **kwargs: Any) -> Any:
         made = object.__new__(subclass)
@@ -372,7 +373,7 @@ class Pointer(Type):
         vars(self).update(space=Space(self.space), access=AccessMode(self.access))
 
     def to(self, store: Type) -> Pointer:
-        return _pointer(self.space, store, self.access)
+        return Pointer(self.space, store, self.access)
 
     def __str__(self) -> str:
         access = f", {self.access}" if self.space is Space.STORAGE else ""
@@ -470,9 +471,6 @@ SAMPLERS = {str(sampler): sampler for sampler in (Sampler(), Sampler(comparison=
 def is_handle(type_: Type) -> bool:
     """Whether it is a texture or a sampler, which can be loaded and passed on, but never stored."""
     return isinstance(type_, Texture | Sampler)
-
-
-_pointer = lru_cache(maxsize=4096)(Pointer)  # Every access makes one, and this is far quicker than interning.
 
 
 def scalar_of(type_: Type) -> Scalar | None:

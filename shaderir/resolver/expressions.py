@@ -1,7 +1,6 @@
 """Expressions: their types, their stages, and their values where they are constant."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -47,9 +46,6 @@ from shaderir.resolver.scalars import check_available
 from shaderir.resolver.wording import kind_of, spell_type_of
 
 _SWIZZLE_LETTERS = ("xyzw", "rgba")
-
-_pointer_to = lru_cache(maxsize=4096)(Pointer.to)
-_vector = lru_cache(maxsize=None)(Vector)
 
 
 def expression(ctx: Context, node: ast.Expr) -> tree.Expression:
@@ -198,7 +194,7 @@ def part(found: tree.Index | tree.Member, position: int | None = None) -> tree.E
     """Makes a part of a reference a reference, and folds a known part of a constant."""
     base = found.base
     if base.reference is not None:
-        found.reference = _pointer_to(base.reference, found.type)
+        found.reference = base.reference.to(found.type)
     elif position is not None and isinstance(base, tree.Constant):
         return tree.Constant(found.type, found.span, constants.element(base.type, base.data, position))
     return found
@@ -215,7 +211,7 @@ def _index(ctx: Context, node: ast.Index) -> Resolving:
         base, index = concrete(ctx, base), _as_32_bits(ctx, index)
         if view := _view_of(node.base, base):
             base, components = view
-            type_ = _vector(U32, len(components))
+            type_ = Vector(U32, len(components))
             order = tree.Constant(type_, node.base.span, constants.numeric(type_, components))
             index = tree.Index(U32, node.span, order, index)
         return part(tree.Index(element_type(base.type), node.span, base, index))
@@ -266,7 +262,7 @@ def _swizzle(ctx: Context, node: ast.Member, base: tree.Expression, vector: Vect
         source, picked = view[0], tuple(view[1][position] for position in components)
     if len(components) == 1:
         return component(source, picked[0], node.span)
-    type_: Type = _vector(vector.element, len(components))
+    type_: Type = Vector(vector.element, len(components))
     if isinstance(base, tree.Constant) and isinstance(base.data, np.ndarray):
         return tree.Constant(type_, node.span, base.data[list(components)])
     found = tree.Swizzle(type_, node.span, loaded(ctx, base), components)

@@ -22,6 +22,9 @@ from shaderir.transforms.registry import transform
 @transform("split-array-copies")
 def split_array_copies(module: ir.Module) -> None:
     """Loads and stores a buffer's arrays element by element, from place to place where it can."""
+    moves = [inst for inst in module.walk() if isinstance(inst, (ir.Load, ir.Store))]
+    if not any(_is_split(inst.operands[0]) for inst in moves):
+        return
 
     @cache
     def copier(target: Pointer, source: Pointer) -> ir.Function:
@@ -49,7 +52,7 @@ def split_array_copies(module: ir.Module) -> None:
     def load(b: ir.Builder, place: ir.Value) -> ir.Value:
         return b.call(loader(place.type), place) if _is_split(place) else b.load(place)
 
-    loads = [inst for inst in module.walk() if isinstance(inst, ir.Load) and holds_array(inst.type)]
+    loads = [inst for inst in moves if isinstance(inst, ir.Load) and holds_array(inst.type)]
     for inst in loads:
         # A load that only the next instruction uses can become a copy from place to place. Two places of
         # one type are either the same or apart, so the order of the elements does not matter.
