@@ -43,6 +43,22 @@ def test_the_host_holds_no_copy_of_large_weights(tmp_path, mapped, external):
     assert_right(pickle.loads(pickle.dumps(prepared)))
 
 
+@pytest.mark.parametrize("padding", range(2))  # One of the two leaves the weight unaligned in the file.
+def test_a_node_on_the_host_does_not_copy_its_weight_for_each_length(tmp_path, mapped, padding):
+    nodes = [node("Shape", "x", "length"), node("Gather", "w length", "row"), node("Add", "row row")]
+    model = model_of(nodes, {"x": ["n"]}, weights={"w": WEIGHT})
+    model.producer_name = "p" * (1 + padding)
+    onnx.save(model, tmp_path / "m.onnx")
+    prepared = onnx_backend.prepare(tmp_path / "m.onnx", backend="numpy")
+    prepared.run([random(2)])
+    tracemalloc.start()
+    (y,) = prepared.run([random(3)])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < WEIGHT.nbytes / 4
+    np.testing.assert_array_equal(y, 2 * WEIGHT[[3]])
+
+
 def test_a_large_file_may_be_replaced_but_not_written_to(tmp_path, mapped):
     path = save(tmp_path / "m.onnx")
     first = onnx_backend.prepare(path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ class ReferenceNode:
         self._definition = node.form, node.opset  # Nodes that are alike share an evaluator.
 
     def __call__(self, *arrays: NumPyArray) -> list[NumPyArray]:
-        inputs = list(self.inputs)
+        inputs = list(self._aligned_inputs)
         for index, array in zip(self._computed, arrays, strict=True):
             inputs[index] = array
         check_readable(inputs)
@@ -38,6 +38,12 @@ class ReferenceNode:
             raise ArgumentError(f"the host is out of memory: {error}") from None
         except Exception as error:  # The evaluator lets NumPy's errors through, or wraps them in its own.
             raise ArgumentError(" ".join(str(error.__cause__ or error).split())) from None
+
+    @cached_property
+    def _aligned_inputs(self) -> list[NumPyArray | None]:
+        """A weight may lie unaligned in its file, and NumPy would copy all of it to take one row."""
+        check_readable(self.inputs)
+        return [x if x is None or x.flags.aligned else x.copy() for x in self.inputs]
 
     def __deepcopy__(self, _: object) -> Self:
         return self  # It never changes, and its constants may be large.
