@@ -127,6 +127,7 @@ def test_a_tensor_reshapes_without_a_copy_exactly_where_numpy_does(data):
 @pytest.mark.parametrize(("columns", "in_words"), [(64, True), (63, False)])
 def test_rows_of_small_elements_are_copied_as_words(device, dtype, columns, in_words):
     x = random((3, 70, columns), dtype)
+    in_words |= dtype == "?" and "storageBuffer8BitAccess" not in device.info.features  # Each bool is a word.
     assert ("Item = u32" in ops.explain(ops.transpose, x, (1, 0, 2)).wgsl.replace("vec4<", "")) == in_words
     np.testing.assert_array_equal(
         ops.concatenate([x, x[::-1]], 2), np.concatenate([x, x[::-1]], 2), strict=True

@@ -106,7 +106,8 @@ def test_a_cpu_takes_longer_rows_whole_where_nothing_rounds(device, name, dtype,
     with planned_as(device, kind="cpu"):
         compiled = graph.compile()
         assert compiled.run(x=x)["y"] == getattr(x, name)()
-        assert len(compiled.plan().dispatches) == dispatches
+        if dtype == "f4" or "shaderInt64" in device.info.features:  # Else more kernels check for overflow.
+            assert len(compiled.plan().dispatches) == dispatches
 
 
 @pytest.mark.parametrize(
