@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import threading
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from enum import StrEnum
-from functools import cached_property, lru_cache, wraps
-from typing import Any, NamedTuple, TypeVar, dataclass_transform
-from weakref import WeakValueDictionary
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from shaderir.core.interning import interned_record
 
 __all__ = [
     "BOOL",
@@ -91,34 +91,7 @@ class Attribute(NamedTuple):
         return f"@{self.name}({', '.join(map(str, self.arguments))})" if self.arguments else f"@{self.name}"
 
 
-_T = TypeVar("_T", bound="Type")
-_interned: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
-_interning = threading.RLock()
-
-
-@dataclass_transform(eq_default=False)
-def _interned_record(cls: type[_T]) -> type[_T]:
-    """Makes a frozen dataclass whose constructor returns the one instance that has those fields.
-
-    A metaclass could do that too, but would double the cost of each `isinstance` and `match` on a type.
-    """
-    dataclass(frozen=True, eq=False, repr=False)(cls)
-    set_fields = cls.__init__
-
-    @lru_cache(maxsize=4096, typed=True)  # Asking for a type again is far quicker than making it.
-    @wraps(set_fields)
-    def intern(subclass: type[_T], /, *args: Any, **kwargs: Any) -> Any:
-        made = object.__new__(subclass)
-        own = subclass.__init__  # A user's subclass may have one.
-        (set_fields if own is object.__init__ else own)(made, *args, **kwargs)
-        with _interning:
-            return _interned.setdefault((subclass, *vars(made).values()), made)
-
-    cls.__new__, cls.__init__ = staticmethod(intern), object.__init__  # type: ignore[assignment, method-assign]
-    return cls
-
-
-@_interned_record
+@interned_record
 class Type:
     """`str` of a type is its WGSL spelling."""
 
@@ -156,7 +129,7 @@ _SCALAR_FORMATS = {
 }
 
 
-@_interned_record
+@interned_record
 class Scalar(Type):
     """A bool or a number. Its name settles its `kind` and `bits`, and all else follows from those two."""
 
@@ -241,7 +214,7 @@ EXTENSION_OF: dict[Type, str] = {F16: "f16", **dict.fromkeys((I8, U8, I16, U16),
 SUFFIXED = {"i": I32, "u": U32, "f": F32, "h": F16, "li": I64, "lu": U64, "lf": F64}
 
 
-@_interned_record
+@interned_record
 class Vector(Type):
     element: Scalar
     size: int
@@ -250,7 +223,7 @@ class Vector(Type):
         return f"vec{self.size}<{self.element}>"
 
 
-@_interned_record
+@interned_record
 class Matrix(Type):
     element: Scalar
     columns: int
@@ -264,7 +237,7 @@ class Matrix(Type):
         return f"mat{self.columns}x{self.rows}<{self.element}>"
 
 
-@_interned_record
+@interned_record
 class SubgroupMatrix(Type):
     """In the IR, overrides may give the columns or the rows. `sized_by` names them, and the number is 1."""
 
@@ -290,7 +263,7 @@ class SubgroupMatrix(Type):
         return "subgroup_matrix_{}<{}, {}, {}>".format(self.role, self.element, *self.sides)
 
 
-@_interned_record
+@interned_record
 class Atomic(Type):
     element: Scalar
 
@@ -298,7 +271,7 @@ class Atomic(Type):
         return f"atomic<{self.element}>"
 
 
-@_interned_record
+@interned_record
 class Array(Type):
     """`count` is a number, the name of the override that gives it, or None for a runtime size.
 
@@ -341,7 +314,7 @@ class Member(NamedTuple):
     offset: int | None = None
 
 
-@_interned_record
+@interned_record
 class Struct(Type):
     """Names that start with two underscores are those of builtins' results, such as `__modf_result_f32`."""
 
@@ -362,7 +335,7 @@ class Struct(Type):
         return f"{'laid_out ' * self.laid_out}{self.name}"
 
 
-@_interned_record
+@interned_record
 class Pointer(Type):
     space: Space
     store: Type
@@ -387,7 +360,7 @@ class TextureKind(StrEnum):
     EXTERNAL = "external"  # One 2-D texture, with fewer functions.
 
 
-@_interned_record
+@interned_record
 class Texture(Type):
     """`dimension` is WebGPU's view dimension: "1d", "2d", "2d-array", "3d", "cube" or "cube-array".
 
@@ -441,7 +414,7 @@ class Texture(Type):
         return f"{self.name}<{self.element}>" if self.kind is TextureKind.SAMPLED else self.name
 
 
-@_interned_record
+@interned_record
 class Sampler(Type):
     comparison: bool = False
 
