@@ -8,7 +8,7 @@ from shaderir import transforms
 from shaderir.core.diagnostics import CompileError, Source, Span, note
 from shaderir.core.errors import ArgumentError
 from shaderir.core.headroom import LARGE_TEXT, Headroom
-from shaderir.core.options import CompileOptions, Step, compile_options
+from shaderir.core.options import OURS, CompileOptions, Step, compile_options
 from shaderir.core.target import DEFAULT_TARGET, STANDARD_UNIFORM_LAYOUT, Target, find_target
 from shaderir.host.bindings import Interface
 from shaderir.host.shader import Shader
@@ -16,7 +16,6 @@ from shaderir.ir import Module, verify
 from shaderir.ir.dismantle import dismantle
 from shaderir.ir.interface import interface_of
 from shaderir.spirv_format import MAGIC_BYTES
-from shaderir.transforms.catalog import OURS
 from shaderir.transforms.interfaces import InterfaceKeeper
 from shaderir.transforms.prepare.atomic_types import plain_atomics
 from shaderir.transforms.prepare.pad_elements import has_wide_strides

@@ -8,6 +8,7 @@ from shaderir.core.target import DEFAULT_TARGET
 
 # A pass to run: "name", "name:option=value:other=value", or a name with its options.
 Step: TypeAlias = str | tuple[str, Mapping[str, Any]]
+OURS = "shaderir/"  # Before a name, it asks for the built-in pass even where a user's hides it.
 
 
 class CompileOptions(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from typing import TYPE_CHECKING, NamedTuple
 
-from shaderir.core.options import CompileOptions
+from shaderir.core.options import OURS, CompileOptions
 from shaderir.device.cache import DiskCache
 from shaderir.host.shader import Shader
 
@@ -27,7 +27,7 @@ class Recipe(NamedTuple):
     @property
     def is_cacheable(self) -> bool:
         """Whether the key decides the result. It does not where a name may come to mean a user's pass."""
-        from shaderir.transforms.catalog import OURS, RESERVED
+        from shaderir.transforms.catalog import RESERVED
 
         return self.key is not None and all(n in RESERVED or n.startswith(OURS) for n in self._pass_names)
 

@@ -74,4 +74,3 @@ RESERVED = frozenset(
     split-grid split-variables substitute-overrides transposed-products uniform-layout unroll-loops
     zero-large-variables zero-workgroup-memory""".split()  # noqa: SIM905
 )
-OURS = "shaderir/"  # Before a name, it asks for the built-in pass even where a user's hides it.

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from shaderir.core.errors import ArgumentError, did_you_mean
-from shaderir.core.options import Step
-from shaderir.transforms.catalog import BUILT_IN, OURS, RESERVED
+from shaderir.core.options import OURS, Step
+from shaderir.transforms.catalog import BUILT_IN, RESERVED
 
 ENTRY_POINT_GROUP = "shaderir.passes"
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")

@@ -8,11 +8,10 @@ from typing import Any
 
 from shaderir.core.diagnostics import CompileError, note
 from shaderir.core.errors import ArgumentError, Error, did_you_mean
-from shaderir.core.options import Step
+from shaderir.core.options import OURS, Step
 from shaderir.ir import IRError, Module, verify
 from shaderir.ir.nesting import headroom_for
 from shaderir.transforms.budget import shared_ceiling
-from shaderir.transforms.catalog import OURS
 from shaderir.transforms.registry import Pass, describe_failure, find, is_ours
 
 Observer = Callable[[str, Module], None]  # Takes the name of the pass that has just run.

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from shaderir.core.options import OURS
 from shaderir.ops.dtypes import WgslType
 
 
@@ -24,8 +25,7 @@ class KernelSource(NamedTuple):
 
 def built_in(*passes: str) -> tuple[str, ...]:
     """The passes under the names that a user's pass cannot hide."""
-    # The prefix is that of `transforms.catalog`, which a run whose shaders are cached does not import.
-    return tuple(f"shaderir/{name}" for name in passes)
+    return tuple(OURS + name for name in passes)
 
 
 @lru_cache(maxsize=1024, typed=True)
