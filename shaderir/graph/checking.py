@@ -34,7 +34,7 @@ def checked_use(
     if not operator.built_in:  # A user's rules may depend on more than their arguments.
         return _check(operator, inputs, attributes)
     key = operator, _key(inputs), _key(attributes)
-    return _known.get(key) or _known.put(key, _check(operator, inputs, attributes))
+    return _known.get_or_make(key, lambda: _check(operator, inputs, attributes))
 
 
 def _check(operator: Operator, inputs: Sequence[Spec | Number | None], given: Mapping[str, Any]) -> Checked:

@@ -54,7 +54,7 @@ _TO_FLOAT = {
 
 def _operator(code: Code, inst: ir.Binary | ir.Unary) -> int:
     first, last = inst.operands[0].type, inst.operands[-1].type
-    if Matrix in (type(first), type(last)):
+    if isinstance(first, Matrix) or isinstance(last, Matrix):
         raise NotLowered(f"{first} {inst.op.symbol} {last}", "matrix-arithmetic")
     opcode = _OPERATORS[inst.op][_COLUMNS[component_of(first).kind]]
     if opcode is None or first is not last:

@@ -29,8 +29,7 @@ def refuse(wrong: Numbers, message: str, *values: Numbers) -> None:
 def divisor(overload: Overload, _: Template, a: Numbers, b: Numbers) -> None:
     if b is None or (b.dtype.kind == "f" and a is None):
         return
-    if np.count_nonzero(b) < b.size:
-        raise EvaluationError("division by zero")
+    refuse(b == 0, "division by zero")
     if a is not None and a.dtype.kind == "i":
         message = f"{{}} divided by -1 overflows {scalar_of(overload.result)}"
         refuse((a == np.iinfo(a.dtype).min) & (b == -1), message, a)

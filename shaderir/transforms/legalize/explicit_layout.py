@@ -34,7 +34,7 @@ def explicit_layout(module: ir.Module) -> None:
         return b.call(helper(value.type, target), value)
 
     for pointer in defined_values(module):
-        if type(pointer.type) is not Pointer or not pointer.type.space.host_shared:
+        if not isinstance(pointer.type, Pointer) or not pointer.type.space.host_shared:
             continue
         plain = pointer.type.store
         twin = _laid_out(plain)
